@@ -1,0 +1,73 @@
+use std::ops::{Deref, DerefMut};
+
+use indexmap::IndexMap;
+
+use crate::Value;
+
+/// A mapping that keeps its entries in the order of insertion. Any value can be a key; `get("a")` takes a `str` too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Map(Box<IndexMap<Value, Value>>);
+
+impl Map {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets an entry. A key that is already there keeps its position.
+    pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        self.0.insert(key.into(), value.into())
+    }
+
+    /// Takes an entry out, keeping the order of the others.
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.0.shift_remove(key)
+    }
+}
+
+/// Builds a [`Map`]: `map! { "retcode" => 0, "stdout" => text }`.
+#[macro_export]
+macro_rules! map {
+    ($($key:expr => $value:expr),* $(,)?) => {
+        <$crate::Map as ::std::iter::FromIterator<($crate::Value, $crate::Value)>>::from_iter([
+            $(($crate::Value::from($key), $crate::Value::from($value))),*
+        ])
+    };
+}
+
+impl Deref for Map {
+    type Target = IndexMap<Value, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Map {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(Box::new(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+    }
+}
+
+impl IntoIterator for Map {
+    type Item = (Value, Value);
+    type IntoIter = indexmap::map::IntoIter<Value, Value>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Map {
+    type Item = (&'a Value, &'a Value);
+    type IntoIter = indexmap::map::Iter<'a, Value, Value>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
