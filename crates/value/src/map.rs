@@ -71,3 +71,13 @@ impl<'a> IntoIterator for &'a Map {
         self.0.iter()
     }
 }
+
+/// The entries of `map`; if `sort`, in Python's order of keys, with numbers before text where Python would refuse.
+pub fn sorted_entries(map: &Map, sort: bool) -> Vec<(&Value, &Value)> {
+    let mut entries: Vec<_> = map.iter().collect();
+    if sort {
+        let number = |key: &Value| key.as_number().or(key.as_bool().map(f64::from)).unwrap_or(f64::INFINITY);
+        entries.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)).then_with(|| a.as_str().cmp(&b.as_str())));
+    }
+    entries
+}

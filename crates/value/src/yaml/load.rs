@@ -1,0 +1,229 @@
+use std::collections::HashMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::libyaml::{Event, Parser, Properties};
+use super::{Error, Mark, scalar};
+use crate::{MAX_DEPTH, Map, Value};
+
+/// How much aliases may add to one document, in bytes of memory, so that a few lines cannot expand without end.
+const MAX_ALIAS_EXPANSION: usize = 256 << 20;
+const NODE_SIZE: usize = 128;
+const STANDARD_TAG: &str = "tag:yaml.org,2002:";
+
+/// Where each part of a loaded value stood, in the same shape as the value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Lines {
+    /// Counted from 1. For an entry of a mapping, the line of its key.
+    pub line: usize,
+    children: Vec<Lines>,
+}
+
+impl Lines {
+    /// The lines of a list's item or a mapping's entry at `position`; those of the whole where nothing finer is known.
+    pub fn child(&self, position: usize) -> &Self {
+        self.children.get(position).unwrap_or(self)
+    }
+}
+
+/// The one document in `text`. No document at all is [`Value::Null`].
+pub fn load(text: &str) -> Result<Value, Error> {
+    load_with_lines(text).map(|(value, _)| value)
+}
+
+pub fn load_with_lines(text: &str) -> Result<(Value, Lines), Error> {
+    let parser = Parser::new(text.trim_start_matches('\u{feff}'));
+    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0 };
+    if let (Event::StreamEnd, _) = loader.parser.next()? {
+        return Ok((Value::Null, Lines { line: 1, children: Vec::new() }));
+    }
+    let (event, mark) = loader.parser.next()?;
+    let root = loader.node(event, mark, 0)?;
+    match loader.parser.next()? {
+        (Event::StreamEnd, _) => Ok((root.value, root.lines)),
+        (_, mark) => Err(mark.error("found a second document, where only one is allowed")),
+    }
+}
+
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    lines: Lines,
+    /// Roughly the memory that a copy takes.
+    size: usize,
+    height: usize,
+}
+
+impl Node {
+    fn new(value: Value, mark: Mark) -> Self {
+        let size = NODE_SIZE + value.as_str().map_or(0, str::len);
+        Self { value, lines: Lines { line: mark.line, children: Vec::new() }, size, height: 0 }
+    }
+
+    fn count(&mut self, child: &Self) {
+        self.size += child.size;
+        self.height = self.height.max(child.height + 1);
+    }
+}
+
+struct Loader<'text> {
+    parser: Parser<'text>,
+    anchors: HashMap<String, Node>,
+    expansion: usize,
+}
+
+impl Loader<'_> {
+    fn node(&mut self, event: Event, mark: Mark, depth: usize) -> Result<Node, Error> {
+        let too_deep = || mark.error(format!("the data nests more than {MAX_DEPTH} levels deep"));
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let (node, Properties { anchor, .. }) = match event {
+            Event::Alias(name) => {
+                let unknown = || mark.error(format!("found the alias '*{name}', but no finished anchor of that name"));
+                let node = self.anchors.get(&name).ok_or_else(unknown)?.clone();
+                self.charge(&node, mark)?;
+                return if depth + node.height > MAX_DEPTH { Err(too_deep()) } else { Ok(node) };
+            }
+            Event::Scalar { properties, text, plain } => {
+                let value =
+                    typed_scalar(text, plain, properties.tag.as_deref()).map_err(|problem| mark.error(problem))?;
+                (Node::new(value, mark), properties)
+            }
+            Event::SequenceStart(properties) => {
+                check_tag(&properties, &["seq"], mark)?;
+                (self.sequence(mark, depth + 1)?, properties)
+            }
+            Event::MappingStart(properties) => {
+                check_tag(&properties, &["map", "omap"], mark)?;
+                (self.mapping(mark, depth + 1)?, properties)
+            }
+            Event::DocumentStart | Event::End | Event::StreamEnd => return Err(mark.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            self.charge(&node, mark)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn charge(&mut self, copied: &Node, mark: Mark) -> Result<(), Error> {
+        self.expansion += copied.size;
+        if self.expansion > MAX_ALIAS_EXPANSION {
+            return Err(mark.error(format!("aliases expand to more than {} MiB", MAX_ALIAS_EXPANSION >> 20)));
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, start: Mark, depth: usize) -> Result<Node, Error> {
+        let (mut whole, mut items) = (Node::new(Value::Null, start), Vec::new());
+        loop {
+            let item = match self.parser.next()? {
+                (Event::End, _) => return Ok(Node { value: Value::List(items), ..whole }),
+                (event, mark) => self.node(event, mark, depth)?,
+            };
+            whole.count(&item);
+            whole.lines.children.push(item.lines);
+            items.push(item.value);
+        }
+    }
+
+    fn mapping(&mut self, start: Mark, depth: usize) -> Result<Node, Error> {
+        let (mut whole, mut map, mut inherited) = (Node::new(Value::Null, start), Map::new(), Vec::new());
+        loop {
+            let (key, mark, is_merge) = match self.parser.next()? {
+                (Event::End, _) => break,
+                (event, mark) => {
+                    let is_merge = matches!(&event, Event::Scalar { text, plain: true, .. } if text == "<<");
+                    (self.node(event, mark, depth)?, mark, is_merge)
+                }
+            };
+            let (event, value_mark) = self.parser.next()?;
+            let entry = self.node(event, value_mark, depth)?;
+            whole.count(&key);
+            whole.count(&entry);
+            if is_merge {
+                inherited.extend(merge_sources(entry.value, value_mark)?.into_iter().map(|source| (source, mark.line)));
+                continue;
+            }
+            if let Value::List(_) | Value::Map(_) = key.value {
+                let hint = "a value that starts with '{' or '[' may need quotes";
+                return Err(mark.error(format!("found {} as a key; {hint}", key.value.kind())));
+            }
+            if let Some(earlier) = map.get_index_of(&key.value) {
+                let gap = mark.line - whole.lines.child(earlier).line;
+                return Err(
+                    mark.error(format!("found conflicting ID '{}', also given {gap} line(s) before", key.value))
+                );
+            }
+            map.insert(key.value, entry.value);
+            whole.lines.children.push(Lines { line: mark.line, ..entry.lines });
+        }
+        if !inherited.is_empty() {
+            map = inherit(inherited, map, &mut whole.lines);
+        }
+        Ok(Node { value: Value::Map(map), ..whole })
+    }
+}
+
+/// The mappings that a `<<` key names, weakest first.
+fn merge_sources(value: Value, mark: Mark) -> Result<Vec<Map>, Error> {
+    let sources = if let Value::List(items) = value { items } else { vec![value] };
+    let as_map = |source| match source {
+        Value::Map(map) => Ok(map),
+        other => Err(mark.error(format!("'<<' merges mappings, but found {}", other.kind()))),
+    };
+    sources.into_iter().rev().map(as_map).collect()
+}
+
+/// Puts the inherited entries that `own` does not override before its own.
+fn inherit(sources: Vec<(Map, usize)>, own: Map, lines: &mut Lines) -> Map {
+    let (mut merged, mut merged_lines) = (Map::new(), Vec::new());
+    for (source, line) in sources {
+        for (key, value) in source.into_iter().filter(|(key, _)| !own.contains_key(key)) {
+            if merged.insert(key, value).is_none() {
+                merged_lines.push(Lines { line, children: Vec::new() });
+            }
+        }
+    }
+    merged.extend(own);
+    lines.children.splice(..0, merged_lines);
+    merged
+}
+
+fn check_tag(properties: &Properties, allowed: &[&str], mark: Mark) -> Result<(), Error> {
+    match properties.tag.as_deref() {
+        Some(tag) if tag != "!" && !tag.strip_prefix(STANDARD_TAG).is_some_and(|name| allowed.contains(&name)) => {
+            Err(mark.error(unsupported_tag(tag)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn unsupported_tag(tag: &str) -> String {
+    format!(
+        "the tag '{}' is not supported here; text that starts with '!' needs quotes",
+        tag.replace(STANDARD_TAG, "!!")
+    )
+}
+
+fn typed_scalar(text: String, plain: bool, tag: Option<&str>) -> Result<Value, String> {
+    let name = match tag {
+        None if !plain => return Ok(Value::Str(text)),
+        None | Some("!") => return Ok(scalar::resolve(&text).unwrap_or(Value::Str(text))),
+        Some(tag) => tag.strip_prefix(STANDARD_TAG).ok_or_else(|| unsupported_tag(tag))?,
+    };
+    let value = match name {
+        "str" | "python/unicode" | "timestamp" => return Ok(Value::Str(text)),
+        "null" => Some(Value::Null),
+        "bool" => scalar::resolve(&text.to_lowercase()).filter(|value| value.as_bool().is_some()),
+        "int" => text.parse().ok().or_else(|| scalar::resolve(&text)?.as_int()).map(Value::Int),
+        "float" => text.parse().ok().or_else(|| scalar::resolve(&text)?.as_number()).map(Value::Float),
+        "binary" => {
+            STANDARD_NO_PAD.decode(text.replace(|c: char| c == '=' || c.is_whitespace(), "")).ok().map(Value::Bytes)
+        }
+        _ => return Err(unsupported_tag(&format!("!!{name}"))),
+    };
+    value.ok_or_else(|| format!("the text after '!!{name}' is not of that type"))
+}

@@ -1,0 +1,31 @@
+//! YAML 1.1 as Salt reads and writes it: `0644` is 644, dates stay strings and a repeated key is an error.
+
+mod dump;
+mod libyaml;
+mod load;
+mod scalar;
+
+pub use dump::{Flow, Style, dump};
+pub use load::{Lines, load, load_with_lines};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem} (line {line}, column {column})")]
+pub struct Error {
+    pub problem: String,
+    /// Counted from 1.
+    pub line: usize,
+    pub column: usize,
+}
+
+/// A position in the text, counted from 1.
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    line: usize,
+    column: usize,
+}
+
+impl Mark {
+    fn error(self, problem: impl Into<String>) -> Error {
+        Error { problem: problem.into(), line: self.line, column: self.column }
+    }
+}
