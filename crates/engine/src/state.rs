@@ -1,0 +1,130 @@
+//! What a state is: a `check` that reads the machine, and an [`Intent`] that can be previewed or applied.
+
+use brine_functions::{Args, Arguments, Context, Param, Result};
+use brine_value::Map;
+use serde::{Deserialize, Serialize};
+
+/// Salt's `result`: true, false or null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    /// In test mode: a real run would make changes.
+    WouldChange,
+}
+
+/// What a state has to say.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub outcome: Outcome,
+    pub comment: String,
+    pub changes: Map,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    pub fn new(outcome: Outcome, comment: impl Into<String>) -> Self {
+        Self { outcome, comment: comment.into(), changes: Map::new(), warnings: Vec::new() }
+    }
+
+    pub fn succeeded(comment: impl Into<String>) -> Self {
+        Self::new(Outcome::Succeeded, comment)
+    }
+
+    pub fn failed(comment: impl Into<String>) -> Self {
+        Self::new(Outcome::Failed, comment)
+    }
+
+    pub fn would_change(comment: impl Into<String>) -> Self {
+        Self::new(Outcome::WouldChange, comment)
+    }
+
+    #[must_use]
+    pub fn with_changes(self, changes: Map) -> Self {
+        Self { changes, ..self }
+    }
+}
+
+/// What a state can see while it runs. It is not told of test mode, so it cannot get that wrong.
+pub struct Turn<'a> {
+    /// Its `saltenv` is the environment of the state's own SLS file.
+    pub context: &'a Context,
+    pub id: &'a str,
+    pub sls: &'a str,
+    /// For a reaction, the watched states that changed, each as `module: id`.
+    pub triggers: &'a [String],
+}
+
+/// What `check` found. An error from `check` or `apply` fails the state, with the error as its comment.
+pub enum Verdict {
+    /// Nothing is to be done, in test mode or out of it.
+    Settled(Report),
+    Pending(Box<dyn Intent>),
+}
+
+impl Verdict {
+    pub fn unchanged(comment: impl Into<String>) -> Self {
+        Self::Settled(Report::succeeded(comment))
+    }
+
+    pub fn pending(intent: impl Intent + 'static) -> Self {
+        Self::Pending(Box::new(intent))
+    }
+}
+
+/// A change that `check` found necessary. Preview and real run come from this one value, so they cannot disagree.
+pub trait Intent {
+    fn preview(&self) -> Report;
+
+    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report>;
+}
+
+type Check = fn(&Turn<'_>, Args) -> Result<Verdict>;
+
+/// A state function, such as `file.managed`. Declare one with [`states!`](crate::states!).
+pub struct State {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub params: &'static [Param],
+    /// Changes nothing. The arguments are all named, and `name` is among them.
+    pub check: Check,
+    /// Salt's `mod_watch`: what to do when a watched state has changed and this one has not.
+    pub react: Option<Check>,
+}
+
+impl State {
+    /// Lets [`states!`](crate::states!) read the parameters off a check's type.
+    pub const fn params_of<A: Arguments>(_: fn(&Turn<'_>, A) -> Result<Verdict>) -> &'static [Param] {
+        A::PARAMS
+    }
+}
+
+/// Declares a module's states, each as `"name" => check;` or `"name" => check, react: reaction;` under its doc.
+/// Both are `fn(&Turn, impl Arguments) -> Result<Verdict>`.
+#[macro_export]
+macro_rules! states {
+    ($($(#[doc = $doc:literal])* $name:literal => $check:expr $(, react: $react:expr)?;)*) => {
+        &[$($crate::State {
+            name: $name,
+            doc: concat!($($doc),*),
+            params: $crate::State::params_of($check),
+            check: |turn, args| $check(turn, ::brine_functions::Arguments::bind(args)?),
+            react: $crate::states!(@react $($react)?),
+        }),*]
+    };
+    (@react) => { None };
+    (@react $react:expr) => { Some(|turn, args| $react(turn, ::brine_functions::Arguments::bind(args)?)) };
+}
+
+/// Modules of states, searched by name.
+pub struct Library(pub &'static [&'static [State]]);
+
+impl Library {
+    pub fn all(&self) -> impl Iterator<Item = &'static State> + use<> {
+        self.0.iter().copied().flatten()
+    }
+
+    pub fn find(&self, name: &str) -> Option<&'static State> {
+        self.all().find(|state| state.name == name)
+    }
+}

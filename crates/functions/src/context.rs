@@ -1,0 +1,54 @@
+use std::sync::Arc;
+
+use brine_value::Map;
+use brine_value::suggest::did_you_mean;
+
+use crate::{Args, Error, Files, Function, Registry, Result, Return, SHARED};
+
+/// The machine that a call concerns: this one, or one at the far end of a connection.
+pub trait Machine: Send + Sync {
+    /// The functions that need a machine.
+    fn functions(&self) -> &Registry;
+
+    /// Runs one of [`Machine::functions`] there.
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return>;
+}
+
+/// All that a function, a template or a state can see. Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    /// The host's id in the roster.
+    pub id: String,
+    pub grains: Arc<Map>,
+    pub pillar: Arc<Map>,
+    /// The options that trees may read, Jinja's settings among them.
+    pub opts: Arc<Map>,
+    /// The environment of a `salt://` address that names none.
+    pub saltenv: String,
+    pub files: Arc<dyn Files>,
+    pub machine: Arc<dyn Machine>,
+}
+
+impl Context {
+    /// A context in the `base` environment, with no grains, pillar or options yet.
+    pub fn new(id: impl Into<String>, files: Arc<dyn Files>, machine: Arc<dyn Machine>) -> Self {
+        let empty = Arc::<Map>::default;
+        Self { id: id.into(), grains: empty(), pillar: empty(), opts: empty(), saltenv: "base".into(), files, machine }
+    }
+
+    /// Calls a function by name, here if it needs no machine.
+    pub fn call(&self, name: &str, args: Args) -> Result<Return> {
+        if let Some(function) = SHARED.find(name) {
+            return (function.body)(self, args);
+        }
+        self.machine.call(self, self.function(name)?, args)
+    }
+
+    pub fn function(&self, name: &str) -> Result<&'static Function> {
+        let known = || SHARED.all().chain(self.machine.functions().all());
+        known().find(|function| function.name == name).ok_or_else(|| {
+            let hint = did_you_mean(name, known().map(|function| function.name));
+            Error::new(format!("the function '{name}' is not available{hint}"))
+        })
+    }
+}

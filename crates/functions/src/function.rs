@@ -1,0 +1,72 @@
+use brine_value::Value;
+use serde::{Deserialize, Serialize};
+
+use crate::{Args, Arguments, Context, Param, Result};
+
+/// What a function returned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Return {
+    pub value: Value,
+    /// Whether the job counts as failed all the same, as when a command's status is not zero.
+    pub failed: bool,
+}
+
+impl<T: Into<Value>> From<T> for Return {
+    fn from(value: T) -> Self {
+        Self { value: value.into(), failed: false }
+    }
+}
+
+/// What a job has to prepare before it calls a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Needs neither grains nor pillar, and changes nothing.
+    Bare,
+    /// Changes nothing, so it takes no turn and no lock.
+    Reads,
+    Changes,
+}
+
+/// An execution function, such as `cmd.run`. Declare one with [`functions!`](crate::functions!).
+pub struct Function {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub params: &'static [Param],
+    pub access: Access,
+    pub body: fn(&Context, Args) -> Result<Return>,
+}
+
+impl Function {
+    /// Lets [`functions!`](crate::functions!) read the parameters off a body's type.
+    pub const fn params_of<A: Arguments, R>(_: fn(&Context, A) -> Result<R>) -> &'static [Param] {
+        A::PARAMS
+    }
+}
+
+/// Declares a module's functions, each as `"name" => body, access;` under its doc.
+/// A body is `fn(&Context, impl Arguments) -> Result<impl Into<Return>>`.
+#[macro_export]
+macro_rules! functions {
+    ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident;)*) => {
+        &[$($crate::Function {
+            name: $name,
+            doc: concat!($($doc),*),
+            params: $crate::Function::params_of($body),
+            access: $crate::Access::$access,
+            body: |context, args| $body(context, $crate::Arguments::bind(args)?).map(Into::into),
+        }),*]
+    };
+}
+
+/// Modules of functions, searched by name.
+pub struct Registry(pub &'static [&'static [Function]]);
+
+impl Registry {
+    pub fn all(&self) -> impl Iterator<Item = &'static Function> + use<> {
+        self.0.iter().copied().flatten()
+    }
+
+    pub fn find(&self, name: &str) -> Option<&'static Function> {
+        self.all().find(|function| function.name == name)
+    }
+}

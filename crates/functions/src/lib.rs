@@ -1,0 +1,16 @@
+//! What a function is, what it can see, and the functions that master and host both need. This crate does no I/O:
+//! files and the machine come in through [`Files`] and [`Machine`].
+
+pub mod arguments;
+mod context;
+mod error;
+pub mod files;
+mod function;
+mod library;
+
+pub use arguments::{Args, Arguments, Param};
+pub use context::{Context, Machine};
+pub use error::{Error, Result};
+pub use files::{Files, TreePath};
+pub use function::{Access, Function, Registry, Return};
+pub use library::SHARED;

@@ -1,0 +1,5 @@
+//! The functions that need no machine, and so run wherever they are called.
+
+use crate::Registry;
+
+pub static SHARED: Registry = Registry(&[]);
