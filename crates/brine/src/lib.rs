@@ -1,0 +1,3 @@
+//! The command line and the outputters.
+
+pub mod output;

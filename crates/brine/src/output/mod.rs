@@ -1,0 +1,68 @@
+//! Hosts' returns as text, in Salt's layouts. Nothing that a host says comes out as a control code.
+
+mod highstate;
+mod nested;
+mod options;
+mod plain;
+mod pprint;
+mod table;
+mod text;
+
+use brine_value::{Map, Value, json, repr, yaml};
+
+pub use options::{Detail, Error, Format, Indent, Options, StateOutput};
+pub use text::printable;
+
+/// What to print for `returns`, which maps each host's id to its return: whole lines, or nothing.
+pub fn render(format: Format, options: &Options, returns: &Map) -> String {
+    let pen = options.pen();
+    let whole = || Value::Map(returns.clone());
+    let safe = |text: String| printable(&text).into_owned();
+    let mut text = match format {
+        Format::Nested => nested::render(pen, returns, 0),
+        Format::Highstate => highstate::render(options, returns),
+        Format::Table => table::render(pen, returns, 0).unwrap_or_else(|| nested::render(pen, returns, 0)),
+        Format::Json => as_json(&whole(), options.indent),
+        Format::Yaml => safe(as_yaml(&whole(), options.indent)),
+        Format::Txt => safe(plain::txt(returns)),
+        Format::Raw => safe(repr::repr(&whole())),
+        Format::Pprint => safe(pprint::render(&whole(), options.indent)),
+        Format::NewlineValuesOnly => safe(plain::values(&whole())),
+        Format::Quiet => String::new(),
+    };
+    text.truncate(text.trim_end().len());
+    if !text.is_empty() {
+        text.push('\n');
+    }
+    text
+}
+
+fn as_json(value: &Value, indent: Indent) -> String {
+    let step = match indent {
+        Indent::Usual | Indent::Pretty => Some(text::spaces(4)),
+        Indent::Spaces(count) => Some(text::spaces(count.into())),
+        Indent::OneLine => None,
+    };
+    let style =
+        json::Style { indent: step, sort_keys: indent == Indent::Pretty, ensure_ascii: false, separators: None };
+    // JSON lets DEL and the C1 codes through. Escaped, they still read back as they were.
+    let mut out = String::new();
+    for character in json::dump(value, &style).chars() {
+        if text::is_control_code(character) {
+            out += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            out.push(character);
+        }
+    }
+    out
+}
+
+fn as_yaml(value: &Value, indent: Indent) -> String {
+    let usual = yaml::Style::default();
+    let style = match indent {
+        Indent::Usual | Indent::Pretty => usual,
+        Indent::Spaces(indent) => yaml::Style { indent, ..usual },
+        Indent::OneLine => yaml::Style { flow: yaml::Flow::Always, ..usual },
+    };
+    yaml::dump(value, &style)
+}
