@@ -1,0 +1,73 @@
+//! Throw-away hosts, booted by `tests/fleet`.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{self, Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, ensure};
+
+/// Ends a command that hangs. It is far above what any step takes.
+const TIMEOUT: [&str; 3] = ["timeout", "--kill-after=10", "180"];
+
+/// The hosts last as long as this value, or as this process if it is killed first.
+pub struct Fleet {
+    name: String,
+    lease: Child,
+    pub hosts: usize,
+    /// Holds `roster`, `key` and `known_hosts`.
+    pub folder: PathBuf,
+}
+
+impl Fleet {
+    pub fn boot(hosts: usize, kind: &str) -> Result<Self> {
+        static BOOTED: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("t{}x{}", process::id(), BOOTED.fetch_add(1, Ordering::Relaxed));
+        let lease = Command::new(script())
+            .args(["lease", &name, &hosts.to_string(), kind])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            // Out of Ctrl-C's reach, so that it can clean up after us.
+            .process_group(0)
+            .spawn()
+            .context("starting tests/fleet")?;
+        let mut fleet = Self { name, lease, hosts, folder: PathBuf::new() };
+        let mut folder = String::new();
+        BufReader::new(fleet.lease.stdout.take().context("tests/fleet has no output")?).read_line(&mut folder)?;
+        ensure!(!folder.is_empty(), "the hosts did not boot; tests/fleet said why on standard error");
+        fleet.folder = folder.trim_end().into();
+        Ok(fleet)
+    }
+
+    pub fn address(host: usize) -> String {
+        format!("10.213.{}.{}", host / 250 + 1, host % 250 + 1)
+    }
+
+    /// Awaits a program and its arguments, which run on this machine but reach only the fleet.
+    pub fn controller(&self) -> Command {
+        let mut command = Command::new(script());
+        command.args(["run", &self.name]).args(TIMEOUT);
+        command
+    }
+
+    /// Runs a shell script inside a host, without SSH.
+    pub fn shell(&self, host: usize, text: &str) -> Command {
+        let mut command = Command::new(script());
+        command.args(["sh", &self.name, &host.to_string()]).args(TIMEOUT).args(["sh", "-c", text]);
+        command
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        // Waiting closes the lease's standard input, which is its cue.
+        if !self.lease.wait().is_ok_and(|status| status.success()) {
+            eprintln!("fleet {} did not end cleanly", self.name);
+        }
+    }
+}
+
+fn script() -> PathBuf {
+    crate::repository().join("tests/fleet")
+}

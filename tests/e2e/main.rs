@@ -1,0 +1,69 @@
+//! The end-to-end tests: every case under `tests/cases`, and the scenarios that a case cannot state.
+
+mod case;
+mod essence;
+mod fleet;
+mod scenarios;
+mod site;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+fn main() -> Result<ExitCode> {
+    let folder = repository().join("tests/cases");
+    let cases = find_cases(&folder)?;
+    ensure!(!cases.is_empty(), "no cases under {}", folder.display());
+    let mut trials = Vec::new();
+    for path in cases {
+        let name = path.strip_prefix(&folder)?.with_extension("");
+        trials.push(on_fleet(&name.to_string_lossy(), move || case::check(&path)));
+    }
+    trials.extend([
+        on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),
+        on_fleet("turns/eight-masters", scenarios::eight_masters_take_turns),
+        Trial::test("readme/example", || scenarios::example_needs_no_root().map_err(failure)),
+    ]);
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+fn find_cases(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut cases = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            cases.extend(find_cases(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "toml") {
+            cases.push(path);
+        }
+    }
+    cases.sort();
+    Ok(cases)
+}
+
+fn on_fleet(name: &str, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, || {
+        if is_root() {
+            test().map(|()| Completion::Completed).map_err(failure)
+        } else if env::var_os("CI").is_some_and(|value| !value.is_empty()) {
+            Err("booting hosts needs root, and with CI set no test may be skipped".into())
+        } else {
+            Ok(Completion::ignored_with("skipped: booting hosts needs root"))
+        }
+    })
+}
+
+fn failure(error: anyhow::Error) -> Failed {
+    format!("{error:#}").into()
+}
