@@ -1,0 +1,83 @@
+use tokio::io::AsyncReadExt;
+
+use crate::channel::{Channel, Exit, STDERR_TAIL};
+use crate::local::LocalOptions;
+use crate::{Error, ssh};
+
+/// The most that [`Connection::run`] holds of stdout, and of stderr.
+const OUTPUT_LIMIT: usize = 64 << 20;
+
+/// Whether a command gets a pseudo-terminal, which merges its stderr into its stdout.
+///
+/// A local connection has none to give, and always uses pipes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Terminal {
+    #[default]
+    None,
+    /// A terminal that echoes and translates nothing.
+    Raw,
+}
+
+/// All that a finished command said.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub exit: Exit,
+}
+
+/// A host on which commands can be started. Its channels outlive it.
+pub struct Connection(Route);
+
+enum Route {
+    Ssh(ssh::Session),
+    Local(LocalOptions),
+}
+
+impl Connection {
+    /// This machine, through `/bin/sh`.
+    pub fn local(options: LocalOptions) -> Self {
+        Self(Route::Local(options))
+    }
+
+    pub(crate) fn ssh(session: ssh::Session) -> Self {
+        Self(Route::Ssh(session))
+    }
+
+    /// Hands `command` to the login shell. Input may be written at once, without waiting for the host.
+    pub async fn exec(&self, command: &str, terminal: Terminal) -> Result<Channel, Error> {
+        self.start(command, terminal, STDERR_TAIL).await
+    }
+
+    /// Runs `command` to its end, with no input.
+    pub async fn run(&self, command: &str, terminal: Terminal) -> Result<Output, Error> {
+        let Channel { reader, writer, process } = self.start(command, terminal, OUTPUT_LIMIT).await?;
+        drop(writer);
+        let too_much = Error::TooMuchOutput { limit: OUTPUT_LIMIT };
+        let mut stdout = Vec::new();
+        reader.take(OUTPUT_LIMIT as u64 + 1).read_to_end(&mut stdout).await.map_err(|_| Error::Lost)?;
+        if stdout.len() > OUTPUT_LIMIT {
+            return Err(too_much);
+        }
+        match process.exit().await {
+            Exit::Lost => Err(Error::Lost),
+            exit => Ok(Output { stdout, stderr: process.whole_stderr().ok_or(too_much)?, exit }),
+        }
+    }
+
+    /// Says goodbye, so that sshd logs an orderly end. This ends every channel.
+    pub async fn close(self) {
+        if let Route::Ssh(session) = self.0 {
+            session.close().await;
+        }
+    }
+
+    async fn start(&self, command: &str, terminal: Terminal, stderr_limit: usize) -> Result<Channel, Error> {
+        let (channel, far_end) = Channel::pair(stderr_limit);
+        match &self.0 {
+            Route::Ssh(session) => session.exec(command, terminal, far_end).await?,
+            Route::Local(options) => options.exec(command, far_end)?,
+        }
+        Ok(channel)
+    }
+}

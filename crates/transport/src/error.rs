@@ -1,0 +1,84 @@
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fmt, io};
+
+/// Why a host could not be reached or used. Each message is whole: it holds the cause and what to try.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot resolve {host}: {cause}; check the host's name")]
+    Resolve { host: String, cause: io::Error },
+    #[error("{address} refused the connection; check the port, and that sshd is running")]
+    Refused { address: String },
+    #[error("cannot connect to {address}: {cause}")]
+    Connect { address: String, cause: io::Error },
+    #[error(
+        "{address} timed out after {} s while {doing}; check that the host is up, or raise its timeout",
+        after.as_secs_f64()
+    )]
+    Timeout { address: String, after: Duration, doing: &'static str },
+    #[error(
+        "{address} closed the connection before the login; check that this is an SSH port, \
+         and sshd's log and MaxStartups"
+    )]
+    Dropped { address: String },
+    #[error("cannot agree on an SSH session with {address}: {cause}")]
+    Handshake { address: String, cause: String },
+    #[error(transparent)]
+    HostKey(#[from] HostKeyError),
+    #[error(
+        "Permission denied for {user} at {address}: {}; check the user, and the key or password",
+        attempts.join("; ")
+    )]
+    Denied { user: String, address: String, attempts: Vec<String> },
+    #[error("cannot start a command: {cause}")]
+    Exec { cause: String },
+    #[error("the connection was lost before the command ended")]
+    Lost,
+    #[error("the command printed more than {} MiB; send its output to a file", limit >> 20)]
+    TooMuchOutput { limit: usize },
+}
+
+/// Why a host's key was not trusted. `name` is the host as a known-hosts file spells it.
+#[derive(Debug, thiserror::Error)]
+pub enum HostKeyError {
+    #[error(
+        "the host key of {name} is not known ({key}); if that is the right key, add it to {file}, \
+         or connect once with StrictHostKeyChecking=accept-new"
+    )]
+    Unknown { name: String, key: String, file: String },
+    #[error(
+        "the host key of {name} has changed: it offers {key}, and {place} lists another. Someone may be \
+         intercepting the connection; if the host was reinstalled, remove that line"
+    )]
+    Changed { name: String, key: String, place: Place },
+    #[error("the host key of {name} ({key}) is revoked by {place}; give the host a new key")]
+    Revoked { name: String, key: String, place: Place },
+    #[error("the host certificate of {name} {fault}; have it signed again by the authority at {place}")]
+    Certificate { name: String, fault: &'static str, place: Place },
+    #[error("cannot read the known hosts in {}: {cause}", file.display())]
+    Unreadable { file: PathBuf, cause: String },
+}
+
+/// A line of a known-hosts file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.display(), self.line)
+    }
+}
+
+/// Why an OpenSSH-style option was not taken.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError {
+    #[error("the SSH option {0:?} has no value; write it as Key=Value")]
+    NoValue(String),
+    #[error("the SSH option {key} takes {expected}, not {value:?}")]
+    BadValue { key: String, value: String, expected: &'static str },
+    #[error("the SSH option {0:?} is not supported; remove it")]
+    Unsupported(String),
+}

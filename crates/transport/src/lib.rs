@@ -1,0 +1,18 @@
+//! One byte stream to a host, over SSH or through a local shell. Knows nothing of Salt.
+//!
+//! A [`Connector`] turns [`SshOptions`] into a [`Connection`]; [`Connection::local`] makes one without a network.
+//! [`Connection::exec`] starts a command there and gives its [`Channel`].
+
+mod channel;
+mod connection;
+mod error;
+mod local;
+mod secret;
+mod ssh;
+
+pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, printable};
+pub use connection::{Connection, Output, Terminal};
+pub use error::{Error, HostKeyError, OptionError, Place};
+pub use local::LocalOptions;
+pub use secret::Secret;
+pub use ssh::{AddressFamily, Connector, HostKeyPolicy, LoginMethod, SshOptions};

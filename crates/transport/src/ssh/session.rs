@@ -1,0 +1,133 @@
+//! Commands on a logged-in session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::client::{Handle, Msg};
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect, Pty, Sig};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::time::timeout;
+
+use super::connector::Client;
+use crate::channel::{Exit, FarEnd, Process};
+use crate::{Error, Terminal, printable};
+
+const PACKET: usize = 32 << 10;
+const GOODBYE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The status that `ssh` gives when the command never ran.
+const NOT_STARTED: Exit = Exit::Code(255);
+
+const RAW_MODES: &[(Pty, u32)] = &[
+    (Pty::ECHO, 0),
+    (Pty::ECHONL, 0),
+    (Pty::ICANON, 0),
+    (Pty::ISIG, 0),
+    (Pty::IEXTEN, 0),
+    (Pty::ICRNL, 0),
+    (Pty::INLCR, 0),
+    (Pty::IGNCR, 0),
+    (Pty::ISTRIP, 0),
+    (Pty::IXON, 0),
+    (Pty::IXOFF, 0),
+    (Pty::OPOST, 0),
+    (Pty::CS8, 1),
+];
+
+pub(crate) struct Session {
+    handle: Arc<Handle<Client>>,
+    patience: Duration,
+}
+
+impl Session {
+    pub(super) fn new(handle: Handle<Client>, patience: Duration) -> Self {
+        Self { handle: Arc::new(handle), patience }
+    }
+
+    /// Does not wait for the server to grant the requests: that would cost a round trip.
+    pub async fn exec(&self, command: &str, terminal: Terminal, far_end: FarEnd) -> Result<(), Error> {
+        let request = async {
+            let channel = self.handle.channel_open_session().await?;
+            if terminal == Terminal::Raw {
+                channel.request_pty(true, "dumb", 200, 50, 0, 0, RAW_MODES).await?;
+            }
+            channel.exec(true, command).await?;
+            Ok::<_, russh::Error>(channel.split())
+        };
+        let (mut incoming, outgoing) = match timeout(self.patience, request).await {
+            Ok(halves) => halves.map_err(|cause| Error::Exec { cause: printable(cause.to_string().as_bytes()) })?,
+            Err(_) => return Err(Error::Exec { cause: "the server did not open a channel in time".to_owned() }),
+        };
+        let keep_connected = Arc::clone(&self.handle);
+        tokio::spawn(async move {
+            let FarEnd { stdin, stdout, process } = far_end;
+            let exit = tokio::select! {
+                exit = receive(&mut incoming, stdout, terminal, &process) => exit,
+                never = send(stdin, &outgoing) => match never {},
+            };
+            process.finish(exit);
+            // Unread messages would block the whole session, and the request to close with it.
+            drop(incoming);
+            let _ = outgoing.close().await;
+            drop(keep_connected);
+        });
+        Ok(())
+    }
+
+    pub async fn close(self) {
+        let _ = timeout(GOODBYE_PATIENCE, self.handle.disconnect(Disconnect::ByApplication, "", "")).await;
+    }
+}
+
+async fn send(mut stdin: DuplexStream, channel: &ChannelWriteHalf<Msg>) -> std::convert::Infallible {
+    loop {
+        let mut packet = Vec::with_capacity(PACKET);
+        if !matches!(stdin.read_buf(&mut packet).await, Ok(1..)) || channel.data_bytes(packet).await.is_err() {
+            break;
+        }
+    }
+    drop(stdin);
+    let _ = channel.eof().await;
+    std::future::pending().await
+}
+
+/// Reads until the channel closes, because the exit status often comes after the end of the output.
+async fn receive(
+    channel: &mut ChannelReadHalf,
+    mut stdout: DuplexStream,
+    terminal: Terminal,
+    process: &Process,
+) -> Exit {
+    let mut requests = ["a terminal", "to run the command"].into_iter().skip(usize::from(terminal == Terminal::None));
+    let mut exit = Exit::Lost;
+    while let Some(message) = channel.wait().await {
+        match message {
+            ChannelMsg::Data { data } => {
+                // With the reader gone, closing the channel is what stops a command that prints for ever.
+                if stdout.write_all(&data).await.is_err() {
+                    break;
+                }
+            }
+            ChannelMsg::ExtendedData { data, .. } => process.push_stderr(&data),
+            ChannelMsg::Eof => drop(stdout.shutdown().await),
+            ChannelMsg::ExitStatus { exit_status } => exit = Exit::Code(exit_status),
+            ChannelMsg::ExitSignal { signal_name, .. } => exit = Exit::Signal(name_of(signal_name)),
+            ChannelMsg::Success => drop(requests.next()),
+            ChannelMsg::Failure => {
+                let request = requests.next().unwrap_or("a request");
+                process.push_stderr(format!("the SSH server refused {request}\n").as_bytes());
+                return NOT_STARTED;
+            }
+            ChannelMsg::Close => break,
+            _ => {}
+        }
+    }
+    exit
+}
+
+fn name_of(signal: Sig) -> String {
+    match signal {
+        Sig::Custom(name) => printable(name.as_bytes()),
+        known => format!("{known:?}"),
+    }
+}
