@@ -3,6 +3,7 @@ use std::sync::Arc;
 use brine_value::Map;
 use brine_value::suggest::did_you_mean;
 
+use crate::render::{Keyring, TemplateCache};
 use crate::{Args, Error, Files, Function, Registry, Result, Return, SHARED};
 
 /// The machine that a call concerns: this one, or one at the far end of a connection.
@@ -27,13 +28,25 @@ pub struct Context {
     pub saltenv: String,
     pub files: Arc<dyn Files>,
     pub machine: Arc<dyn Machine>,
+    pub templates: Arc<TemplateCache>,
+    pub keyring: Option<Arc<dyn Keyring>>,
 }
 
 impl Context {
     /// A context in the `base` environment, with no grains, pillar or options yet.
     pub fn new(id: impl Into<String>, files: Arc<dyn Files>, machine: Arc<dyn Machine>) -> Self {
         let empty = Arc::<Map>::default;
-        Self { id: id.into(), grains: empty(), pillar: empty(), opts: empty(), saltenv: "base".into(), files, machine }
+        Self {
+            id: id.into(),
+            grains: empty(),
+            pillar: empty(),
+            opts: empty(),
+            saltenv: "base".into(),
+            files,
+            machine,
+            templates: Arc::default(),
+            keyring: None,
+        }
     }
 
     /// Calls a function by name, here if it needs no machine.

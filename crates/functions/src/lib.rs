@@ -4,13 +4,16 @@
 pub mod arguments;
 mod context;
 mod error;
+mod fault;
 pub mod files;
 mod function;
 mod library;
+pub mod render;
 
 pub use arguments::{Args, Arguments, Param};
 pub use context::{Context, Machine};
 pub use error::{Error, Result};
+pub use fault::{Fault, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
