@@ -9,6 +9,7 @@ pub mod files;
 mod function;
 mod library;
 pub mod render;
+pub mod target;
 
 pub use arguments::{Args, Arguments, Param};
 pub use context::{Context, Machine};
