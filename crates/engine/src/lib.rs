@@ -1,5 +1,17 @@
 //! Runs a plan: requisites, guards, retries and test mode. This crate knows no state by name.
 
+mod call;
+mod guards;
+mod plan;
+mod requisites;
+mod result;
+mod retry;
+mod run;
+mod slots;
 mod state;
+mod umask;
 
+pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
+pub use result::StateResult;
+pub use run::{Observer, run};
 pub use state::{Intent, Library, Outcome, Report, State, Turn, Verdict};

@@ -79,7 +79,7 @@ pub trait Intent {
     fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report>;
 }
 
-type Check = fn(&Turn<'_>, Args) -> Result<Verdict>;
+pub(crate) type Check = fn(&Turn<'_>, Args) -> Result<Verdict>;
 
 /// A state function, such as `file.managed`. Declare one with [`states!`](crate::states!).
 pub struct State {
@@ -96,6 +96,11 @@ impl State {
     /// Lets [`states!`](crate::states!) read the parameters off a check's type.
     pub const fn params_of<A: Arguments>(_: fn(&Turn<'_>, A) -> Result<Verdict>) -> &'static [Param] {
         A::PARAMS
+    }
+
+    /// A state that declares a global argument, such as `check_cmd` or `umask`, is handed it and deals with it itself.
+    pub fn declares(&self, argument: &str) -> bool {
+        self.params.iter().any(|param| param.is_single() && param.name() == argument)
     }
 }
 

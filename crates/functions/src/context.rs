@@ -26,6 +26,8 @@ pub struct Context {
     pub opts: Arc<Map>,
     /// The environment of a `salt://` address that names none.
     pub saltenv: String,
+    /// The running state's `runas`: the user for each command that names none of its own.
+    pub runas: Option<String>,
     pub files: Arc<dyn Files>,
     pub machine: Arc<dyn Machine>,
     pub templates: Arc<TemplateCache>,
@@ -42,6 +44,7 @@ impl Context {
             pillar: empty(),
             opts: empty(),
             saltenv: "base".into(),
+            runas: None,
             files,
             machine,
             templates: Arc::default(),

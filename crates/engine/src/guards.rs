@@ -1,0 +1,102 @@
+//! `onlyif`, `unless` and `creates`, which come before a state, and `check_cmd`, which comes after it.
+
+use std::path::Path;
+
+use brine_functions::{Args, Context, Error, Result, fail};
+use brine_value::{Map, Value, lookup};
+
+use crate::{Outcome, Report, Step, slots};
+
+/// The arguments of a state that also apply to its guards' commands.
+const COMMAND_OPTIONS: [&str; 7] = ["cwd", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
+
+/// The comment for a step that its guards hold back, or `None` if it is to run. As in Salt, every guard is asked.
+pub fn objection(step: &Step, context: &Context, warnings: &mut Vec<String>) -> Result<Option<String>> {
+    let mut comments = Vec::new();
+    let mut is_held = false;
+    for (keyword, holds_back_if) in [("onlyif", false), ("unless", true)] {
+        let Some(conditions) = step.argument(keyword).map(items).filter(|items| !items.is_empty()) else { continue };
+        let mut is_true = true;
+        for condition in conditions {
+            is_true = match condition {
+                Value::Str(command) => succeeds(command, command_options(step), context).unwrap_or_else(|error| {
+                    // A missing `cwd` or `runas` user, which trees count on to skip the state.
+                    warnings.push(format!("The {keyword} command could not be run: {error}"));
+                    holds_back_if
+                }),
+                Value::Map(call) => {
+                    returns_true(call.clone(), context).map_err(|cause| Error::during(keyword, cause))?
+                }
+                other => {
+                    warnings.push(format!("{keyword} takes commands and functions, so {other} has no effect"));
+                    is_true = !holds_back_if;
+                    break;
+                }
+            };
+            if !is_true {
+                break;
+            }
+        }
+        is_held |= is_true == holds_back_if;
+        comments.push(format!("{keyword} condition is {is_true}"));
+    }
+    if let Some(creates) = step.argument("creates") {
+        let exists = items(creates).iter().all(|path| path.as_str().is_some_and(|path| Path::new(path).exists()));
+        is_held |= exists;
+        comments.push(match creates {
+            _ if !exists => "Creates files not found".to_owned(),
+            Value::List(_) => "All files in creates exist".to_owned(),
+            path => format!("{path} exists"),
+        });
+    }
+    Ok(is_held.then(|| comments.join("\n")))
+}
+
+/// Lets the commands under `check_cmd` overrule a state's own outcome.
+pub fn overrule(report: &mut Report, commands: &Value, context: &Context) {
+    for command in items(commands) {
+        (report.outcome, report.comment) = match succeeds(&command.to_string(), Map::new(), context) {
+            Ok(true) => (Outcome::Succeeded, "check_cmd determined the state succeeded".into()),
+            Ok(false) => (Outcome::Failed, "check_cmd determined the state failed".into()),
+            Err(error) => (Outcome::Failed, format!("check_cmd could not be run: {error}")),
+        };
+        if report.outcome == Outcome::Failed {
+            break;
+        }
+    }
+}
+
+/// The functions that the argument `key` calls, if it is a guard.
+pub fn functions_in<'a>(key: &Value, value: &'a Value) -> impl Iterator<Item = &'a str> + use<'a> {
+    let conditions = if matches!(key.as_str(), Some("onlyif" | "unless")) { items(value) } else { &[] };
+    conditions.iter().filter_map(|condition| condition.get("fun")?.as_str())
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_list().unwrap_or(std::slice::from_ref(value))
+}
+
+fn command_options(step: &Step) -> Map {
+    let excluded = step.argument("cmd_opts_exclude").map(items).unwrap_or_default();
+    let wanted = COMMAND_OPTIONS.into_iter().filter(|&key| !excluded.iter().any(|item| item.as_str() == Some(key)));
+    wanted.filter_map(|key| Some((key, step.argument(key)?.clone()))).collect()
+}
+
+fn succeeds(command: &str, mut options: Map, context: &Context) -> Result<bool> {
+    if let Some(shell) = context.grains.get("shell").filter(|_| !options.contains_key("shell")) {
+        options.insert("shell", shell.clone());
+    }
+    let args = Args { positional: vec![command.into()], named: options }.with("python_shell", true);
+    Ok(context.call("cmd.retcode", args)?.value == Value::Int(0))
+}
+
+fn returns_true(mut call: Map, context: &Context) -> Result<bool> {
+    let Some(Value::Str(function)) = call.remove("fun") else {
+        fail!("{} names no function under 'fun'; if it is a command, put it in quotes", Value::from(call));
+    };
+    let path = call.remove("get_return").filter(Value::is_truthy).map(|path| path.to_string());
+    let positional = call.remove("args").map(|args| items(&args).to_vec()).unwrap_or_default();
+    let returned = context.call(&function, slots::fill(Args { positional, named: call }, context)?)?;
+    let mut steps = path.iter().flat_map(|path| path.split(lookup::DELIMITER));
+    Ok(!returned.failed && steps.try_fold(&returned.value, lookup::child).is_some_and(Value::is_truthy))
+}

@@ -1,0 +1,213 @@
+//! A compiled run: its steps, what ties them together, and their order.
+
+use brine_functions::Args;
+use brine_value::{Map, Value, map};
+use serde::{Deserialize, Serialize};
+
+use crate::{State, guards, slots};
+
+/// The arguments that any state accepts, besides requisites. A state sees one only if it declares it.
+const GLOBAL_ARGUMENTS: &[&str] = &[
+    "aggregate",
+    "check_cmd",
+    "cmd_opts_exclude",
+    "creates",
+    "failhard",
+    "fire_event",
+    "listen",
+    "no_log",
+    "onfail_stop",
+    "onlyif",
+    "order",
+    "parallel",
+    "reload_grains",
+    "reload_modules",
+    "reload_pillar",
+    "retry",
+    "runas",
+    "runas_password",
+    "saltenv",
+    "umask",
+    "unless",
+    "use",
+];
+
+/// Every index in a plan is a position in `steps`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// Each action comes after all that it depends on.
+    pub schedule: Vec<Action>,
+    pub listeners: Vec<Listener>,
+    pub test: bool,
+    /// For the steps that have no `failhard` of their own.
+    pub failhard: bool,
+    /// How many `parallel` steps may run at once.
+    pub max_parallel: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Action {
+    /// Finds out, for the steps that name this one under `prereq`, whether it would change anything.
+    Predict(usize),
+    Apply(usize),
+}
+
+impl Action {
+    pub fn step(self) -> usize {
+        let (Self::Predict(step) | Self::Apply(step)) = self;
+        step
+    }
+}
+
+/// If `target` has changed by the end of the run, `step` reacts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listener {
+    pub step: usize,
+    pub target: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Requisite(pub RequisiteKind, pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum RequisiteKind {
+    Require,
+    RequireAny,
+    Watch,
+    WatchAny,
+    Prereq,
+    Onfail,
+    OnfailAny,
+    OnfailAll,
+    Onchanges,
+    OnchangesAny,
+    /// The other end of a `prereq`: the step that prepares for this one has to succeed first.
+    Prerequired,
+}
+
+impl RequisiteKind {
+    /// Those that users write.
+    pub const WRITTEN: [Self; 10] = [
+        Self::Require,
+        Self::RequireAny,
+        Self::Watch,
+        Self::WatchAny,
+        Self::Prereq,
+        Self::Onfail,
+        Self::OnfailAny,
+        Self::OnfailAll,
+        Self::Onchanges,
+        Self::OnchangesAny,
+    ];
+
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Require => "require",
+            Self::RequireAny => "require_any",
+            Self::Watch => "watch",
+            Self::WatchAny => "watch_any",
+            Self::Prereq => "prereq",
+            Self::Onfail => "onfail",
+            Self::OnfailAny => "onfail_any",
+            Self::OnfailAll => "onfail_all",
+            Self::Onchanges => "onchanges",
+            Self::OnchangesAny => "onchanges_any",
+            Self::Prerequired => "prerequired",
+        }
+    }
+}
+
+impl Requisite {
+    /// What has to be over before this requisite can be judged.
+    pub fn awaits(self) -> Action {
+        if self.0 == RequisiteKind::Prereq { Action::Predict(self.1) } else { Action::Apply(self.1) }
+    }
+}
+
+/// One call of a state function: Salt's low chunk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub id: String,
+    /// None for a state that came from the command line.
+    pub sls: Option<String>,
+    pub saltenv: String,
+    pub module: String,
+    pub function: String,
+    pub name: String,
+    /// The rest of the low data as it was written, with guards and requisites.
+    pub arguments: Map,
+    pub requisites: Vec<Requisite>,
+    /// What the compiler had to say. They are reported with the result.
+    pub warnings: Vec<String>,
+}
+
+impl Step {
+    /// The key of its result.
+    pub fn tag(&self) -> String {
+        [&self.module, &self.id, &self.name, &self.function].map(String::as_str).join("_|-")
+    }
+
+    /// Such as `file.managed`.
+    pub fn state_name(&self) -> String {
+        format!("{}.{}", self.module, self.function)
+    }
+
+    /// The step as Salt would be handed it.
+    pub fn low(&self) -> Map {
+        let mut low = map! { "state" => &self.module, "fun" => &self.function, "name" => &self.name };
+        low.insert("__id__", &self.id);
+        low.insert("__sls__", self.sls.clone());
+        low.insert("__env__", &self.saltenv);
+        low.extend(self.arguments.clone());
+        low
+    }
+
+    /// The arguments that are meant for `state` itself, with their slots still unfilled.
+    pub fn arguments_for(&self, state: &State) -> Args {
+        let is_passed = |key: &Value| key.as_str().is_none_or(|key| !is_global(key) || state.declares(key));
+        let passed = self.arguments.iter().filter(|(key, _)| is_passed(key));
+        let mut named = map! { "name" => &self.name };
+        named.extend(passed.map(|(key, value)| (key.clone(), value.clone())));
+        Args::named(named)
+    }
+
+    /// The execution functions that its guards and slots call, each with the argument that does so.
+    pub fn called_functions(&self) -> Vec<(String, &str)> {
+        let mut called: Vec<_> = slots::function_of(&self.name).map(|name| ("name".into(), name)).into_iter().collect();
+        for (key, value) in self.arguments.iter() {
+            let names = guards::functions_in(key, value).chain(slots::functions_in(value));
+            called.extend(names.map(|name| (key.to_string(), name)));
+        }
+        called
+    }
+
+    /// The environment of its `salt://` addresses.
+    pub fn file_environment(&self) -> String {
+        self.argument("saltenv").map_or_else(|| self.saltenv.clone(), Value::to_string)
+    }
+
+    /// An argument that is given and not null.
+    pub(crate) fn argument(&self, key: &str) -> Option<&Value> {
+        self.arguments.get(key).filter(|value| !value.is_null())
+    }
+
+    pub(crate) fn flag(&self, key: &str) -> bool {
+        self.arguments.get(key).is_some_and(Value::is_truthy)
+    }
+
+    /// The step under which its reaction to a `listen` is reported.
+    pub(crate) fn as_listener(&self) -> Self {
+        let id = format!("listener_{}", self.id);
+        Self { id, function: "mod_watch".into(), requisites: Vec::new(), warnings: Vec::new(), ..self.clone() }
+    }
+}
+
+fn is_global(key: &str) -> bool {
+    let is_requisite = |key| RequisiteKind::WRITTEN.iter().any(|kind| kind.keyword() == key);
+    let is_reversed = matches!(
+        key.strip_suffix("_in"),
+        Some("require" | "watch" | "prereq" | "onfail" | "onchanges" | "listen" | "use")
+    );
+    GLOBAL_ARGUMENTS.contains(&key) || is_requisite(key) || is_reversed
+}

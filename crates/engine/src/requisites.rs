@@ -1,0 +1,94 @@
+//! Decides from the results of a step's requisites whether it runs.
+
+use crate::RequisiteKind::{
+    self, Onchanges, OnchangesAny, Onfail, OnfailAll, OnfailAny, Prereq, Prerequired, Require, RequireAny, Watch,
+    WatchAny,
+};
+use crate::{Outcome, Report, Step};
+
+/// As much of a result as other steps depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub outcome: Outcome,
+    pub changed: bool,
+    pub ran: bool,
+}
+
+impl Standing {
+    pub fn of(report: &Report, ran: bool) -> Self {
+        Self { outcome: report.outcome, changed: !report.changes.is_empty(), ran }
+    }
+
+    fn failed(self) -> bool {
+        self.outcome == Outcome::Failed
+    }
+
+    fn succeeded(self) -> bool {
+        self.outcome == Outcome::Succeeded
+    }
+
+    fn changed_well(self) -> bool {
+        self.changed && !self.failed()
+    }
+}
+
+/// A requisite whose target is over.
+pub struct Settled<'a> {
+    pub kind: RequisiteKind,
+    pub target: &'a Step,
+    pub standing: Standing,
+}
+
+pub enum Decision {
+    Run,
+    /// Run, and react if that changes nothing. It holds [`Turn::triggers`](crate::Turn::triggers).
+    RunOrReact(Vec<String>),
+    Skip(Report),
+}
+
+pub fn decide(requisites: &[Settled<'_>]) -> Decision {
+    let of = |kind| requisites.iter().filter(move |settled| settled.kind == kind).map(|settled| settled.standing);
+    let has = |kind| of(kind).next().is_some();
+
+    let one_failed = |kind| of(kind).any(Standing::failed);
+    let none_passed = |kind| one_failed(kind) && !of(kind).any(|target| target.ran && !target.failed());
+    if [Require, Watch, Prereq, Prerequired].into_iter().any(one_failed)
+        || [RequireAny, WatchAny].into_iter().any(none_passed)
+    {
+        return Decision::Skip(blame(requisites));
+    }
+    if has(Prereq) && of(Prereq).all(Standing::succeeded) {
+        return skip("No changes detected");
+    }
+
+    let none_failed =
+        |kind| of(kind).any(Standing::succeeded) && !of(kind).any(|target| target.ran && !target.succeeded());
+    let awaits_failure = [Onfail, OnfailAny].into_iter().any(none_failed) || of(OnfailAll).any(Standing::succeeded);
+    let saw_change = of(Onchanges).chain(of(OnchangesAny)).any(Standing::changed_well);
+    let is_triggered = of(Watch).chain(of(WatchAny)).any(Standing::changed_well);
+    if awaits_failure && !(saw_change && is_triggered) {
+        skip("State was not run because onfail req did not change")
+    } else if (has(Onchanges) || has(OnchangesAny)) && !saw_change {
+        skip("State was not run because none of the onchanges reqs changed")
+    } else if is_triggered {
+        let changed = requisites.iter().filter(|settled| settled.kind == Watch && settled.standing.changed);
+        Decision::RunOrReact(
+            changed.map(|settled| format!("{}: {}", settled.target.module, settled.target.id)).collect(),
+        )
+    } else {
+        Decision::Run
+    }
+}
+
+fn skip(comment: &str) -> Decision {
+    Decision::Skip(Report::succeeded(comment))
+}
+
+fn blame(requisites: &[Settled<'_>]) -> Report {
+    let label = |step: &Step| step.sls.as_ref().map_or_else(|| step.id.clone(), |sls| format!("{sls}.{}", step.id));
+    let failed = requisites.iter().filter(|settled| settled.standing.failed());
+    let mut labels: Vec<_> = failed.map(|settled| label(settled.target)).collect();
+    labels.sort_unstable();
+    labels.dedup();
+    Report::failed(format!("One or more requisite failed: {}", labels.join(", ")))
+}
