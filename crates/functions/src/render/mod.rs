@@ -12,6 +12,7 @@ use brine_value::yaml::Lines;
 use brine_value::{Map, Value, json, yaml};
 
 pub use document::{Document, Origin, Origins};
+pub use encoding::decode;
 pub use gpg::Keyring;
 
 use self::document::LineOrigins;

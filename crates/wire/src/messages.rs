@@ -1,0 +1,128 @@
+use std::sync::Arc;
+
+use brine_engine::{Plan, StateResult};
+use brine_functions::files::Listing;
+use brine_functions::{Args, Error, Result, Return, TreePath};
+use brine_value::Map;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::frame::Message;
+use crate::{JobLabel, Packed, Parcel};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToRunner {
+    /// What the calls and the work that follow can see.
+    Setting(Setting),
+    /// A call from a template that the master is rendering.
+    Call {
+        function: String,
+        args: Args,
+    },
+    /// The job itself. If `recorded`, it starts at most once and outlives its connection.
+    Execute {
+        work: Work,
+        parcel: Parcel,
+        recorded: bool,
+    },
+    Answer(Answer),
+    /// Let the running state finish, and start no other.
+    Stop,
+    /// Stop, and kill the commands that are running.
+    Kill,
+    /// The master is still there.
+    Alive,
+    /// The result is in the master's journal, so the host need not keep it.
+    Collected,
+}
+
+impl Message for ToRunner {
+    const LIMIT: usize = 1 << 30;
+
+    fn worth_compressing(&self) -> bool {
+        // A stream moves faster than zlib can follow.
+        !matches!(self, Self::Answer(Answer::Chunk(_)))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setting {
+    pub id: String,
+    /// Laid over the grains that the runner collected.
+    pub extra_grains: Map,
+    pub pillar: Arc<Map>,
+    pub opts: Arc<Map>,
+    pub saltenv: String,
+    pub environments: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    Call {
+        function: String,
+        args: Args,
+    },
+    Plan(Arc<Plan>),
+    /// `saltutil.running`.
+    ListJobs,
+    /// `saltutil.kill_job`.
+    KillJob {
+        jid: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToMaster {
+    /// Another job holds the host lock.
+    Waiting(Option<JobLabel>),
+    Ready(Greeting),
+    Returned(Result<Return>),
+    Ask(Question),
+    Progress(Progress),
+    /// In answer to `Execute`: this job has been started here before.
+    Duplicate,
+    /// In answer to a resume: the host has no record of this job.
+    Missing { boot: String },
+    /// In answer to a resume, after all that was recorded: the job's runner died.
+    Died,
+    /// The runner cannot go on.
+    Failed(Error),
+}
+
+impl Message for ToMaster {
+    const LIMIT: usize = 64 << 20;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Greeting {
+    pub grains: Map,
+    /// The kernel's boot id with the start time of process 1: containers share the former.
+    pub boot: String,
+}
+
+/// What a job has done so far. The host records these, and replays them to a master that comes back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Progress {
+    /// By its tag.
+    Started(String),
+    Finished(StateResult),
+    /// The work has ended. A plan returns null, since its results came one by one.
+    Done(Result<Return>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// Answered by [`Answer::File`], with the content if it is small.
+    File(TreePath),
+    List(TreePath),
+    /// Answered by [`Answer::Chunk`]s, of which an empty one is the last.
+    Stream { file: TreePath, offset: u64 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Answer {
+    File(Option<Packed>),
+    List(Arc<Listing>),
+    Chunk(ByteBuf),
+    Failed(Error),
+}
