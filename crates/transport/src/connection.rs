@@ -5,7 +5,7 @@ use crate::local::LocalOptions;
 use crate::{Error, ssh};
 
 /// The most that [`Connection::run`] holds of stdout, and of stderr.
-const OUTPUT_LIMIT: usize = 64 << 20;
+pub const OUTPUT_LIMIT: usize = 64 << 20;
 
 /// Whether a command gets a pseudo-terminal, which merges its stderr into its stdout.
 ///

@@ -38,6 +38,44 @@ pub enum Error {
     TooMuchOutput { limit: usize },
 }
 
+impl Error {
+    pub fn stage(&self) -> Stage {
+        match self {
+            Self::Resolve { .. } => Stage::Resolve,
+            Self::HostKey(_) => Stage::HostKey,
+            Self::Denied { .. } => Stage::Login,
+            Self::Exec { .. } | Self::Lost | Self::TooMuchOutput { .. } => Stage::Run,
+            _ => Stage::Connect,
+        }
+    }
+}
+
+/// How far the way to a host had come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Resolve,
+    Connect,
+    HostKey,
+    Login,
+    Sudo,
+    Deploy,
+    Run,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Resolve => "resolve",
+            Self::Connect => "connect",
+            Self::HostKey => "host key",
+            Self::Login => "login",
+            Self::Sudo => "sudo",
+            Self::Deploy => "deploy",
+            Self::Run => "run",
+        })
+    }
+}
+
 /// Why a host's key was not trusted. `name` is the host as a known-hosts file spells it.
 #[derive(Debug, thiserror::Error)]
 pub enum HostKeyError {

@@ -11,8 +11,8 @@ mod secret;
 mod ssh;
 
 pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, printable};
-pub use connection::{Connection, Output, Terminal};
-pub use error::{Error, HostKeyError, OptionError, Place};
+pub use connection::{Connection, OUTPUT_LIMIT, Output, Terminal};
+pub use error::{Error, HostKeyError, OptionError, Place, Stage};
 pub use local::LocalOptions;
 pub use secret::Secret;
 pub use ssh::{AddressFamily, Connector, HostKeyPolicy, LoginMethod, SshOptions};

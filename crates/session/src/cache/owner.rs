@@ -1,0 +1,74 @@
+//! The process behind a place in a line, and whether it still lives.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::clock::BOOT;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Owner {
+    /// Random, and so distinct even among the queues of one process.
+    pub id: u64,
+    pub master: String,
+    pub pid: u32,
+    /// Seconds from boot to the process's start, which tell a reused PID apart.
+    pub started: u64,
+    pub boot: String,
+    /// Containers that share a cache and a master id still have PIDs of their own.
+    pub pid_namespace: String,
+}
+
+impl Owner {
+    pub fn this_process(master: &str) -> io::Result<Self> {
+        let pid = std::process::id();
+        Ok(Self {
+            id: RandomState::new().hash_one(pid),
+            master: master.to_owned(),
+            pid,
+            started: start_of(pid).ok_or_else(|| io::Error::other("this process is not in the process table"))?,
+            boot: BOOT.clone(),
+            pid_namespace: std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().display().to_string(),
+        })
+    }
+}
+
+/// Says who has died, looking each process up once.
+pub(super) struct Coroner<'a> {
+    me: &'a Owner,
+    starts: HashMap<u32, Option<u64>>,
+}
+
+impl<'a> Coroner<'a> {
+    pub fn new(me: &'a Owner) -> Self {
+        Self { me, starts: HashMap::from([(me.pid, Some(me.started))]) }
+    }
+
+    /// False for a process whose PID means nothing here.
+    pub fn is_dead(&mut self, owner: &Owner) -> bool {
+        if owner.master != self.me.master {
+            return false;
+        }
+        if owner.boot != self.me.boot {
+            return true;
+        }
+        owner.pid_namespace == self.me.pid_namespace
+            && *self.starts.entry(owner.pid).or_insert_with(|| start_of(owner.pid)) != Some(owner.started)
+    }
+}
+
+fn start_of(pid: u32) -> Option<u64> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
+    // sysinfo adds the time of boot, which moves whenever the wall clock steps.
+    Some(process.start_time().saturating_sub(System::boot_time()))
+}

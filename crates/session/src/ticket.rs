@@ -1,0 +1,55 @@
+use tokio::sync::watch;
+
+use crate::{Claim, Error};
+
+/// What a queue tells a ticket.
+#[derive(Debug, Clone)]
+pub(crate) enum Standing {
+    Behind(Claim),
+    Holding,
+    Failed(Error),
+}
+
+/// A place in one host's line. Dropping it leaves the line.
+pub struct Ticket {
+    standing: watch::Receiver<Standing>,
+    place: Place,
+}
+
+/// The right to work on a host. Dropping it lets the next job in.
+#[must_use = "the host is released when the turn is dropped"]
+pub struct Turn {
+    _place: Place,
+}
+
+/// Calls its queue when dropped.
+struct Place(Option<Box<dyn FnOnce() + Send + Sync>>);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Some(leave) = self.0.take() {
+            leave();
+        }
+    }
+}
+
+impl Ticket {
+    pub(crate) fn new(standing: watch::Receiver<Standing>, leave: impl FnOnce() + Send + Sync + 'static) -> Self {
+        Self { standing, place: Place(Some(Box::new(leave))) }
+    }
+
+    /// Waits for the host. If it is held, `on_wait` is told by whom, and again whenever that is seen to change.
+    ///
+    /// Cancelling, as by a timeout, leaves the line.
+    pub async fn turn(mut self, mut on_wait: impl FnMut(&Claim)) -> Result<Turn, Error> {
+        loop {
+            let standing = self.standing.borrow_and_update().clone();
+            match standing {
+                Standing::Holding => return Ok(Turn { _place: self.place }),
+                Standing::Failed(error) => return Err(error),
+                Standing::Behind(holder) => on_wait(&holder),
+            }
+            self.standing.changed().await.map_err(|_| Error::Closed)?;
+        }
+    }
+}
