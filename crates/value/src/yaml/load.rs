@@ -33,13 +33,28 @@ pub fn load(text: &str) -> Result<Value, Error> {
 }
 
 pub fn load_with_lines(text: &str) -> Result<(Value, Lines), Error> {
+    load_verbatim(text, &|_, _| false)
+}
+
+/// Which side of a mapping's entry a scalar is on. A list's item is a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Key,
+    Value,
+}
+
+/// Picks scalars by their side and the keys that lead to them.
+pub type Verbatim<'a> = &'a dyn Fn(Side, &[Value]) -> bool;
+
+/// Loads the scalars that `verbatim` picks as the text that was typed: `007` is then not 7. A null value stays null.
+pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
     let parser = Parser::new(text.trim_start_matches('\u{feff}'));
-    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0 };
+    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0, verbatim, path: Vec::new() };
     if let (Event::StreamEnd, _) = loader.parser.next()? {
         return Ok((Value::Null, Lines { line: 1, children: Vec::new() }));
     }
     let (event, mark) = loader.parser.next()?;
-    let root = loader.node(event, mark, 0)?;
+    let root = loader.node(event, mark, 0, Side::Value)?;
     match loader.parser.next()? {
         (Event::StreamEnd, _) => Ok((root.value, root.lines)),
         (_, mark) => Err(mark.error("found a second document, where only one is allowed")),
@@ -71,10 +86,13 @@ struct Loader<'text> {
     parser: Parser<'text>,
     anchors: HashMap<String, Node>,
     expansion: usize,
+    verbatim: Verbatim<'text>,
+    /// The keys that lead to the node being read.
+    path: Vec<Value>,
 }
 
 impl Loader<'_> {
-    fn node(&mut self, event: Event, mark: Mark, depth: usize) -> Result<Node, Error> {
+    fn node(&mut self, event: Event, mark: Mark, depth: usize, side: Side) -> Result<Node, Error> {
         let too_deep = || mark.error(format!("the data nests more than {MAX_DEPTH} levels deep"));
         if depth > MAX_DEPTH {
             return Err(too_deep());
@@ -87,6 +105,8 @@ impl Loader<'_> {
                 return if depth + node.height > MAX_DEPTH { Err(too_deep()) } else { Ok(node) };
             }
             Event::Scalar { properties, text, plain } => {
+                let is_null = || side == Side::Value && scalar::resolve(&text) == Some(Value::Null);
+                let plain = plain && (!(self.verbatim)(side, &self.path) || is_null());
                 let value =
                     typed_scalar(text, plain, properties.tag.as_deref()).map_err(|problem| mark.error(problem))?;
                 (Node::new(value, mark), properties)
@@ -121,7 +141,7 @@ impl Loader<'_> {
         loop {
             let item = match self.parser.next()? {
                 (Event::End, _) => return Ok(Node { value: Value::List(items), ..whole }),
-                (event, mark) => self.node(event, mark, depth)?,
+                (event, mark) => self.node(event, mark, depth, Side::Value)?,
             };
             whole.count(&item);
             whole.lines.children.push(item.lines);
@@ -132,15 +152,17 @@ impl Loader<'_> {
     fn mapping(&mut self, start: Mark, depth: usize) -> Result<Node, Error> {
         let (mut whole, mut map, mut inherited) = (Node::new(Value::Null, start), Map::new(), Vec::new());
         loop {
-            let (key, mark, is_merge) = match self.parser.next()? {
+            let (mut key, mark, is_merge) = match self.parser.next()? {
                 (Event::End, _) => break,
                 (event, mark) => {
                     let is_merge = matches!(&event, Event::Scalar { text, plain: true, .. } if text == "<<");
-                    (self.node(event, mark, depth)?, mark, is_merge)
+                    (self.node(event, mark, depth, Side::Key)?, mark, is_merge)
                 }
             };
             let (event, value_mark) = self.parser.next()?;
-            let entry = self.node(event, value_mark, depth)?;
+            self.path.push(key.value);
+            let entry = self.node(event, value_mark, depth, Side::Value)?;
+            key.value = self.path.pop().unwrap_or_default();
             whole.count(&key);
             whole.count(&entry);
             if is_merge {
