@@ -1,0 +1,50 @@
+//! A mapping of ids to hosts: in a file (`flat`), or printed by a program (`exec`).
+
+use std::sync::Arc;
+
+use brine_value::Value;
+use brine_value::yaml::Side;
+
+use super::{Backend, Context, program};
+use crate::entry::{Entry, Field, Inventory};
+use crate::render::{Document, Expanded};
+use crate::{Error, Settings, is_verbatim_key};
+
+/// `text` is the content of the roster file.
+pub(crate) fn parse(context: &Context, settings: &Settings, text: String) -> Result<Arc<Inventory>, Error> {
+    let renderer = &*context.renderer;
+    let expanded = Expanded::new(&settings.file, text, &settings.renderers, renderer)?;
+    context.cached(Backend::Flat, &settings.file, &expanded, || inventory(expanded.parse(&is_verbatim, renderer)?))
+}
+
+pub(super) fn from_program(context: &Context, settings: &Settings) -> Result<Arc<Inventory>, Error> {
+    let (text, source) = program::output(&settings.file, &[], settings.program_timeout)?;
+    context.cached(Backend::Exec, &settings.file, &text, || inventory(Document::from_json(&text, source)?))
+}
+
+fn is_verbatim(side: Side, path: &[Value]) -> bool {
+    match (side, path) {
+        (Side::Key, []) | (Side::Value, [_]) => true,
+        (Side::Value, [_, Value::Str(key)]) => is_verbatim_key(key),
+        _ => false,
+    }
+}
+
+fn inventory(document: Document) -> Result<Inventory, Error> {
+    let (hosts, lines) = document.into_fields("ids to hosts")?;
+    let mut inventory = Inventory::default();
+    for (index, Field { key: id, value, place }) in hosts.into_iter().enumerate() {
+        let fields = match value {
+            Value::Map(map) => Field::all(map, &place, lines.as_ref().map(|lines| lines.child(index))),
+            Value::Str(address) => vec![Field::new("host", address, &place)],
+            other => {
+                let (id, kind) = (id.escape_debug(), other.kind());
+                let problem = format!("'{id}' is skipped: expected an address or indented settings, found {kind}");
+                inventory.warnings.push(place.error(problem));
+                continue;
+            }
+        };
+        inventory.entries.push(Entry { id, place, fields });
+    }
+    Ok(inventory)
+}

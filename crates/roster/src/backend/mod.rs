@@ -1,0 +1,107 @@
+//! The places that hosts can be listed in.
+
+mod ansible;
+mod context;
+mod dir;
+pub(crate) mod flat;
+mod known_hosts;
+mod program;
+mod scan;
+mod ssh_config;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use brine_value::suggest;
+
+use crate::entry::{Entry, Inventory};
+use crate::{Error, Host, Settings, Target, text};
+pub(crate) use context::Context;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Backend {
+    Flat,
+    Dir,
+    SshConfig,
+    SshKnownHosts,
+    Ansible,
+    Scan,
+    Exec,
+}
+
+const NAMES: [(&str, Backend); 7] = [
+    ("flat", Backend::Flat),
+    ("dir", Backend::Dir),
+    ("sshconfig", Backend::SshConfig),
+    ("sshknownhosts", Backend::SshKnownHosts),
+    ("ansible", Backend::Ansible),
+    ("scan", Backend::Scan),
+    ("exec", Backend::Exec),
+];
+
+impl FromStr for Backend {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        NAMES.into_iter().find(|&(name, _)| name == typed).map(|(_, backend)| backend).ok_or_else(|| {
+            let names = NAMES.map(|(name, _)| name);
+            format!(
+                "brine has no '{typed}' roster (it has {}){}",
+                names.join(", "),
+                suggest::did_you_mean(typed, names)
+            )
+        })
+    }
+}
+
+impl Backend {
+    pub(crate) fn load(self, context: &Context, settings: &Settings, target: &Target) -> Result<Arc<Inventory>, Error> {
+        match self {
+            Self::Flat => flat::parse(context, settings, text::read(&settings.file)?),
+            Self::Dir => dir::list(settings).map(Arc::new),
+            Self::SshConfig => ssh_config::load(context, &settings.ssh_config_file),
+            Self::SshKnownHosts => known_hosts::load(context, &settings.known_hosts_file),
+            Self::Ansible => ansible::load(context, settings),
+            Self::Scan => scan::scan(settings, target).map(Arc::new),
+            Self::Exec => flat::from_program(context, settings),
+        }
+    }
+
+    /// The host for an entry that was targeted.
+    pub(crate) fn host(
+        self,
+        entry: &Entry,
+        context: &Context,
+        settings: &Settings,
+        warnings: &mut Vec<Error>,
+    ) -> Result<Host, Error> {
+        match self {
+            Self::Dir => dir::read(context, settings, &entry.id)?.to_host(&settings.defaults, warnings),
+            // As in Salt, this back end takes no `roster_defaults`.
+            Self::SshConfig => {
+                Ok(Host { ssh_config: Some(settings.ssh_config_file.clone()), ..entry.to_host(&[], warnings)? })
+            }
+            Self::Ansible => {
+                ansible::refuse_templates(entry).and_then(|()| entry.to_host(&settings.defaults, warnings))
+            }
+            _ => entry.to_host(&settings.defaults, warnings),
+        }
+    }
+
+    /// Whether loading does more than read files.
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, Self::Scan | Self::Exec)
+    }
+
+    /// Where it looks, for messages.
+    pub(crate) fn source(self, settings: &Settings) -> String {
+        let path = match self {
+            Self::Flat | Self::Ansible | Self::Exec => &settings.file,
+            Self::Dir => &settings.dir,
+            Self::SshConfig => &settings.ssh_config_file,
+            Self::SshKnownHosts => &settings.known_hosts_file,
+            Self::Scan => return format!("a scan of the ports {:?}", settings.scan_ports),
+        };
+        path.display().to_string()
+    }
+}
