@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::net::ToSocketAddrs;
 
 use brine_value::{glob, suggest};
@@ -28,7 +28,7 @@ impl Roster {
 
     /// The roster's hosts that `target` matches, which may be none.
     pub fn select(&self, settings: &Settings, target: &Target) -> Result<Selection, Error> {
-        let (mut hosts, mut warnings) = (BTreeMap::new(), Vec::new());
+        let (mut hosts, mut warnings) = (Vec::new(), Vec::new());
         for &backend in &settings.backends {
             let inventory = backend.load(&self.context, settings, target)?;
             let matcher = target.matcher(settings, &inventory.groups)?;
@@ -36,12 +36,15 @@ impl Roster {
             for entry in &inventory.entries {
                 // A scan's target is a network, and all that it found is meant.
                 if backend == Backend::Scan || matcher.matches(&entry.id)? {
-                    let host = backend.host(entry, &self.context, settings, &mut warnings)?;
-                    hosts.insert(entry.id.clone(), Box::new(host));
+                    hosts.push(backend.host(entry, &self.context, settings, &mut warnings)?);
                 }
             }
         }
-        Ok(Selection { hosts: hosts.into_values().map(|host| *host).collect(), warnings, is_unlisted: false })
+        // Reversed, so that the last entry for an id is the one that stays.
+        hosts.reverse();
+        hosts.sort_by_cached_key(|host| host.id.clone());
+        hosts.dedup_by(|later, first| later.id == first.id);
+        Ok(Selection { hosts, warnings, is_unlisted: false })
     }
 
     /// As [`Self::select`], for a target that a person typed: it may be `[user@]host`, and no host is an error.

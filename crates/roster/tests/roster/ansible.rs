@@ -61,6 +61,12 @@ fn passwords_stay_as_typed_and_out_of_the_options() {
 }
 
 #[test]
+fn a_comment_ends_any_value_but_a_password() {
+    let host = inventory("a\n[all:vars]\nansible_port=2 # ours\nansible_password=p #1").hosts().remove(0);
+    assert_eq!((host.port, host.passwd), (Some(2), Some(Password::new("p #1"))));
+}
+
+#[test]
 fn a_program_is_asked_for_its_list() {
     let site = Site::new("roster: ansible").with_program(
         r#"[ "$1" = --list ] && echo '{"web": ["a"], "_meta": {"hostvars": {"b": {"ansible_port": 2}}},

@@ -48,7 +48,10 @@ pub(super) fn parse(text: &str, source: &Place) -> Result<Groups, Error> {
 
 fn variable(text: &str, place: &Place) -> Result<Field, Error> {
     let (name, value) = text.split_once('=').ok_or_else(|| place.error("expected a variable as name=value"))?;
-    let (name, value) = (name.trim(), value.trim());
+    let name = name.trim();
+    // A password may well hold what looks like a comment.
+    let is_bare = !name.contains("pass") && !value.contains(['"', '\'']);
+    let value = value.split_once(" #").filter(|_| is_bare).map_or(value, |(value, _)| value).trim();
     let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
     let value = match unquoted {
         Some(text) => text.into(),
