@@ -1,4 +1,4 @@
-//! Plays `NAME.toml` on fresh hosts and compares the outcome with `NAME.json`. `tests/README.md` gives the format.
+//! Plays `NAME.toml` on fresh hosts and compares the outcome with `NAME.json`. `docs/testing.md` gives the format.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -1,9 +1,8 @@
 //! Tests that need more than a case can say.
 
-use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::thread;
+use std::{fs, thread};
 
 use anyhow::{Result, anyhow, ensure};
 use brine_value::Map;
@@ -56,22 +55,34 @@ fn take_turns(masters: usize) -> Result<()> {
 pub fn example_needs_no_root() -> Result<()> {
     const NOBODY: u32 = 65534;
     // A copy, since the checkout may be where another user cannot read.
-    let home = tempfile::tempdir()?;
-    let binary = home.path().join("brine");
-    succeed(Command::new("cp").arg("-R").arg(crate::repository().join("examples")).arg(home.path()))?;
+    let site = tempfile::tempdir()?;
+    let [binary, home, scratch] = ["brine", "home", "scratch"].map(|name| site.path().join(name));
+    [&home, &scratch].into_iter().try_for_each(fs::create_dir)?;
+    succeed(Command::new("cp").arg("-R").arg(crate::repository().join("examples")).arg(&home))?;
     succeed(Command::new("cp").arg(site::brine()).arg(&binary))?;
-    succeed(Command::new("chmod").args(["-R", "a+rX"]).arg(home.path()))?;
 
-    let mut example = Command::new(home.path().join("examples/run"));
-    example.current_dir(home.path()).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", home.path());
-    example.env("TMPDIR", home.path()).env("BRINE", binary);
+    let mut example = Command::new(home.join("examples/run"));
+    example.current_dir(&home).env_clear().env("PATH", "/usr/bin:/bin").env("HOME", &home);
+    example.env("TMPDIR", &scratch).env("BRINE", &binary);
+    let mut written = Command::new("find");
+    written.arg(&home);
     if crate::is_root() {
-        chown(home.path(), Some(NOBODY), Some(NOBODY))?;
+        succeed(Command::new("chown").args(["-R", &NOBODY.to_string()]).arg(site.path()))?;
         example.uid(NOBODY).gid(NOBODY);
+        // Only under a user of its own can its files in the shared folders be told from other people's.
+        written.args(["/tmp", "/var/tmp", "/dev/shm", "-ignore_readdir_race", "-mindepth", "1"]);
+        written
+            .args(["!", "(", "-uid", &NOBODY.to_string(), "!", "-path"])
+            .arg(site.path())
+            .args([")", "-prune", "-o"]);
     }
+    written.arg("-newer").arg(&binary).arg("-print");
+
     let finished = succeed(&mut example)?;
     let reported = ["Summary for", "changed=", "Failed:    0"].iter().all(|words| finished.stdout.contains(words));
     ensure!(reported, "the example must report a state run that changed something:\n{finished}");
+    let strays = succeed(&mut written)?.stdout;
+    ensure!(strays.is_empty(), "the example wrote outside its scratch folder:\n{strays}");
     Ok(())
 }
 
