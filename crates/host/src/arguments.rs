@@ -1,0 +1,77 @@
+//! Kinds of argument that several modules take.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::{Result, fail};
+use brine_value::Value;
+
+use crate::accounts::{Account, User};
+
+/// A list, a single item, or a string of items between commas.
+#[derive(Clone, Debug)]
+pub struct CommaList<T>(pub Vec<T>);
+
+impl<T: FromArgument> FromArgument for CommaList<T> {
+    const REQUIRED: bool = false;
+
+    fn from_argument(value: Value) -> Result<Self> {
+        let items = match value {
+            Value::Str(text) => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),
+            other => other,
+        };
+        Ok(Self(OneOrMany::from_argument(items)?.0))
+    }
+}
+
+/// A path, with `~` or `~user` at its start expanded.
+#[derive(Clone, Debug)]
+pub struct UserPath(pub PathBuf);
+
+impl FromArgument for UserPath {
+    fn from_argument(value: Value) -> Result<Self> {
+        let text = String::from_argument(value)?;
+        Ok(Self(expand_home(&text).unwrap_or(text).into()))
+    }
+}
+
+fn expand_home(path: &str) -> Option<String> {
+    let path = path.strip_prefix('~')?;
+    let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    let home = match name {
+        "" => std::env::var_os("HOME").map(PathBuf::from).or_else(|| Some(User::current()?.home))?,
+        name => User::named(name)?.home,
+    };
+    Some(format!("{}{rest}", home.display()))
+}
+
+impl Deref for UserPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// A [`UserPath`] that has to be absolute. A slash at its end is dropped, so that it names a link and not its target.
+#[derive(Clone, Debug)]
+pub struct AbsolutePath(pub PathBuf);
+
+impl FromArgument for AbsolutePath {
+    fn from_argument(value: Value) -> Result<Self> {
+        let path = UserPath::from_argument(value)?;
+        if !path.is_absolute() {
+            fail!("'{}' is not an absolute path", path.display());
+        }
+        Ok(Self(path.components().collect()))
+    }
+}
+
+impl Deref for AbsolutePath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}

@@ -1,0 +1,73 @@
+//! Files on this machine, with errors that name the path.
+
+mod atomic;
+mod mode;
+mod permissions;
+mod xattrs;
+
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use brine_functions::{Error, Result};
+
+pub use atomic::{Draft, write};
+pub use mode::Mode;
+pub use permissions::Permissions;
+
+/// Turns an I/O error into "cannot `verb` `path`: cause".
+pub trait OrCannot<T> {
+    fn or_cannot(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> OrCannot<T> for std::result::Result<T, E> {
+    fn or_cannot(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::during(format_args!("cannot {verb} {}", path.display()), cause.into()))
+    }
+}
+
+fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// What is at `path`, following links.
+pub fn stat(path: &Path) -> Result<Option<Metadata>> {
+    if_present(fs::metadata(path)).or_cannot("examine", path)
+}
+
+/// What is at `path`, be it a link.
+pub fn lstat(path: &Path) -> Result<Option<Metadata>> {
+    if_present(fs::symlink_metadata(path)).or_cannot("examine", path)
+}
+
+/// A file's content, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_present(fs::read(path)).or_cannot("read", path)
+}
+
+/// For facts that a machine may not have: the text of a file, or nothing if it cannot be read.
+pub fn read_or_empty(path: impl AsRef<Path>) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// Where a write to `path` would land: the end of its chain of links, whether or not that exists.
+pub fn follow_links(path: &Path) -> Result<std::path::PathBuf> {
+    const LONGEST_CHAIN: usize = 40;
+    let mut current = path.to_owned();
+    for _ in 0..LONGEST_CHAIN {
+        let Ok(target) = fs::read_link(&current) else { return Ok(current) };
+        current = parent(&current).join(target);
+    }
+    Err(rustix::io::Errno::LOOP).or_cannot("follow", path)
+}
+
+/// The folder that holds `path`.
+pub fn parent(path: &Path) -> &Path {
+    match path.parent() {
+        Some(folder) if folder.as_os_str().is_empty() => Path::new("."),
+        other => other.unwrap_or(path),
+    }
+}

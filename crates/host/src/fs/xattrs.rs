@@ -1,0 +1,54 @@
+//! Carrying extended attributes, ACLs among them, over to the file that replaces another.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, lgetxattr, llistxattr};
+use rustix::io::Errno;
+
+const ACL: &[u8] = b"system.posix_acl_access";
+/// These vouch for the old content.
+const NOT_COPIED: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+
+/// Leaves an ACL shut to all but the owner, for the `chmod` that follows to open as far as the new mode says.
+pub fn copy(old: &Path, new: &File) -> io::Result<()> {
+    let names = match fetch(|buffer| llistxattr(old, buffer)) {
+        Err(Errno::NOTSUP) => return Ok(()),
+        names => names?,
+    };
+    // Any ACL so far is the folder's default, which the old file may not have had.
+    let _ = fremovexattr(new, ACL);
+    for name in names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && !NOT_COPIED.contains(name)) {
+        let mut value = fetch(|buffer| lgetxattr(old, name, buffer))?;
+        if name == ACL {
+            shut(&mut value);
+        }
+        match fsetxattr(new, name, &value, XattrFlags::empty()) {
+            // A file system that is labelled as a whole shows labels and takes none.
+            Ok(()) | Err(Errno::NOTSUP) => {}
+            Err(cause) => return Err(cause.into()),
+        }
+    }
+    Ok(())
+}
+
+fn fetch(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
+    let mut buffer = vec![0; call(&mut [])?];
+    if !buffer.is_empty() {
+        let length = call(&mut buffer)?;
+        buffer.truncate(length);
+    }
+    Ok(buffer)
+}
+
+/// After a version of four bytes, an ACL has entries of a tag, permissions (two bytes each) and an id.
+fn shut(acl: &mut [u8]) {
+    const MASK: u8 = 0x10;
+    const OTHER: u8 = 0x20;
+    for entry in acl.get_mut(4..).unwrap_or_default().chunks_exact_mut(8) {
+        if let [MASK | OTHER, 0, permissions, ..] = entry {
+            *permissions = 0;
+        }
+    }
+}

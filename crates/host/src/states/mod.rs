@@ -1,0 +1,12 @@
+//! States, one module for each of Salt's.
+
+mod cmd;
+mod test;
+
+use brine_engine::Library;
+
+#[rustfmt::skip]
+pub static STATES: Library = Library(&[
+    cmd::STATES,
+    test::STATES,
+]);

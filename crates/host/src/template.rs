@@ -1,0 +1,69 @@
+//! Rendering what a state's `template` argument applies to.
+
+use std::sync::Arc;
+
+use brine_functions::render::{Input, Renderer};
+use brine_functions::{Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
+use brine_value::Map;
+
+use crate::fs::OrCannot;
+use crate::source::Source;
+
+/// A request to render with Jinja, and the variables for it.
+#[derive(Clone, Debug)]
+pub struct Template {
+    variables: Map,
+}
+
+impl Template {
+    /// `None` if no engine is named. Each of `layers` overrides those before it.
+    pub fn new(engine: Option<&str>, layers: impl IntoIterator<Item = Map>) -> Result<Option<Self>> {
+        match engine {
+            None | Some("" | "False") => return Ok(None),
+            Some("jinja") => {}
+            Some(other) => fail!("brine does not support the template engine '{other}', only jinja"),
+        }
+        Ok(Some(Self { variables: layers.into_iter().flatten().collect() }))
+    }
+
+    pub fn render(&self, context: &Context, source: &Source) -> Result<Vec<u8>> {
+        match source {
+            Source::Tree(place, _) => self.render_input(context, Input::File(place)),
+            Source::Local(path) => {
+                let content = std::fs::read(path).or_cannot("read", path)?;
+                self.render_input(context, Input::Inline { name: &path.to_string_lossy(), content: &content })
+            }
+        }
+    }
+
+    /// `name` is what a message calls the text.
+    pub fn render_text(&self, context: &Context, name: &str, text: &str) -> Result<String> {
+        let rendered = self.render_input(context, Input::Inline { name, content: text.as_bytes() })?;
+        Ok(String::from_utf8_lossy(&rendered).into_owned())
+    }
+
+    fn render_input(&self, context: &Context, input: Input<'_>) -> Result<Vec<u8>> {
+        let context = Context { machine: Arc::new(WithoutShell(context.machine.clone())), ..context.clone() };
+        Renderer::new(&context).template(input, &self.variables).map_err(|fault| Error::new(fault.to_string()))
+    }
+}
+
+/// In Salt, no shell reads a command that a file template runs, unless it asks for one. Trees rely on that to pass
+/// data unquoted.
+struct WithoutShell(Arc<dyn Machine>);
+
+impl Machine for WithoutShell {
+    fn functions(&self) -> &Registry {
+        self.0.functions()
+    }
+
+    fn call(&self, context: &Context, function: &Function, mut args: Args) -> Result<Return> {
+        const FLAG: &str = "python_shell";
+        let position = function.params.iter().position(|param| param.name() == FLAG);
+        let is_unset = position.is_some_and(|position| args.positional.len() <= position);
+        if is_unset && function.name != "cmd.shell" && args.named.get(FLAG).is_none_or(|flag| flag.is_null()) {
+            args.named.insert(FLAG, false);
+        }
+        self.0.call(context, function, args)
+    }
+}
