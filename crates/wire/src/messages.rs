@@ -82,9 +82,13 @@ pub enum ToMaster {
     /// In answer to `Execute`: this job has been started here before.
     Duplicate,
     /// In answer to a resume: the host has no record of this job.
-    Missing { boot: String },
+    Missing {
+        boot: String,
+    },
     /// In answer to a resume, after all that was recorded: the job's runner died.
-    Died,
+    Died {
+        boot: String,
+    },
     /// The runner cannot go on.
     Failed(Error),
 }
@@ -116,7 +120,10 @@ pub enum Question {
     File(TreePath),
     List(TreePath),
     /// Answered by [`Answer::Chunk`]s, of which an empty one is the last.
-    Stream { file: TreePath, offset: u64 },
+    Stream {
+        file: TreePath,
+        offset: u64,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -27,7 +27,10 @@ pub struct Packed {
 mod pairs {
     use super::*;
 
-    pub fn serialize<V: Serialize, S: serde::Serializer>(map: &BTreeMap<TreePath, V>, out: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<V: Serialize, S: serde::Serializer>(
+        map: &BTreeMap<TreePath, V>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
         out.collect_seq(map)
     }
 

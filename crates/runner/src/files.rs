@@ -1,0 +1,108 @@
+//! The state tree as a host sees it: what came with the job, and the rest from the master on demand.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::{Arc, Mutex};
+
+use brine_functions::files::{FileInfo, Listing};
+use brine_functions::{Error, Files, Result, TreePath, fail};
+use brine_wire::{Answer, Packed, Parcel, Question};
+
+use crate::link::{Link, locked};
+
+pub struct RemoteFiles {
+    link: Arc<Link>,
+    environments: Vec<String>,
+    known: Mutex<Parcel>,
+}
+
+fn refusal(answer: Answer) -> Error {
+    match answer {
+        Answer::Failed(error) => error,
+        _ => Error::new("the master's answer does not fit the question"),
+    }
+}
+
+impl RemoteFiles {
+    pub fn new(link: Arc<Link>, environments: Vec<String>, parcel: Parcel) -> Self {
+        Self { link, environments, known: parcel.into() }
+    }
+
+    fn with_packed<T>(&self, file: &TreePath, read: impl FnOnce(&Packed) -> T) -> Result<Option<T>> {
+        if let Some(packed) = locked(&self.known).files.get(file) {
+            return Ok(packed.as_ref().map(read));
+        }
+        let packed = self.link.ask(
+            || Question::File(file.clone()),
+            |answer| Break(if let Answer::File(packed) = answer { Ok(packed) } else { Err(refusal(answer)) }),
+        )?;
+        let found = packed.as_ref().map(read);
+        locked(&self.known).files.insert(file.clone(), packed);
+        Ok(found)
+    }
+
+    /// Checks what arrived against the digest, which catches a file that was edited on the master meanwhile.
+    fn stream(&self, file: &TreePath, expected: FileInfo, destination: &mut dyn Write) -> Result<()> {
+        use sha2::Digest;
+        let (offset, mut digest, mut written) = (Cell::new(0), sha2::Sha256::new(), Ok(()));
+        self.link.ask(
+            || Question::Stream { file: file.clone(), offset: offset.get() },
+            |answer| match answer {
+                Answer::Chunk(chunk) if chunk.is_empty() => Break(Ok(())),
+                Answer::Chunk(chunk) => {
+                    offset.set(offset.get() + chunk.len() as u64);
+                    // After a failed write the rest is still taken, or the next question would get it.
+                    if written.is_ok() {
+                        digest.update(&chunk);
+                        written = destination.write_all(&chunk);
+                    }
+                    Continue(())
+                }
+                other => Break(Err(refusal(other))),
+            },
+        )?;
+        written.map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause))?;
+        if digest.finalize()[..] != expected.sha256 {
+            fail!("{file} changed on the master while the job ran");
+        }
+        Ok(())
+    }
+}
+
+impl Files for RemoteFiles {
+    fn environments(&self) -> Vec<String> {
+        self.environments.clone()
+    }
+
+    fn info(&self, file: &TreePath) -> Result<Option<FileInfo>> {
+        self.with_packed(file, |packed| packed.info)
+    }
+
+    fn read(&self, file: &TreePath) -> Result<Option<Arc<[u8]>>> {
+        let mut content = Vec::new();
+        self.info(file)?.map(|_| self.copy(file, &mut content).map(|()| content.into())).transpose()
+    }
+
+    fn list(&self, folder: &TreePath) -> Result<Arc<Listing>> {
+        if let Some(listing) = locked(&self.known).listings.get(folder) {
+            return Ok(listing.clone());
+        }
+        let listing = self.link.ask(
+            || Question::List(folder.clone()),
+            |answer| Break(if let Answer::List(listing) = answer { Ok(listing) } else { Err(refusal(answer)) }),
+        )?;
+        locked(&self.known).listings.insert(folder.clone(), listing.clone());
+        Ok(listing)
+    }
+
+    fn copy(&self, file: &TreePath, destination: &mut dyn Write) -> Result<()> {
+        match self.with_packed(file, Packed::clone)? {
+            None => fail!("{file} was not found"),
+            Some(Packed { info, content: None }) => self.stream(file, info, destination),
+            Some(Packed { content: Some(content), .. }) => destination
+                .write_all(&content)
+                .map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause)),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A job from its greeting to its end.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use brine_functions::{Context, Error, Result, fail};
+use brine_host::LocalMachine;
+use brine_value::Map;
+use brine_wire::{Greeting, JobKey, JobLabel, Opening, Parcel, Progress, Setting, ToMaster, ToRunner, Work};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::files::RemoteFiles;
+use crate::link::{Incoming, Link};
+use crate::lock::{Held, LockFile};
+use crate::record::{self, Record};
+use crate::resume::Door;
+use crate::store::Store;
+use crate::work::{Reporter, call};
+use crate::{Streams, boot};
+
+const SILENCE_CHECK: Duration = Duration::from_secs(1);
+
+struct Job<'a> {
+    label: &'a JobLabel,
+    link: Arc<Link>,
+    incoming: Receiver<Incoming>,
+    lock: Option<Held>,
+    grains: Map,
+    /// The roster's, which win over those collected here.
+    extra_grains: Map,
+}
+
+pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey>, streams: Streams) -> Result<()> {
+    let (link, incoming) = Link::new(opening.patience);
+    link.attach(streams, 0);
+    let mut job = Job {
+        label: &opening.job,
+        link: link.clone(),
+        incoming,
+        lock: None,
+        grains: Map::new(),
+        extra_grains: Map::new(),
+    };
+    let outcome = job.greet(lock, grains, parent).and_then(|()| job.prepare_and_execute());
+    drop(job);
+    if let Err(error) = &outcome {
+        link.send(&ToMaster::Failed(error.clone()))?;
+    }
+    link.close();
+    outcome
+}
+
+impl Job<'_> {
+    /// Grains are read under the lock: the job before this one may change them.
+    fn greet(&mut self, lock: bool, grains: bool, parent: Option<&JobKey>) -> Result<()> {
+        let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
+        brine_host::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
+        if grains {
+            self.grains = brine_host::grains::collect();
+        }
+        self.link.send(&ToMaster::Ready(Greeting { grains: self.grains.clone(), boot: boot::identity() }))
+    }
+
+    /// Returns the job under whose lock this one runs: itself, or the one from within which it was started.
+    fn take_lock(&mut self, parent: Option<&JobKey>) -> Result<JobKey> {
+        let failed = |cause| Error::during("cannot take the host lock", cause);
+        let file = LockFile::open(&Store::open()?).map_err(failed)?;
+        let held = match file.try_take(self.label).map_err(failed)? {
+            Ok(held) => held,
+            Err(file) => {
+                let holder = file.holder();
+                if let Some(parent) = parent.filter(|&parent| holder.as_ref().is_some_and(|job| job.key == *parent)) {
+                    return Ok(parent.clone());
+                }
+                self.link.send(&ToMaster::Waiting(holder))?;
+                let (wake, label) = (self.link.wake.clone(), self.label.clone());
+                thread::spawn(move || drop(wake.send(Incoming::Locked(file.wait(&label)))));
+                let Incoming::Locked(held) = self.next() else { fail!("the master left before the job began") };
+                held.map_err(failed)?
+            }
+        };
+        self.lock = Some(held);
+        Ok(self.label.key.clone())
+    }
+
+    /// A master that has fallen silent counts as one that has disconnected.
+    fn next(&self) -> Incoming {
+        loop {
+            match self.incoming.recv_timeout(SILENCE_CHECK) {
+                Ok(incoming) => return incoming,
+                Err(RecvTimeoutError::Timeout) if !self.link.is_master_silent() => {}
+                Err(_) => return Incoming::Disconnected,
+            }
+        }
+    }
+
+    fn prepare_and_execute(&mut self) -> Result<()> {
+        let mut context = None;
+        // Until there is work, nothing is lost by leaving with the master.
+        while let Incoming::Message(message) = self.next() {
+            match (*message, &context) {
+                (ToRunner::Setting(setting), _) => context = Some(self.context(setting)),
+                (ToRunner::Call { function, args }, Some(context)) => {
+                    let returned = ToMaster::Returned(call(|| context.call(&function, args)));
+                    self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
+                }
+                (ToRunner::Execute { work, parcel, recorded }, Some(context)) => {
+                    let context =
+                        Context { files: self.files(context.files.environments(), parcel), ..context.clone() };
+                    return if recorded {
+                        self.execute_recorded(work, &context)
+                    } else {
+                        self.execute(work, &context, None)
+                    };
+                }
+                _ => fail!("the master sent a message out of turn"),
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&self, environments: Vec<String>, parcel: Parcel) -> Arc<RemoteFiles> {
+        Arc::new(RemoteFiles::new(self.link.clone(), environments, parcel))
+    }
+
+    fn context(&mut self, setting: Setting) -> Context {
+        self.extra_grains = setting.extra_grains;
+        let mut grains = self.grains.clone();
+        grains.extend(self.extra_grains.clone());
+        let files = self.files(setting.environments, Parcel::default());
+        Context {
+            grains: grains.into(),
+            pillar: setting.pillar,
+            opts: setting.opts,
+            saltenv: setting.saltenv,
+            ..Context::new(setting.id, files, Arc::new(LocalMachine))
+        }
+    }
+
+    fn execute(&mut self, work: Work, context: &Context, record: Option<&Record>) -> Result<()> {
+        let reporter = Reporter { link: &self.link, record, extra_grains: &self.extra_grains };
+        let outcome = reporter.perform(work, context);
+        // Recorded before the lock goes, and sent after: a master that has the result finds the host free.
+        let lock = self.lock.take();
+        reporter.report_then(Progress::Done(outcome), || drop(lock));
+        Ok(())
+    }
+
+    fn execute_recorded(&mut self, work: Work, context: &Context) -> Result<()> {
+        let store = Store::open()?;
+        let record =
+            Record::create(&store, self.label).map_err(|cause| Error::during("cannot record the job", cause))?;
+        let Some(record) = record else { return self.link.send(&ToMaster::Duplicate) };
+        let _door = Door::open(&store, &self.label.key, self.link.clone())
+            .map_err(|cause| Error::during("cannot open the job's socket", cause))?;
+        self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
+        self.execute(work, context, Some(&record))?;
+        if matches!(self.next(), Incoming::Message(message) if matches!(*message, ToRunner::Collected)) {
+            record.forget_progress().map_err(|cause| Error::during("cannot clear the job's record", cause))?;
+        }
+        record::prune(&store).map_err(|cause| Error::during("cannot remove old job records", cause))
+    }
+
+    /// A terminal that hangs up must not end the job, and a request to end it must leave a result.
+    fn catch_signals(&self) -> std::io::Result<()> {
+        let (mut signals, link) = (Signals::new([SIGHUP, SIGINT, SIGTERM])?, self.link.clone());
+        thread::spawn(move || signals.forever().filter(|&signal| signal != SIGHUP).for_each(|_| link.kill()));
+        Ok(())
+    }
+}

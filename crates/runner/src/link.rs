@@ -1,0 +1,203 @@
+//! The runner's line to its master. Connections come and go; the job sees one link, and never waits for a slow or
+//! absent master except when it needs an answer.
+
+use std::io::{BufReader, BufWriter, Read, Write};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use brine_functions::{Error, Result, fail};
+use brine_wire::{Answer, Question, ToMaster, ToRunner, frame};
+
+use crate::Streams;
+use crate::lock::Held;
+
+/// How long progress may wait for more to share its packet.
+const GATHER: Duration = Duration::from_millis(10);
+/// How often a question that is waiting looks for a newer connection.
+const RECHECK: Duration = Duration::from_millis(100);
+/// Bounds the memory of a stream that arrives faster than it is written.
+const ANSWERS_AHEAD: usize = 8;
+
+/// What wakes the job's own thread.
+pub enum Incoming {
+    Message(Box<ToRunner>),
+    Locked(std::io::Result<Held>),
+    Disconnected,
+}
+
+struct Outgoing {
+    frame: Arc<[u8]>,
+    urgent: bool,
+}
+
+struct Connection {
+    outbox: Sender<Outgoing>,
+    /// Ends when the connection's writer does.
+    written: Receiver<()>,
+    answers: Arc<Mutex<Receiver<Answer>>>,
+}
+
+struct Line {
+    connection: Option<Connection>,
+    /// Counts the connections so far.
+    generation: u64,
+    /// Every frame of progress, for a master that comes back.
+    history: Vec<Arc<[u8]>>,
+    heard: Instant,
+}
+
+pub struct Link {
+    line: Mutex<Line>,
+    /// Held for the length of a question. It is true once the master has been given up.
+    abandoned: Mutex<bool>,
+    stopping: AtomicBool,
+    patience: Duration,
+    pub wake: Sender<Incoming>,
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn encode(message: &ToMaster) -> Result<Arc<[u8]>> {
+    frame::encode(message).map(Into::into).map_err(|cause| Error::during("cannot send the result", cause))
+}
+
+impl Link {
+    pub fn new(patience: Duration) -> (Arc<Self>, Receiver<Incoming>) {
+        let (wake, incoming) = mpsc::channel();
+        let line = Mutex::new(Line { connection: None, generation: 0, history: Vec::new(), heard: Instant::now() });
+        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), patience, wake }), incoming)
+    }
+
+    /// Makes `streams` the connection, and sends the progress after the first `seen` steps.
+    pub fn attach(self: &Arc<Self>, streams: Streams, seen: usize) {
+        let (outbox, outgoing) = mpsc::channel();
+        let (writing, written) = mpsc::channel();
+        let (answer_sink, answers) = mpsc::sync_channel(ANSWERS_AHEAD);
+        let mut line = locked(&self.line);
+        for frame in line.history.iter().skip(seen) {
+            let _ = outbox.send(Outgoing { frame: frame.clone(), urgent: false });
+        }
+        line.connection = Some(Connection { outbox, written, answers: Arc::new(answers.into()) });
+        line.generation += 1;
+        line.heard = Instant::now();
+        let (link, generation) = (self.clone(), line.generation);
+        thread::spawn(move || link.read_all(streams.input, &answer_sink, generation));
+        thread::spawn(move || {
+            let _ = write_all(streams.output, &outgoing);
+            drop::<Sender<()>>(writing);
+        });
+    }
+
+    fn read_all(&self, input: impl Read, answers: &SyncSender<Answer>, generation: u64) {
+        let mut input = BufReader::with_capacity(64 * 1024, input);
+        while let Ok(message) = frame::read(&mut input) {
+            locked(&self.line).heard = Instant::now();
+            match message {
+                ToRunner::Alive => {}
+                ToRunner::Stop => self.stopping.store(true, Ordering::Relaxed),
+                ToRunner::Kill => self.kill(),
+                ToRunner::Answer(answer) => drop(answers.send(answer)),
+                other => drop(self.wake.send(Incoming::Message(other.into()))),
+            }
+        }
+        if locked(&self.line).generation == generation {
+            let _ = self.wake.send(Incoming::Disconnected);
+        }
+    }
+
+    pub fn kill(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        brine_host::process::kill_all();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    pub fn is_master_silent(&self) -> bool {
+        locked(&self.line).heard.elapsed() > self.patience
+    }
+
+    pub fn send(&self, message: &ToMaster) -> Result<()> {
+        let frame = encode(message)?;
+        locked(&self.line).post(Outgoing { frame, urgent: true });
+        Ok(())
+    }
+
+    /// Sends a frame of progress, now or when a master comes back. `record` sees the frames in the same order.
+    pub fn report(&self, frame: Arc<[u8]>, urgent: bool, record: impl FnOnce(&[u8])) {
+        let mut line = locked(&self.line);
+        record(&frame);
+        line.history.push(frame.clone());
+        line.post(Outgoing { frame, urgent });
+    }
+
+    /// Asks, and gives `take` the answers until it has enough. If the connection changes, it asks again.
+    pub fn ask<T>(
+        &self,
+        question: impl Fn() -> Question,
+        mut take: impl FnMut(Answer) -> ControlFlow<Result<T>>,
+    ) -> Result<T> {
+        let mut abandoned = locked(&self.abandoned);
+        let mut asked = None;
+        while !*abandoned {
+            let (generation, answers) = {
+                let line = locked(&self.line);
+                let Some(connection) = &line.connection else { break };
+                if asked != Some(line.generation) {
+                    line.post(Outgoing { frame: encode(&ToMaster::Ask(question()))?, urgent: true });
+                }
+                (line.generation, connection.answers.clone())
+            };
+            asked = Some(generation);
+            let answer = locked(&answers).recv_timeout(RECHECK);
+            match answer.map(&mut take) {
+                Ok(ControlFlow::Break(outcome)) => return outcome,
+                Ok(ControlFlow::Continue(())) => continue,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => thread::sleep(RECHECK),
+            }
+            *abandoned = self.is_master_silent();
+        }
+        fail!("the master is needed, and has been out of reach for {} seconds", self.patience.as_secs())
+    }
+
+    /// Waits until what was sent has been written.
+    pub fn close(&self) {
+        let connection = locked(&self.line).connection.take();
+        if let Some(Connection { outbox, written, .. }) = connection {
+            drop(outbox);
+            let _ = written.recv_timeout(self.patience);
+        }
+    }
+}
+
+impl Line {
+    /// A frame for a connection that has ended is dropped: a master that comes back says what it missed.
+    fn post(&self, outgoing: Outgoing) {
+        if let Some(connection) = &self.connection {
+            let _ = connection.outbox.send(outgoing);
+        }
+    }
+}
+
+fn write_all(output: impl Write, outgoing: &Receiver<Outgoing>) -> std::io::Result<()> {
+    let mut output = BufWriter::with_capacity(64 * 1024, output);
+    while let Ok(first) = outgoing.recv() {
+        let deadline = Instant::now() + GATHER;
+        let mut next = Some(first);
+        while let Some(Outgoing { frame, urgent }) = next {
+            output.write_all(&frame)?;
+            let wait = deadline.checked_duration_since(Instant::now()).filter(|_| !urgent);
+            next = wait.and_then(|wait| outgoing.recv_timeout(wait).ok());
+        }
+        output.flush()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The static binary inside the thin. The shim starts it as `brine-runner MARKER OPENING`; it prints
+//! `MARKER ready`, and from then on its standard input and output carry frames.
+
+mod boot;
+mod files;
+mod job;
+mod link;
+mod lock;
+mod neighbours;
+mod record;
+mod resume;
+mod store;
+mod work;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::thread;
+
+use brine_functions::{Error, Result, fail};
+use brine_wire::{Opening, Purpose};
+
+/// Templates and data may nest as deeply as their limits allow.
+const STACK_SIZE: usize = 32 << 20;
+
+/// Both directions of one connection to a master.
+struct Streams {
+    input: Box<dyn Read + Send>,
+    output: Box<dyn Write + Send>,
+}
+
+fn main() -> ExitCode {
+    let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(run) {
+        Ok(worker) => worker.join().unwrap_or_else(|_| Err(Error::new("stopped by an internal error"))),
+        Err(cause) => Err(Error::during("cannot start a thread", cause)),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // The connection may be gone, and `eprintln!` would panic.
+            let _ = writeln!(io::stderr(), "brine-runner: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let [marker, opening] = &arguments[..] else { fail!("usage: brine-runner MARKER OPENING") };
+    let opening = Opening::from_base64(opening).map_err(|cause| Error::during("cannot read the opening", cause))?;
+    let _in_use = mark_thin_in_use();
+    let streams = greet(marker).map_err(|cause| Error::during("cannot greet the master", cause))?;
+    match &opening.purpose {
+        Purpose::Start { lock, grains, parent } => job::serve(&opening, *lock, *grains, parent.as_ref(), streams),
+        Purpose::Resume { seen } => resume::serve(&opening.job.key, *seen, streams),
+    }
+}
+
+/// A shared lock on its own executable tells a clean-up that this thin is in use.
+fn mark_thin_in_use() -> Option<File> {
+    let executable = File::open(std::env::args_os().next()?).ok()?;
+    executable.lock_shared().ok().map(|()| executable)
+}
+
+fn greet(marker: &str) -> io::Result<Streams> {
+    // The descriptors themselves, without the line buffering of `io::stdout`.
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    output.write_all(format!("{marker} ready\n").as_bytes())?;
+    Ok(Streams { input: Box::new(input), output: Box::new(output) })
+}

@@ -1,0 +1,120 @@
+//! Rejoining a job. While its runner lives, a socket beside its record leads to it; afterwards the record speaks.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use brine_functions::{Error, Result};
+use brine_wire::{JobKey, Progress, ToMaster, ToRunner, frame};
+
+use crate::link::Link;
+use crate::record::Record;
+use crate::store::Store;
+use crate::{Streams, boot};
+
+/// A socket's address holds 108 bytes.
+const LONGEST_ADDRESS: usize = 100;
+/// A runner opens its socket just after it creates its record.
+const SOCKET_RETRY: Duration = Duration::from_millis(20);
+
+fn socket_name(key: &JobKey) -> String {
+    format!("{key}.sock")
+}
+
+fn at_socket<T>(store: &Store, key: &JobKey, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let path = store.jobs().join(socket_name(key));
+    if path.as_os_str().len() <= LONGEST_ADDRESS {
+        return act(&path);
+    }
+    let folder = File::open(store.jobs())?;
+    act(Path::new(&format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), socket_name(key))))
+}
+
+/// The socket of a running job. Dropping it removes it.
+pub struct Door(PathBuf);
+
+impl Door {
+    /// Attaches to `link` each master that comes back. A visitor first says how much progress it has seen.
+    pub fn open(store: &Store, key: &JobKey, link: Arc<Link>) -> io::Result<Self> {
+        let listener = at_socket(store, key, |address| UnixListener::bind(address))?;
+        let admit = move |mut visitor: UnixStream| -> io::Result<()> {
+            let mut seen = [0; size_of::<usize>()];
+            visitor.read_exact(&mut seen)?;
+            let streams = Streams { input: Box::new(visitor.try_clone()?), output: Box::new(visitor) };
+            link.attach(streams, usize::from_ne_bytes(seen));
+            Ok(())
+        };
+        thread::spawn(move || listener.incoming().map_while(Result::ok).for_each(|visitor| drop(admit(visitor))));
+        Ok(Self(store.jobs().join(socket_name(key))))
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+pub fn serve(key: &JobKey, seen: usize, streams: Streams) -> Result<()> {
+    rejoin(&Store::open()?, key, seen, streams).map_err(|cause| Error::during("cannot rejoin the job", cause))
+}
+
+fn rejoin(store: &Store, key: &JobKey, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
+    let record = match Record::open(store, key) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            return send(&mut streams, &ToMaster::Missing { boot: boot::identity() });
+        }
+        record => record?,
+    };
+    while record.is_live() {
+        match at_socket(store, key, |address| UnixStream::connect(address)) {
+            Ok(socket) => return Ok(relay(socket, seen, streams)?),
+            Err(_) => thread::sleep(SOCKET_RETRY),
+        }
+    }
+    // A runner that was killed leaves its socket.
+    drop(Door(store.jobs().join(socket_name(key))));
+    replay(&record, seen, streams)
+}
+
+fn relay(mut socket: UnixStream, seen: usize, Streams { mut input, mut output }: Streams) -> io::Result<()> {
+    socket.write_all(&seen.to_ne_bytes())?;
+    let mut inward = socket.try_clone()?;
+    thread::spawn(move || {
+        let _ = io::copy(&mut input, &mut inward);
+        let _ = inward.shutdown(std::net::Shutdown::Both);
+    });
+    let mut buffer = vec![0; 64 * 1024];
+    while let length @ 1.. = socket.read(&mut buffer)? {
+        output.write_all(&buffer[..length])?;
+        output.flush()?;
+    }
+    Ok(())
+}
+
+fn replay(record: &Record, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
+    let mut ended = false;
+    for message in record.progress()?.skip(seen) {
+        ended = matches!(message, ToMaster::Progress(Progress::Done(_)));
+        send(&mut streams, &message)?;
+    }
+    if !ended {
+        send(&mut streams, &ToMaster::Died { boot: boot::identity() })?;
+    }
+    while let Ok(message) = frame::read(&mut streams.input) {
+        if matches!(message, ToRunner::Collected) {
+            return Ok(record.forget_progress()?);
+        }
+    }
+    Ok(())
+}
+
+fn send(streams: &mut Streams, message: &ToMaster) -> Result<(), frame::Error> {
+    streams.output.write_all(&frame::encode(message)?)?;
+    Ok(streams.output.flush()?)
+}

@@ -1,0 +1,81 @@
+//! Does a job's work, and reports each step of it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use brine_engine::{Observer, StateResult, Step};
+use brine_functions::{Context, Error, Result, Return};
+use brine_value::{Map, Value, map};
+use brine_wire::{Progress, ToMaster, Work};
+
+use crate::link::{Link, encode};
+use crate::neighbours;
+use crate::record::Record;
+
+/// Keeps a fault of ours inside the call that met it, so that the master still hears how the job ended.
+pub fn call(body: impl FnOnce() -> Result<Return>) -> Result<Return> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error::new("brine's runner met an internal error")))
+}
+
+pub struct Reporter<'a> {
+    pub link: &'a Link,
+    pub record: Option<&'a Record>,
+    pub extra_grains: &'a Map,
+}
+
+impl Reporter<'_> {
+    pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
+        call(|| match work {
+            Work::Call { function, args } => context.call(&function, args),
+            Work::Plan(plan) => {
+                brine_engine::run(&plan, context, &brine_host::STATES, self);
+                Ok(Value::Null.into())
+            }
+            Work::ListJobs => neighbours::list(),
+            Work::KillJob { jid } => neighbours::kill(&jid),
+        })
+    }
+
+    /// Records `progress`, calls `recorded`, and sends it.
+    pub fn report_then(&self, progress: Progress, recorded: impl FnOnce()) {
+        let urgent = matches!(progress, Progress::Done(_));
+        let message = ToMaster::Progress(progress);
+        if let Ok(frame) = encode(&message).or_else(|error| encode(&shortened(message, error))) {
+            self.link.report(frame, urgent, |frame| {
+                self.record.inspect(|record| record.append(frame));
+                recorded();
+            });
+        }
+    }
+}
+
+/// Stands in for progress that is too large to send.
+fn shortened(message: ToMaster, error: Error) -> ToMaster {
+    ToMaster::Progress(match message {
+        ToMaster::Progress(Progress::Finished(mut result)) => {
+            result.report.changes = map! { "omitted" => error.to_string() };
+            result.report.comment = result.report.comment.chars().take(1000).collect();
+            Progress::Finished(result)
+        }
+        _ => Progress::Done(Err(error)),
+    })
+}
+
+impl Observer for Reporter<'_> {
+    fn started(&self, step: &Step) {
+        self.report_then(Progress::Started(step.tag()), || ());
+    }
+
+    fn finished(&self, result: &StateResult) {
+        self.report_then(Progress::Finished(result.clone()), || ());
+    }
+
+    fn should_stop(&self) -> bool {
+        self.link.is_stopping()
+    }
+
+    fn reread_grains(&self) -> Result<Map> {
+        let mut grains = brine_host::grains::collect();
+        grains.extend(self.extra_grains.clone());
+        Ok(grains)
+    }
+}
