@@ -46,7 +46,7 @@ pub struct Plan {
     pub max_parallel: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Action {
     /// Finds out, for the steps that name this one under `prereq`, whether it would change anything.
     Predict(usize),
@@ -151,6 +151,12 @@ impl Step {
     /// Such as `file.managed`.
     pub fn state_name(&self) -> String {
         format!("{}.{}", self.module, self.function)
+    }
+
+    /// What one of its actions waits for. A prediction comes before the steps that prepare for the change.
+    pub fn requisites_of(&self, action: Action) -> impl Iterator<Item = Requisite> {
+        let applies = matches!(action, Action::Apply(_));
+        self.requisites.iter().copied().filter(move |requisite| applies || requisite.0 != RequisiteKind::Prerequired)
     }
 
     /// The step as Salt would be handed it.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use brine_value::{Map, Value, map};
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Plan, Report, Step};
+use crate::{Action, Outcome, Plan, Report, Step};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateResult {
@@ -92,7 +92,9 @@ impl Plan {
         let reactions: Vec<_> = due.filter_map(|listener| Some(self.steps.get(listener.step)?.as_listener())).collect();
 
         let first_number = finished.iter().map(|result| result.run_number.saturating_add(1)).max().unwrap_or(0);
-        let open = self.steps.iter().chain(&reactions).filter(|step| reported.insert(step.tag()));
+        let applied = self.schedule.iter().filter(|action| matches!(action, Action::Apply(_)));
+        let steps = applied.filter_map(|action| self.steps.get(action.step()));
+        let open = steps.chain(&reactions).filter(|step| reported.insert(step.tag()));
         let result = |(position, step): (usize, &Step)| {
             let ran = started.contains(&step.tag());
             let fate =

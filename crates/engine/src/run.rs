@@ -12,7 +12,7 @@ use brine_value::{Map, Value};
 use crate::call::{Answer, Call};
 use crate::requisites::{self, Decision, Settled, Standing};
 use crate::umask::Umask;
-use crate::{Action, Library, Plan, Report, RequisiteKind, StateResult, Step};
+use crate::{Action, Library, Plan, Report, Requisite, StateResult, Step};
 
 /// How many `parallel` steps run at once where the plan sets no limit.
 const MAX_PARALLEL: usize = 256;
@@ -75,7 +75,7 @@ impl Run<'_> {
         thread::scope(|scope| {
             for &action in self.plan.schedule.iter().take_while(|_| !self.is_stopping()) {
                 let Some(step) = self.plan.steps.get(action.step()) else { continue };
-                let awaited = || awaited_by(action, step).map(|requisite| requisite.awaits());
+                let awaited = || step.requisites_of(action).map(Requisite::awaits);
                 if !awaited().all(|earlier| begun.contains(&earlier)) {
                     // Waiting for it would never end.
                     self.skip(
@@ -141,7 +141,7 @@ impl Run<'_> {
     }
 
     fn wait_for_requisites(&self, action: Action, step: &Step) -> Option<Vec<Settled<'_>>> {
-        let settled = awaited_by(action, step).map(|requisite| {
+        let settled = step.requisites_of(action).map(|requisite| {
             let standing = (*self.slot(requisite.awaits())?.wait())?;
             Some(Settled { kind: requisite.0, target: self.plan.steps.get(requisite.1)?, standing })
         });
@@ -221,12 +221,6 @@ impl Run<'_> {
     fn is_stopping(&self) -> bool {
         self.has_failed_hard.load(Ordering::SeqCst) || self.observer.should_stop()
     }
-}
-
-/// A prediction comes before the steps that prepare for the change.
-fn awaited_by(action: Action, step: &Step) -> impl Iterator<Item = crate::Requisite> {
-    let applies = matches!(action, Action::Apply(_));
-    step.requisites.iter().copied().filter(move |requisite| applies || requisite.0 != RequisiteKind::Prerequired)
 }
 
 fn redact(value: &mut Value) {

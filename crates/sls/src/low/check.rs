@@ -1,0 +1,48 @@
+//! Whether brine can do what a chunk asks: its state, its arguments' names and the functions that it calls.
+
+use brine_engine::Library;
+use brine_functions::arguments::review;
+use brine_functions::{Context, Faults};
+use brine_value::Value;
+use brine_value::suggest::did_you_mean;
+
+use super::chunk::Chunk;
+
+/// Global arguments that Salt acts on and brine cannot.
+const UNSUPPORTED: [&str; 2] = ["beacon", "provider"];
+
+pub struct Checker<'a> {
+    pub context: &'a Context,
+    pub library: &'a Library,
+}
+
+impl Checker<'_> {
+    /// What Salt would ignore becomes a warning on the step.
+    pub fn check(&self, chunk: &mut Chunk<'_>, faults: &mut Faults) {
+        let step = &chunk.step;
+        let name = step.state_name();
+        for (argument, function) in step.called_functions() {
+            let found = self.context.function(function);
+            faults.note(found.map_err(|error| chunk.place_of(&argument).fault(error.to_string())));
+        }
+        let Some(state) = self.library.find(&name) else {
+            let hint = did_you_mean(&name, self.library.all().map(|state| state.name));
+            return faults.push(chunk.place().fault(format!("the state '{name}' is not available{hint}")));
+        };
+        for key in UNSUPPORTED {
+            if step.arguments.get(key).is_some_and(Value::is_truthy) && !state.declares(key) {
+                faults.push(chunk.place_of(key).fault(format!("{name}: brine does not support the argument '{key}'")));
+            }
+        }
+        let mut warnings = Vec::new();
+        for remark in review(state.params, &step.arguments_for(state)) {
+            let place = remark.argument.map_or(chunk.place(), |argument| chunk.place_of(&argument));
+            if remark.is_fatal {
+                faults.push(place.fault(format!("{name}: {}", remark.message)));
+            } else {
+                warnings.push(format!("{place}: {name}: {}", remark.message));
+            }
+        }
+        chunk.step.warnings.append(&mut warnings);
+    }
+}

@@ -1,0 +1,237 @@
+//! A host's pillar: the SLS files that the pillar's top file gives it, external sources and the command line.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use brine_functions::render::{Document, Origin};
+use brine_functions::{Context, Fault, Faults, Files, Result, TreePath};
+use brine_value::merge::{self, Lists};
+use brine_value::{MAX_DEPTH, Map, Value, map};
+
+use crate::settings::{PillarMerging, Settings};
+use crate::top::{Reader, Selection, Top};
+use crate::tree::{MAX_INCLUDE_DEPTH, Mention, Tree, resolve_relative};
+
+/// What one job asks for.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub pillarenv: Option<String>,
+    pub saltenv: Option<String>,
+    /// The command line's `pillar=`, which has the last word.
+    pub overrides: Map,
+    /// What `salt://` means to a function that a pillar file calls. Without it, the pillar's own tree.
+    pub state_tree: Option<Arc<dyn Files>>,
+}
+
+/// One entry of `ext_pillar`.
+pub trait External: Send + Sync {
+    /// `context.pillar` is the pillar so far.
+    fn data(&self, context: &Context) -> Result<Map>;
+}
+
+/// `context` has the host's id and grains, the pillar's roots as its files, and the master as its machine.
+pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn External>]) -> Result<Map, Faults> {
+    let settings = Settings::read(&context.opts)?;
+    let mut faults = Faults::default();
+    let files = context.files.clone();
+    let mut context = Context { files: options.state_tree.clone().unwrap_or_else(|| files.clone()), ..context.clone() };
+    let add_externals = |pillar: &mut Map, context: &Context, faults: &mut Faults| {
+        for external in externals {
+            let data = external.data(&Context { pillar: Arc::new(pillar.clone()), ..context.clone() });
+            lay_over(pillar, faults.note(data).unwrap_or_default(), &settings);
+        }
+    };
+
+    let mut pillar = options.overrides.clone();
+    if settings.ext_pillar_first {
+        add_externals(&mut pillar, &context, &mut faults);
+        context.pillar = Arc::new(pillar.clone());
+    }
+    let tree = Tree::new(&context, files);
+    let (selection, optional) = select(&tree, &context, options, &settings, &mut faults);
+    let mut loader = Loader { tree: &tree, settings: &settings, faults: &mut faults, optional, seen: HashMap::new() };
+    for mention in selection.values().flatten() {
+        for mention in loader.expand(mention) {
+            lay_over(&mut pillar, loader.load(&mention, &Map::new(), 0), &settings);
+        }
+    }
+    if !settings.ext_pillar_first {
+        lay_over(&mut pillar, options.overrides.clone(), &settings);
+        add_externals(&mut pillar, &context, &mut faults);
+    }
+    if settings.pillar_opts {
+        pillar.insert("master", Map::clone(&context.opts));
+    }
+    lay_over(&mut pillar, options.overrides.clone(), &settings);
+    faults.0.dedup();
+    faults.or_ok(pillar)
+}
+
+fn lay_over(lower: &mut Map, upper: Map, settings: &Settings) {
+    match settings.pillar_source_merging_strategy {
+        PillarMerging::Recurse => merge::recursive(lower, upper, Lists::append_if(settings.pillar_merge_lists)),
+        PillarMerging::None => merge::recursive(lower, upper, Lists::Replace),
+        PillarMerging::Overwrite => lower.extend(upper),
+    }
+}
+
+/// An environment and an SLS name.
+type Key = (String, String);
+
+fn key_of(mention: &Mention) -> Key {
+    (mention.saltenv.clone(), mention.sls.clone())
+}
+
+/// What the top files give the host, and what of that may be missing.
+fn select(
+    tree: &Tree,
+    context: &Context,
+    options: &Options,
+    settings: &Settings,
+    faults: &mut Faults,
+) -> (Selection, HashSet<Key>) {
+    let saltenv = options.saltenv.as_ref().or(settings.saltenv.as_ref());
+    let implied = saltenv.filter(|_| settings.pillarenv_from_saltenv);
+    let pillarenv = options.pillarenv.as_ref().or(implied).or(settings.pillarenv.as_ref());
+    let environments = match (pillarenv, settings.pillar_source_merging_strategy) {
+        (Some(only), _) => vec![only.clone()],
+        (None, PillarMerging::None) => vec![saltenv.map_or("base", String::as_str).to_owned()],
+        (None, _) => tree.environments(),
+    };
+    let mut reader = Reader { tree, faults };
+    let mut top = Top::new();
+    for (saltenv, rules) in environments.iter().flat_map(|saltenv| reader.read(saltenv, &settings.state_top)).flatten()
+    {
+        top.entry(saltenv).or_default().extend(rules);
+    }
+    top.retain(|saltenv, _| pillarenv.is_none_or(|only| only == saltenv));
+    let order = &settings.env_order.0;
+    top.sort_by_cached_key(|saltenv, _| order.iter().position(|listed| listed == saltenv).unwrap_or(usize::MAX));
+
+    let (mut selection, mut optional) = (Selection::new(), HashSet::new());
+    for rules in top.values_mut() {
+        rules.sort_by_cached_key(|_, rule| rule.order);
+        for (target, rule) in &*rules {
+            rule.select(target, context, &mut selection, faults);
+            optional.extend(rule.mentions().filter(|_| rule.ignore_missing).map(key_of));
+        }
+    }
+    let mut selected = HashSet::new();
+    selection.values_mut().for_each(|mentions| mentions.retain(|mention| selected.insert(key_of(mention))));
+    (selection, optional)
+}
+
+struct Loader<'a> {
+    tree: &'a Tree,
+    settings: &'a Settings,
+    faults: &'a mut Faults,
+    optional: HashSet<Key>,
+    /// Each file's own data. As in Salt, that is all that a second include of it gets, which also ends cycles.
+    seen: HashMap<Key, Map>,
+}
+
+/// One entry under `include`.
+struct Include {
+    mention: Mention,
+    defaults: Option<Map>,
+    /// The path under which its data goes.
+    key: Vec<String>,
+}
+
+impl Loader<'_> {
+    fn expand(&mut self, mention: &Mention) -> Vec<Mention> {
+        self.faults.note(self.tree.expand(mention)).unwrap_or_default()
+    }
+
+    fn load(&mut self, mention: &Mention, defaults: &Map, depth: usize) -> Map {
+        let loaded = self.try_load(mention, defaults, depth);
+        self.faults.note(loaded).unwrap_or_default()
+    }
+
+    fn try_load(&mut self, mention: &Mention, defaults: &Map, depth: usize) -> Result<Map, Fault> {
+        if depth > MAX_INCLUDE_DEPTH {
+            return Err(mention.place.fault(format!("includes are nested more than {MAX_INCLUDE_DEPTH} deep")));
+        }
+        if self.optional.contains(&key_of(mention)) && self.tree.locate(mention)?.is_none() {
+            return Ok(Map::new());
+        }
+        let file = self.tree.require(mention)?;
+        self.seen.insert(key_of(mention), Map::new());
+        let rendered = self.tree.render(&file, &mention.sls, defaults);
+        let Document { value, origins } = rendered.map_err(|fault| fault.reached_from(mention.place.clone()))?;
+        let Value::Map(mut own) = value else {
+            return Err(origins.root().fault(format!("a pillar file must be a mapping, but this is {}", value.kind())));
+        };
+        let includes = match own.shift_remove_full("include") {
+            Some((position, _, list)) => parse_includes(&list, origins.root().child(position), &mention.saltenv)?,
+            None => Vec::new(),
+        };
+        self.seen.insert(key_of(mention), own.clone());
+
+        let mut layers = Vec::new();
+        let mut defaults = defaults;
+        for include in &includes {
+            defaults = include.defaults.as_ref().unwrap_or(defaults);
+            for included in self.resolve(&include.mention, &mention.sls, &file) {
+                let known = self.seen.get(&key_of(&included)).cloned();
+                let data = known.unwrap_or_else(|| self.load(&included, defaults, depth + 1));
+                layers.push(nest(data, include)?);
+            }
+        }
+        layers.insert(if self.settings.pillar_includes_override_sls { 0 } else { layers.len() }, own);
+        let mut merged = Map::new();
+        layers.into_iter().for_each(|layer| lay_over(&mut merged, layer, self.settings));
+        Ok(merged)
+    }
+
+    /// Salt looks for a relative name at the top of the tree as well as beside the file, and includes both.
+    fn resolve(&mut self, written: &Mention, sls: &str, file: &TreePath) -> Vec<Mention> {
+        let named = |sls: &str| Mention { sls: sls.to_owned(), ..written.clone() };
+        let absolute = named(&written.sls.trim_start_matches('.').replace('/', "."));
+        let relative = resolve_relative(&written.sls, sls, file).filter(|name| *name != absolute.sls);
+        let Some(relative) = relative.filter(|_| written.sls.starts_with('.')).map(|name| named(&name)) else {
+            return self.expand(&absolute);
+        };
+        let mut found = [self.expand(&absolute), self.expand(&relative)].concat();
+        found.retain(|mention| !matches!(self.tree.locate(mention), Ok(None)));
+        if found.is_empty() { vec![relative] } else { found }
+    }
+}
+
+fn parse_includes(list: &Value, origin: Origin<'_>, saltenv: &str) -> Result<Vec<Include>, Fault> {
+    let Value::List(entries) = list else {
+        return Err(origin.fault(format!("'include' takes a list, but this is {}", list.kind())));
+    };
+    let parse = |(position, entry): (usize, &Value)| {
+        let place = origin.child(position).place();
+        let (sls, options) = match (entry, entry.as_map().and_then(|map| map.first())) {
+            (Value::Str(sls), _) => (sls, None),
+            (_, Some((Value::Str(sls), options @ Value::Map(_)))) => (sls, Some(options)),
+            _ => return Err(place.fault("expected an SLS name, or one with 'defaults' and 'key' under it")),
+        };
+        let defaults =
+            options.map(|options| options.get("defaults").and_then(Value::as_map).cloned().unwrap_or_default());
+        let key = options.and_then(|options| options.get("key")).filter(|key| key.is_truthy());
+        let key = key.map(|key| key.to_string().split(':').map(str::to_owned).collect()).unwrap_or_default();
+        Ok(Include { mention: Mention { saltenv: saltenv.into(), sls: sls.clone(), place }, defaults, key })
+    };
+    entries.iter().enumerate().map(parse).collect()
+}
+
+fn nest(data: Map, include: &Include) -> Result<Map, Fault> {
+    if data.is_empty() || include.key.is_empty() {
+        return Ok(data);
+    }
+    if include.key.len() + data.values().map(depth_of).max().unwrap_or(0) >= MAX_DEPTH {
+        return Err(include.mention.place.fault(format!("this key nests the pillar more than {MAX_DEPTH} deep")));
+    }
+    Ok(include.key.iter().rev().fold(data, |inner, key| map! { key => inner }))
+}
+
+fn depth_of(value: &Value) -> usize {
+    match value {
+        Value::List(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
+        Value::Map(map) => 1 + map.values().map(depth_of).max().unwrap_or(0),
+        _ => 0,
+    }
+}

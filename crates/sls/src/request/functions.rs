@@ -1,0 +1,245 @@
+//! Each `state.*` function, with its arguments.
+
+use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords, Keywords, Only, Unsupported};
+use brine_functions::{Args, Arguments, Param, Result, arguments, fail};
+use brine_value::{Map, Value, map};
+
+use super::{Goal, Request, Source};
+
+pub struct StateFunction {
+    pub name: &'static str,
+    pub doc: &'static str,
+    /// Besides [`StateFunction::OPTIONS`].
+    pub params: &'static [Param],
+    pub(super) parse: fn(Args) -> Result<Request>,
+}
+
+impl StateFunction {
+    /// The named arguments that all of them take.
+    pub const OPTIONS: &'static [Param] = Options::PARAMS;
+}
+
+macro_rules! state_functions {
+    ($($(#[doc = $doc:literal])* $name:literal => |$args:ident: $type:ty| $request:expr;)*) => {
+        &[$(StateFunction {
+            name: $name,
+            doc: concat!($($doc),*),
+            params: <$type>::PARAMS,
+            parse: |args| {
+                let $args = <$type>::bind(args)?;
+                $request
+            },
+        }),*]
+    };
+}
+
+pub const FUNCTIONS: &[StateFunction] = state_functions! {
+    /// Applies the given SLS files or, without any, those that the top file gives the host.
+    "state.apply" => |args: Apply| args.request(None);
+    /// Shows what `state.apply` would change.
+    "state.test" => |args: Apply| args.request(Some(true));
+    /// Applies the given SLS files.
+    "state.sls" => |args: Sls| args.request(Goal::Run);
+    /// Applies one ID from the given SLS files, and the states that it depends on.
+    "state.sls_id" => |args: SlsId| {
+        Request::new(Source::Sls(args.mods.0), Goal::RunId(args.id_), with(args.options, [("test", args.test)]))
+    };
+    /// Applies the SLS files that the top file gives the host.
+    "state.highstate" => |args: Highstate| {
+        Request::new(Source::Top(None), Goal::Run, with(args.options, [("test", args.test)]))
+    };
+    /// Applies the SLS files that another top file gives the host.
+    "state.top" => |args: Top| {
+        Request::new(Source::Top(Some(args.topfn)), Goal::Run, with(args.options, [("test", args.test)]))
+    };
+    /// Applies one state. Further named arguments are the state's.
+    "state.single" => |args: Single| args.request();
+    /// Applies high data: a mapping of IDs, as in an SLS file.
+    "state.high" => |args: Data| Request::new(Source::Data(args.data), Goal::Run, args.options.0);
+    /// Applies one low chunk: a mapping with `state`, `fun`, `name` and the state's arguments.
+    "state.low" => |args: Data| Request::new(lift(args.data)?, Goal::Run, args.options.0);
+    /// Shows the high data of the given SLS files.
+    "state.show_sls" => |args: Sls| args.request(Goal::ShowHigh);
+    /// Shows the low chunks of the given SLS files, in order.
+    "state.show_low_sls" => |args: Sls| args.request(Goal::ShowLow);
+    /// Shows the high data that the top file gives the host, before `extend` and `exclude` take effect.
+    "state.show_highstate" => |args: Whole| args.request(Goal::ShowRendered);
+    /// Shows the low chunks that the top file gives the host, in order.
+    "state.show_lowstate" => |args: Whole| args.request(Goal::ShowLow);
+    /// Shows the SLS names that the top file gives the host, by environment.
+    "state.show_top" => |args: Whole| args.request(Goal::ShowTop);
+    /// Lists the SLS files whose states a highstate would run.
+    "state.show_states" => |args: Whole| args.request(Goal::ShowSlsNames);
+    /// Shows which SLS files the top file names for the host, and which it does not.
+    "state.show_state_usage" => |args: Whole| args.request(Goal::ShowUsage);
+    /// Tells whether the given SLS files exist and compile.
+    "state.sls_exists" => |args: Sls| args.request(Goal::Compiles);
+    /// Tells whether the given SLS files have all these IDs.
+    "state.id_exists" => |args: Ids| Request::new(Source::Sls(args.mods.0), Goal::HasIds(args.ids.0), args.options.0);
+};
+
+arguments! {
+    #[derive(Clone, Debug)]
+    pub struct Options {
+        /// Only report what would change.
+        pub test: Option<bool>,
+        /// The environment of the SLS files, or the only one whose top file counts.
+        pub saltenv: Option<String>,
+        /// The only environment of the pillar that counts.
+        pub pillarenv: Option<String>,
+        /// Data to lay over the pillar.
+        pub pillar: Option<Map>,
+        /// SLS files to leave out, or a list of `sls: name` and `id: name`.
+        pub exclude: Option<Value>,
+        /// Of what the top file gives the host, keep only these SLS files.
+        pub whitelist: Option<Names>,
+        /// Do not wait for other jobs on the host.
+        pub concurrent: bool = false,
+        /// Jobs on a host always wait their turn.
+        _queue: Ignored,
+        /// A host fetches whatever files it needs.
+        _extra_filerefs: Ignored,
+        /// Every result is an event.
+        _state_events: Ignored,
+        /// There are no modules to send.
+        _sync_mods: Ignored,
+        _cache: Only<false>,
+        _force: Only<false>,
+        _mock: Only<false>,
+        _localconfig: Unsupported,
+        _pillar_enc: Unsupported,
+        _others: IgnoredKeywords,
+    }
+
+    struct Apply {
+        /// SLS names or patterns, separated by commas.
+        mods: Option<Names>,
+        options: Keywords,
+    }
+
+    struct Sls {
+        /// SLS names or patterns, separated by commas.
+        mods: Names,
+        saltenv: Option<Value>,
+        test: Option<Value>,
+        exclude: Option<Value>,
+        options: Keywords,
+    }
+
+    struct SlsId {
+        /// The ID to apply.
+        id_: String,
+        /// The SLS files that declare it and its requisites.
+        mods: Names,
+        test: Option<Value>,
+        options: Keywords,
+    }
+
+    struct Ids {
+        /// IDs, separated by commas.
+        ids: Names,
+        /// SLS names or patterns, separated by commas.
+        mods: Names,
+        options: Keywords,
+    }
+
+    struct Highstate {
+        test: Option<Value>,
+        options: Keywords,
+    }
+
+    struct Top {
+        /// The top file's path in the tree.
+        topfn: String,
+        test: Option<Value>,
+        options: Keywords,
+    }
+
+    struct Single {
+        /// The state, such as `pkg.installed`.
+        fun: String,
+        /// Its name and ID.
+        name: String,
+        test: Option<Value>,
+        arguments: Keywords,
+    }
+
+    struct Data {
+        data: Map,
+        options: Keywords,
+    }
+
+    struct Whole {
+        options: Keywords,
+    }
+}
+
+impl Apply {
+    fn request(self, test: Option<bool>) -> Result<Request> {
+        let source = self.mods.filter(|mods| !mods.0.is_empty()).map_or(Source::Top(None), |mods| Source::Sls(mods.0));
+        Request::new(source, Goal::Run, with(self.options, [("test", test.map(Value::from))]))
+    }
+}
+
+impl Sls {
+    fn request(self, goal: Goal) -> Result<Request> {
+        let options = with(self.options, [("saltenv", self.saltenv), ("test", self.test), ("exclude", self.exclude)]);
+        Request::new(Source::Sls(self.mods.0), goal, options)
+    }
+}
+
+impl Single {
+    /// The options that cannot be meant for the state.
+    const OPTIONS: [&str; 6] = ["saltenv", "pillarenv", "pillar", "concurrent", "queue", "extra_filerefs"];
+
+    fn request(self) -> Result<Request> {
+        let Some((module, function)) = self.fun.split_once('.') else {
+            fail!("expected a state such as 'pkg.installed', found '{}'", self.fun);
+        };
+        let mut low = self.arguments.0;
+        let options = Self::OPTIONS.into_iter().filter_map(|key| Some((key, low.remove(key)?))).collect();
+        low.extend(map! { "state" => module, "fun" => function, "name" => self.name });
+        Request::new(lift(low)?, Goal::Run, with(Keywords(options), [("test", self.test)]))
+    }
+}
+
+impl Whole {
+    fn request(self, goal: Goal) -> Result<Request> {
+        Request::new(Source::Top(None), goal, self.options.0)
+    }
+}
+
+/// The options, with those that could also be given by position.
+fn with<const N: usize>(Keywords(mut options): Keywords, positional: [(&str, Option<Value>); N]) -> Map {
+    options.extend(positional.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
+    options
+}
+
+/// The high data that compiles to one low chunk.
+fn lift(mut low: Map) -> Result<Source> {
+    let (Some(module), Some(function), Some(name)) = (low.remove("state"), low.remove("fun"), low.remove("name"))
+    else {
+        fail!("a low chunk needs 'state', 'fun' and 'name'");
+    };
+    let name = name.to_string();
+    let id = low.remove("__id__").filter(Value::is_truthy).map_or_else(|| name.clone(), |id| id.to_string());
+    let mut body: Map = ["__sls__", "__env__"].into_iter().filter_map(|key| Some((key, low.remove(key)?))).collect();
+    low.insert("name", name);
+    let items = low.into_iter().map(|(key, value)| map! { key => value });
+    body.insert(format!("{module}.{function}"), items.collect::<Value>());
+    Ok(Source::Data(map! { id => body }))
+}
+
+/// A list, or text with commas in it.
+#[derive(Clone, Debug)]
+pub struct Names(pub Vec<String>);
+
+impl FromArgument for Names {
+    fn from_argument(value: Value) -> Result<Self> {
+        if value.as_list().is_some() {
+            return Vec::from_argument(value).map(Self);
+        }
+        let text = String::from_argument(value)?;
+        Ok(Self(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()))
+    }
+}

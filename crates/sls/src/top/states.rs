@@ -1,0 +1,94 @@
+//! Merging the state top files of several environments.
+
+use brine_functions::{Context, Faults};
+use indexmap::IndexMap;
+
+use super::{Entry, Reader, Rule, Selection, Top};
+use crate::settings::{Settings, TopMerging};
+use crate::tree::Tree;
+
+/// The top files of each environment.
+type Tops = IndexMap<String, Vec<Top>>;
+
+/// The SLS files that the top files give this host.
+pub fn select_states(tree: &Tree, context: &Context, settings: &Settings, faults: &mut Faults) -> Selection {
+    let mut reader = Reader { tree, faults };
+    let read = |saltenv: String| {
+        let tops = reader.read(&saltenv, &settings.state_top);
+        (saltenv, tops)
+    };
+    let tops: Tops = environments(tree, settings).into_iter().map(read).collect();
+    let top = match settings.top_file_merging_strategy {
+        TopMerging::Merge => base_first(tops),
+        TopMerging::Same => each_its_own(&tops, &settings.default_top),
+        TopMerging::MergeAll => all_together(tops),
+    };
+    let mut selection = Selection::new();
+    for (saltenv, rules) in &top {
+        if settings.saltenv.as_ref().is_none_or(|only| only == saltenv) {
+            for (target, rule) in rules {
+                if rule.select(target, context, &mut selection, faults) {
+                    selection.entry(saltenv.clone()).or_default();
+                }
+            }
+        }
+    }
+    selection
+}
+
+fn environments(tree: &Tree, settings: &Settings) -> Vec<String> {
+    match (settings.saltenv.as_ref().or(settings.state_top_saltenv.as_ref()), &settings.env_order.0) {
+        (Some(only), _) => vec![only.clone()],
+        (None, order) if order.is_empty() => tree.environments(),
+        (None, order) => order.clone(),
+    }
+}
+
+/// The top file of `base` speaks for any environment; another speaks for its own, if `base` has not.
+fn base_first(mut tops: Tops) -> Top {
+    let mut merged = Top::new();
+    for (saltenv, rules) in tops.shift_remove("base").into_iter().flatten().flatten() {
+        merged.entry(saltenv).or_default().extend(rules);
+    }
+    for (saltenv, tops) in tops {
+        if let Some(rules) = tops.into_iter().find_map(|mut top| top.swap_remove(&saltenv)) {
+            merged.entry(saltenv).or_insert(rules);
+        }
+    }
+    merged
+}
+
+/// An environment with no top file takes its section from that of `fallback`.
+fn each_its_own(tops: &Tops, fallback: &str) -> Top {
+    let mut merged = Top::new();
+    for (saltenv, own) in tops {
+        let sources = if own.iter().all(Top::is_empty) { tops.get(fallback) } else { Some(own) };
+        for rules in sources.into_iter().flatten().filter_map(|top| top.get(saltenv)) {
+            merged.entry(saltenv.clone()).or_default().extend(rules.clone());
+        }
+    }
+    merged
+}
+
+fn all_together(tops: Tops) -> Top {
+    let mut merged = Top::new();
+    for (saltenv, rules) in tops.into_values().flatten().flatten() {
+        let known = merged.entry(saltenv).or_default();
+        for (target, rule) in rules {
+            match known.get_mut(&target) {
+                Some(earlier) => join(earlier, &rule),
+                None => drop(known.insert(target, rule)),
+            }
+        }
+    }
+    merged
+}
+
+fn join(earlier: &mut Rule, later: &Rule) {
+    earlier.matcher = later.matcher.or(earlier.matcher);
+    for mention in later.mentions() {
+        if !earlier.mentions().any(|known| known.sls == mention.sls) {
+            earlier.entries.push(Entry::Sls(mention.clone()));
+        }
+    }
+}
