@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -21,6 +22,18 @@ pub enum Error {
          and sshd's log and MaxStartups"
     )]
     Dropped { address: String },
+    #[error("the ProxyCommand for {address} ended, saying: {said}")]
+    ProxyCommand { address: String, said: String },
+    #[error("jump host {host}: {cause}")]
+    Jump { host: String, cause: Arc<Error> },
+    #[error("the jump hosts lead round in a circle; set ProxyJump none for the first of them")]
+    JumpLoop,
+    #[error("{address} will not listen on port {port}; check that it is free, and sshd's AllowTcpForwarding")]
+    Forward { address: String, port: u16 },
+    #[error("cannot use {}: {cause}", file.display())]
+    Config { file: PathBuf, cause: String },
+    #[error(transparent)]
+    Option(#[from] OptionError),
     #[error("cannot agree on an SSH session with {address}: {cause}")]
     Handshake { address: String, cause: String },
     #[error(transparent)]
@@ -42,6 +55,7 @@ impl Error {
     pub fn stage(&self) -> Stage {
         match self {
             Self::Resolve { .. } => Stage::Resolve,
+            Self::Jump { cause, .. } => cause.stage(),
             Self::HostKey(_) => Stage::HostKey,
             Self::Denied { .. } => Stage::Login,
             Self::Exec { .. } | Self::Lost | Self::TooMuchOutput { .. } => Stage::Run,
@@ -81,7 +95,7 @@ impl fmt::Display for Stage {
 pub enum HostKeyError {
     #[error(
         "the host key of {name} is not known ({key}); if that is the right key, add it to {file}, \
-         or connect once with StrictHostKeyChecking=accept-new"
+         or connect once on a terminal, with -i, or with StrictHostKeyChecking=accept-new"
     )]
     Unknown { name: String, key: String, file: String },
     #[error(
@@ -119,4 +133,6 @@ pub enum OptionError {
     BadValue { key: String, value: String, expected: &'static str },
     #[error("the SSH option {0:?} is not supported; remove it")]
     Unsupported(String),
+    #[error("the name {0:?} would be code to a shell, and so cannot be passed to a command")]
+    UnsafeName(String),
 }

@@ -15,4 +15,4 @@ pub use connection::{Connection, OUTPUT_LIMIT, Output, Terminal};
 pub use error::{Error, HostKeyError, OptionError, Place, Stage};
 pub use local::LocalOptions;
 pub use secret::Secret;
-pub use ssh::{AddressFamily, Connector, HostKeyPolicy, LoginMethod, SshOptions};
+pub use ssh::{AddressFamily, Connector, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, ensure_key};

@@ -1,37 +1,44 @@
-//! From options to a logged-in session.
+//! What the connections of one process share: keys, known hosts, ssh_config and jump hosts.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr};
-use std::os::fd::AsFd;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use russh::client::{self, Config};
-use russh::keys::PublicKeyOrCertificate;
-use tokio::net::{TcpStream, lookup_host};
-use tokio::time::{sleep, timeout};
-
+use super::config_file::ConfigFile;
+use super::dialer::Dialer;
 use super::file_cache::FileCache;
 use super::identity::Identity;
 use super::known_hosts::{self, Line};
-use super::login::Login;
-use super::options::{AddressFamily, SshOptions, in_ssh_folder};
+use super::options::{HostKeyPolicy, Proxy, SshOptions, default_keys};
 use super::session::Session;
-use super::trust::{Standing, Trust};
-use crate::{Connection, Error, HostKeyError, Secret, printable};
+use super::trust::Trust;
+use crate::{Connection, Error, HostKeyError, Secret};
 
-/// A busy sshd drops new connections at random (`MaxStartups`). These are the pauses before trying again.
-const RETRY_PAUSES: [Duration; 4] =
-    [Duration::from_millis(100), Duration::from_millis(300), Duration::from_millis(900), Duration::from_secs(2)];
+const MOST_JUMPS: usize = 8;
+/// How long a jump host's failure stands for all the hosts behind it, which spares it a failed login for each.
+const JUMP_FAILURE_STANDS: Duration = Duration::from_secs(2);
 
-/// Opens SSH connections. Share one among all hosts: it decrypts each key and parses each known-hosts file once.
+/// Opens SSH connections. Share one among all hosts: it decrypts each key once, and logs in to each jump host once.
 #[derive(Clone, Default)]
-pub struct Connector(Arc<Files>);
+pub struct Connector {
+    shared: Arc<Shared>,
+    confirm: Option<Arc<Confirm>>,
+}
+
+type Confirm = dyn Fn(&str) -> bool + Send + Sync;
+type JumpOutcome = Result<Session, (Instant, Arc<Error>)>;
+type JumpSlot = Arc<tokio::sync::Mutex<Option<JumpOutcome>>>;
 
 #[derive(Default)]
-struct Files {
+struct Shared {
     identities: FileCache<Option<Secret>, Identity>,
     known_hosts: FileCache<(), Result<Arc<[Line]>, String>>,
+    configs: FileCache<(), Arc<ConfigFile>>,
+    jumps: Mutex<Vec<(SshOptions, JumpSlot)>>,
+    /// One question at a time.
+    asking: tokio::sync::Mutex<()>,
 }
 
 impl Connector {
@@ -39,30 +46,96 @@ impl Connector {
         Self::default()
     }
 
+    /// Under [`HostKeyPolicy::Ask`], puts the question of an unknown host key to `confirm`, which may block.
+    pub fn asking(self, confirm: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { confirm: Some(Arc::new(confirm)), ..self }
+    }
+
     pub async fn connect(&self, options: &SshOptions) -> Result<Connection, Error> {
-        let (files, owned) = (Arc::clone(&self.0), options.clone());
-        let loading = tokio::task::spawn_blocking(move || (files.identities(&owned), files.trust(&owned)));
-        let (identities, trust) = loading.await.map_err(|cause| connect_error(options, cause.into()))?;
-        let mut dialer = Dialer { options, identities, trust: Arc::new(trust?), doing: "" };
-        match timeout(options.timeout, dialer.dial_patiently()).await {
-            Ok(session) => session.map(Connection::ssh),
-            Err(_) => Err(Error::Timeout { address: options.address(), after: options.timeout, doing: dialer.doing }),
+        let mut options = options.clone();
+        options.pin_what_was_set();
+        let options = self.configure(options).await?;
+        self.log_in(&options, 0).await.map(Connection::ssh)
+    }
+
+    async fn configure(&self, mut options: SshOptions) -> Result<SshOptions, Error> {
+        for file in options.config_files.clone() {
+            let config = self.shared.configs.get(&file, (), || Arc::new(ConfigFile::read(&file)));
+            let settings = config.settings_for(&file, &options).await?;
+            options.fill_in(&settings).map_err(|cause| Error::Config { file, cause: cause.to_string() })?;
         }
+        options.expand_paths()?;
+        Ok(options)
+    }
+
+    async fn log_in(&self, options: &SshOptions, jumps: usize) -> Result<Session, Error> {
+        let jump = match &options.proxy {
+            Some(Proxy::Jump(hops)) => Some(self.jump_host(options, hops, jumps).await?),
+            _ => None,
+        };
+        let (identities, mut trust) = self.load(options).await?;
+        loop {
+            let outcome = Dialer::new(options, &identities, Arc::clone(&trust), jump.as_ref()).dial().await;
+            let Err(Error::HostKey(HostKeyError::Unknown { name, key, .. })) = &outcome else { return outcome };
+            let Some(confirm) = self.confirm.clone().filter(|_| options.host_key_policy == HostKeyPolicy::Ask) else {
+                return outcome;
+            };
+            let _turn = self.shared.asking.lock().await;
+            // The same question may have been answered while this one waited.
+            let (_, current) = self.load(options).await?;
+            let question = format!("The host key of {name} is not known: {key}. Trust it and go on?");
+            if !current.knows_host() && !tokio::task::spawn_blocking(move || confirm(&question)).await.unwrap_or(false)
+            {
+                return outcome;
+            }
+            trust = if current.knows_host() { current } else { Arc::new(current.admitting(&trust)) };
+        }
+    }
+
+    /// Boxed, because a jump host may have one of its own.
+    fn jump_host<'a>(
+        &'a self,
+        target: &'a SshOptions,
+        hops: &'a str,
+        jumps: usize,
+    ) -> Pin<Box<dyn Future<Output = Result<Session, Error>> + Send + 'a>> {
+        Box::pin(async move {
+            if jumps == MOST_JUMPS {
+                return Err(Error::JumpLoop);
+            }
+            let mut options = self.configure(target.jump_host(hops)?).await?;
+            options.borrow_from(target);
+            let failed = |cause: Arc<Error>| match *cause {
+                Error::JumpLoop => Error::JumpLoop,
+                _ => Error::Jump { host: options.alias.clone(), cause },
+            };
+            // Only the last hop is shared by its slot: a loop must not wait for a slot that it holds.
+            let slot = if jumps == 0 { self.shared.slot_for(&options) } else { JumpSlot::default() };
+            let mut slot = slot.lock().await;
+            let outcome = match slot.take() {
+                Some(Ok(session)) if session.is_open() => Ok(session),
+                Some(Err((when, cause))) if when.elapsed() < JUMP_FAILURE_STANDS => Err((when, cause)),
+                _ => self.log_in(&options, jumps + 1).await.map_err(|cause| (Instant::now(), Arc::new(cause))),
+            };
+            slot.insert(outcome).clone().map_err(|(_, cause)| failed(cause))
+        })
+    }
+
+    async fn load(&self, options: &SshOptions) -> Result<(Vec<Identity>, Arc<Trust>), Error> {
+        let (shared, owned) = (Arc::clone(&self.shared), options.clone());
+        let loading = tokio::task::spawn_blocking(move || (shared.identities(&owned), shared.trust(&owned)));
+        let interrupted = |cause| Error::Connect { address: options.address(), cause: io::Error::from(cause) };
+        let (identities, trust) = loading.await.map_err(interrupted)?;
+        Ok((identities, Arc::new(trust?)))
     }
 }
 
-impl Files {
+impl Shared {
     fn identities(&self, options: &SshOptions) -> Vec<Identity> {
-        let mut paths = options.key_files.clone();
-        if paths.is_empty() {
-            paths = in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa"]);
-            paths.retain(|path| path.exists());
-        }
+        let paths = if options.key_files.is_empty() { default_keys() } else { options.key_files.clone() };
         let passphrase = options.passphrase.as_ref();
-        paths
-            .iter()
-            .map(|path| self.identities.get(path, passphrase.cloned(), || Identity::load(path, passphrase)))
-            .collect()
+        let load = |path: &PathBuf| self.identities.get(path, passphrase.cloned(), || Identity::load(path, passphrase));
+        paths.iter().map(load).collect()
     }
 
     fn trust(&self, options: &SshOptions) -> Result<Trust, HostKeyError> {
@@ -72,145 +145,14 @@ impl Files {
         });
         Ok(Trust::new(options, &files.collect::<Result<Vec<_>, _>>()?))
     }
-}
 
-struct Dialer<'a> {
-    options: &'a SshOptions,
-    identities: Vec<Identity>,
-    trust: Arc<Trust>,
-    /// For the message, should time run out.
-    doing: &'static str,
-}
-
-impl Dialer<'_> {
-    async fn dial_patiently(&mut self) -> Result<Session, Error> {
-        for pause in RETRY_PAUSES {
-            match self.dial().await {
-                Err(Error::Dropped { .. }) => sleep(pause).await,
-                other => return other,
-            }
+    fn slot_for(&self, options: &SshOptions) -> JumpSlot {
+        let mut slots = self.jumps.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, slot)) = slots.iter().find(|(other, _)| other == options) {
+            return Arc::clone(slot);
         }
-        self.dial().await
-    }
-
-    async fn dial(&mut self) -> Result<Session, Error> {
-        let options = self.options;
-        self.doing = "resolving its name";
-        let addresses = resolve(options).await?;
-        self.doing = "connecting";
-        let stream = open(&addresses, options.timeout).await.map_err(|cause| connect_error(options, cause))?;
-        let hang_up = HangUp::on_drop(&stream).map_err(|cause| connect_error(options, cause))?;
-
-        self.doing = "waiting for its SSH greeting and key";
-        let config = Config {
-            preferred: self.trust.preferred(),
-            keepalive_interval: options.keepalive,
-            keepalive_max: options.keepalive_count,
-            ..Config::default()
-        };
-        let standing = Arc::new(OnceLock::new());
-        let client = Client { trust: Arc::clone(&self.trust), standing: Arc::clone(&standing) };
-        let handshake = client::connect_stream(Arc::new(config), stream, client);
-        let mut handle = handshake.await.map_err(|fault| fault.explain(options))?;
-
-        self.doing = "logging in";
-        let standing = standing.get().copied().unwrap_or(Standing::Suspect);
-        Login::new(&mut handle, options).run(&self.identities, standing).await?;
-        hang_up.disarm();
-        Ok(Session::new(handle, options.timeout))
-    }
-}
-
-async fn resolve(options: &SshOptions) -> Result<Vec<SocketAddr>, Error> {
-    let failed = |cause| Error::Resolve { host: options.host.clone(), cause };
-    let found = lookup_host((options.bare_host(), options.port)).await.map_err(failed)?;
-    let wanted = found.filter(|address| match options.address_family {
-        AddressFamily::Any => true,
-        AddressFamily::V4 => address.is_ipv4(),
-        AddressFamily::V6 => address.is_ipv6(),
-    });
-    Some(wanted.collect::<Vec<_>>())
-        .filter(|addresses| !addresses.is_empty())
-        .ok_or_else(|| failed(io::Error::other("it has no address of the AddressFamily asked for")))
-}
-
-/// Each address but the last gets a share of the time, so that a dead one leaves some for the others.
-async fn open(addresses: &[SocketAddr], patience: Duration) -> io::Result<TcpStream> {
-    let (last, others) = addresses.split_last().ok_or(io::ErrorKind::AddrNotAvailable)?;
-    let share = patience / u32::try_from(addresses.len()).unwrap_or(u32::MAX);
-    let stream = 'found: {
-        for address in others {
-            if let Ok(Ok(stream)) = timeout(share, TcpStream::connect(address)).await {
-                break 'found stream;
-            }
-        }
-        TcpStream::connect(last).await?
-    };
-    // Otherwise each small request waits 40 ms for an acknowledgement.
-    stream.set_nodelay(true)?;
-    Ok(stream)
-}
-
-fn connect_error(options: &SshOptions, cause: io::Error) -> Error {
-    let address = options.address();
-    match cause.kind() {
-        io::ErrorKind::ConnectionRefused => Error::Refused { address },
-        _ => Error::Connect { address, cause },
-    }
-}
-
-/// russh gives the socket to a task of its own, which would go on waiting for a silent host after we gave up.
-struct HangUp(Option<std::net::TcpStream>);
-
-impl HangUp {
-    fn on_drop(stream: &TcpStream) -> io::Result<Self> {
-        Ok(Self(Some(stream.as_fd().try_clone_to_owned()?.into())))
-    }
-
-    fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for HangUp {
-    fn drop(&mut self) {
-        if let Some(socket) = &self.0 {
-            let _ = socket.shutdown(Shutdown::Both);
-        }
-    }
-}
-
-/// Answers russh's questions about the server.
-pub(super) struct Client {
-    trust: Arc<Trust>,
-    standing: Arc<OnceLock<Standing>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
-    #[error(transparent)]
-    HostKey(#[from] HostKeyError),
-    #[error(transparent)]
-    Ssh(#[from] russh::Error),
-}
-
-impl Fault {
-    fn explain(self, options: &SshOptions) -> Error {
-        let address = options.address();
-        match self {
-            Self::HostKey(error) => error.into(),
-            Self::Ssh(russh::Error::Disconnect | russh::Error::HUP | russh::Error::IO(_)) => Error::Dropped { address },
-            Self::Ssh(cause) => Error::Handshake { address, cause: printable(cause.to_string().as_bytes()) },
-        }
-    }
-}
-
-impl client::Handler for Client {
-    type Error = Fault;
-
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Fault> {
-        let standing = self.trust.judge(offered)?;
-        self.standing.get_or_init(|| standing);
-        Ok(true)
+        let slot = JumpSlot::default();
+        slots.push((options.clone(), Arc::clone(&slot)));
+        slot
     }
 }

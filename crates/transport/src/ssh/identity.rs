@@ -1,8 +1,13 @@
 //! Private keys, as files hold them.
 
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use russh::keys::ssh_key::LineEnding;
+use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::keys::{self, Certificate, PrivateKey, PublicKey};
 
 use crate::Secret;
@@ -20,6 +25,7 @@ impl Identity {
     /// Blocks, for most of a second if the key is encrypted.
     pub fn load(path: &Path, passphrase: Option<&Secret>) -> Self {
         let text = std::fs::read_to_string(path).map_err(|cause| format!("cannot be read ({cause})"));
+        let text = text.map(|text| text.trim_start_matches('\u{feff}').replace('\r', ""));
         let private = text.clone().and_then(|text| decode(&text, passphrase)).map(Arc::new);
         let public = match (&private, text) {
             (Ok(key), _) => Some(key.public_key().clone()),
@@ -34,9 +40,42 @@ impl Identity {
     }
 
     /// Read at each login, because certificates are renewed often.
-    pub async fn certificate(&self) -> Option<Certificate> {
-        let text = tokio::fs::read_to_string(beside(&self.path, "-cert.pub")).await.ok()?;
-        Certificate::from_openssh(&text).ok()
+    pub async fn certificates(&self, named: &[PathBuf]) -> Vec<Certificate> {
+        let mut certificates = Vec::new();
+        for file in named.iter().chain([&beside(&self.path, "-cert.pub")]) {
+            let text = tokio::fs::read_to_string(file).await.unwrap_or_default();
+            let is_ours =
+                |found: &Certificate| Some(found.public_key()) == self.public.as_ref().map(PublicKey::key_data);
+            certificates.extend(Certificate::from_openssh(&text).ok().filter(is_ours));
+        }
+        certificates
+    }
+}
+
+/// Makes an Ed25519 key pair at `path` if there is none, and returns the public key as `authorized_keys` spells it.
+pub fn ensure_key(path: &Path) -> io::Result<String> {
+    if !path.try_exists()? {
+        generate(path)?;
+    }
+    let Identity { private, public, .. } = Identity::load(path, None);
+    let public = public.ok_or_else(|| io::Error::other(format!("it {}", private.err().unwrap_or_default())))?;
+    public.to_openssh().map_err(io::Error::other)
+}
+
+fn generate(path: &Path) -> io::Result<()> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed).map_err(|cause| io::Error::other(cause.to_string()))?;
+    let key = PrivateKey::new(Ed25519Keypair::from_seed(&seed).into(), "brine").map_err(io::Error::other)?;
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(key.to_openssh(LineEnding::LF).map_err(io::Error::other)?.as_bytes())?;
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(path) {
+        Ok(_) => std::fs::write(beside(path, ".pub"), key.public_key().to_openssh().map_err(io::Error::other)? + "\n"),
+        // Another process was first.
+        Err(lost) if lost.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        Err(lost) => Err(lost.error),
     }
 }
 

@@ -48,12 +48,15 @@ impl Line {
     pub fn speaks_of(&self, name: &str) -> bool {
         match &self.hosts {
             HostPatterns::HashedName { salt, hash } => hashed(salt, name) == Some(*hash),
-            HostPatterns::Patterns(patterns) => {
-                let mut excluded = patterns.iter().filter_map(|pattern| pattern.strip_prefix('!'));
-                patterns.iter().any(|pattern| matches(pattern, name)) && !excluded.any(|pattern| matches(pattern, name))
-            }
+            HostPatterns::Patterns(patterns) => matches_list(patterns, name),
         }
     }
+}
+
+/// Whether one of `patterns` matches, and none of those that start with `!`.
+pub(super) fn matches_list(patterns: &[String], name: &str) -> bool {
+    let mut excluded = patterns.iter().filter_map(|pattern| pattern.strip_prefix('!'));
+    patterns.iter().any(|pattern| matches(pattern, name)) && !excluded.any(|pattern| matches(pattern, name))
 }
 
 fn hashed(salt: &[u8], name: &str) -> Option<[u8; 20]> {

@@ -6,7 +6,7 @@ use russh::keys::agent::client::AgentClient;
 use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey};
 use russh::{MethodKind, MethodSet};
 
-use super::connector::Client;
+use super::client::Client;
 use super::identity::Identity;
 use super::options::{LoginMethod, SshOptions};
 use super::trust::Standing;
@@ -81,7 +81,7 @@ impl<'a> Login<'a> {
                 }
             };
             let key = PrivateKeyWithHashAlg::new(key.clone(), self.hash_for(key.algorithm()).await?);
-            if let Some(certificate) = identity.certificate().await {
+            for certificate in identity.certificates(&self.options.certificate_files).await {
                 let result = self.handle.authenticate_openssh_cert(user, key.clone(), certificate).await?;
                 if self.note(result, &format!("the certificate of {name}")) {
                     return Ok(true);

@@ -1,10 +1,13 @@
 //! Options as `ssh -o` spells them.
 
 use std::path::PathBuf;
-use std::str::FromStr;
-use std::time::Duration;
 
-use super::options::{AddressFamily, HostKeyPolicy, LoginMethod, SshOptions, agent_from_env};
+use super::known_hosts::matches;
+use super::option_values::{
+    Parsed, address_family, duration, expand, flag, hop, methods, number, policy, port, remote_forward, split,
+    variables, words,
+};
+use super::options::{LoginMethod, Proxy, SshOptions, agent_from_env};
 use crate::OptionError;
 
 /// Options that change nothing about which host is trusted, who logs in, or what runs.
@@ -20,7 +23,6 @@ const NO_BEARING: &[&str] = &[
     "controlpath",
     "controlpersist",
     "escapechar",
-    "exitonforwardfailure",
     "fingerprinthash",
     "forwardx11trusted",
     "gssapidelegatecredentials",
@@ -29,6 +31,8 @@ const NO_BEARING: &[&str] = &[
     "loglevel",
     "numberofpasswordprompts",
     "protocol",
+    "pubkeyacceptedalgorithms",
+    "pubkeyacceptedkeytypes",
     "syslogfacility",
     "tcpkeepalive",
     "updatehostkeys",
@@ -41,33 +45,70 @@ const NO_BEARING: &[&str] = &[
 /// Features that are not there, so that turning them off is all that can be honoured.
 const ONLY_OFF: &[&str] = &[
     "canonicalizehostname",
-    "forwardagent",
     "forwardx11",
     "gssapiauthentication",
     "gssapikeyexchange",
     "hostbasedauthentication",
     "nohostauthenticationforlocalhost",
     "permitlocalcommand",
-    "proxycommand",
-    "proxyjump",
+    "proxyusefdpass",
     "remotecommand",
     "requesttty",
     "tunnel",
     "verifyhostkeydns",
 ];
 
-/// Parsers say what they expected when they fail.
-type Parsed<T> = Result<T, &'static str>;
+/// An ssh_config also serves interactive logins, so what we lack is passed over there, except for these.
+const DECISIVE: &[&str] = &["bindaddress", "bindinterface", "knownhostscommand", "proxyusefdpass", "revokedhostkeys"];
+
+/// Options that add to what was there.
+const CUMULATIVE: &[&str] = &["certificatefile", "identityfile", "remoteforward", "sendenv", "setenv"];
 
 impl SshOptions {
     /// Applies one `Key=Value` or `Key Value`, over whatever was set before.
     pub fn apply(&mut self, option: &str) -> Result<(), OptionError> {
         let (key, value) = split(option).ok_or_else(|| OptionError::NoValue(option.to_owned()))?;
-        match self.set(&key.to_ascii_lowercase(), value) {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(OptionError::Unsupported(key.to_owned())),
-            Err(expected) => Err(OptionError::BadValue { key: key.to_owned(), value: value.to_owned(), expected }),
+        let lower = key.to_ascii_lowercase();
+        match self.set(&lower, value) {
+            Ok(true) => {}
+            Ok(false) => return Err(OptionError::Unsupported(key.to_owned())),
+            Err(expected) => {
+                return Err(OptionError::BadValue { key: key.to_owned(), value: value.to_owned(), expected });
+            }
         }
+        self.given.insert(slot_of(&lower).to_owned());
+        Ok(())
+    }
+
+    /// Takes from an ssh_config what has not been given yet.
+    pub(super) fn fill_in(&mut self, settings: &[(String, String)]) -> Result<(), OptionError> {
+        for (key, value) in settings {
+            let is_new = !self.was_given(slot_of(key)) || CUMULATIVE.contains(&key.as_str());
+            // Zero is OpenSSH's default, not a wish to wait for a dead host for ever.
+            if !is_new || (key == "serveraliveinterval" && value == "0") {
+                continue;
+            }
+            match self.apply(&format!("{key}={value}")) {
+                Err(OptionError::Unsupported(_)) if !DECISIVE.contains(&key.as_str()) => {}
+                Err(OptionError::BadValue { .. })
+                    if ["remoteforward", "forwardagent", "setenv"].contains(&key.as_str()) =>
+                {
+                    tracing::info!("passing over `{key} {value}` in ssh_config");
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn expand_paths(&mut self) -> Result<(), OptionError> {
+        for (key, template) in std::mem::take(&mut self.templates) {
+            match expand(&template, self) {
+                Ok(path) => self.add_path(&key, path.into()),
+                Err(expected) => return Err(OptionError::BadValue { key, value: template, expected }),
+            }
+        }
+        Ok(())
     }
 
     /// Says whether the option could be honoured.
@@ -75,15 +116,14 @@ impl SshOptions {
         let value = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(raw);
         let word = value.to_ascii_lowercase();
         match key {
-            "hostname" => self.host = value.replace("%h", &self.host),
-            "port" => self.port = number(value).ok().filter(|&port| port > 0).ok_or("a port from 1 to 65535")?,
+            "hostname" => self.host = value.replace("%h", &self.alias),
+            "port" => self.port = port(value)?,
             "addressfamily" => self.address_family = address_family(&word)?,
             "user" => self.user = value.to_owned(),
-            "identityfile" if word == "none" => {}
-            "identityfile" => self.key_files.push(self.path(value)?),
+            "identityfile" | "certificatefile" => self.add_template(key, value)?,
             "identitiesonly" => self.identities_only = flag(&word)?,
-            "identityagent" => self.agent = self.agent_socket(value)?,
-            "pubkeyauthentication" => self.allow(LoginMethod::PublicKey, flag(&word)?),
+            "identityagent" => self.set_agent(value)?,
+            "pubkeyauthentication" => self.allow(LoginMethod::PublicKey, word.ends_with("bound") || flag(&word)?),
             "passwordauthentication" => self.allow(LoginMethod::Password, flag(&word)?),
             "kbdinteractiveauthentication" | "challengeresponseauthentication" => {
                 self.allow(LoginMethod::KeyboardInteractive, flag(&word)?);
@@ -94,12 +134,23 @@ impl SshOptions {
             "serveralivecountmax" => self.keepalive_count = number(value)?,
             "stricthostkeychecking" => self.host_key_policy = policy(&word)?,
             "hostkeyalias" => self.host_key_alias = Some(value.to_owned()),
-            "userknownhostsfile" => self.known_hosts_files = self.paths(raw)?,
-            "globalknownhostsfile" => self.global_known_hosts_files = self.paths(raw)?,
+            "userknownhostsfile" | "globalknownhostsfile" => self.set_known_hosts(key, raw)?,
             "hashknownhosts" => self.hash_known_hosts = flag(&word)?,
-            // Old RSA signatures are already the last resort.
-            "hostkeyalgorithms" | "pubkeyacceptedalgorithms" | "pubkeyacceptedkeytypes" => {
-                return Ok(word == "+ssh-rsa");
+            "kexalgorithms" | "hostkeyalgorithms" | "ciphers" | "macs" => self.set_algorithms(key, word)?,
+            "proxyjump" | "proxycommand" if word == "none" => self.proxy = None,
+            "proxyjump" => {
+                value.split(',').try_for_each(|one| hop(one).map(drop))?;
+                self.proxy = Some(Proxy::Jump(value.to_owned()));
+            }
+            "proxycommand" => self.proxy = Some(Proxy::Command(unquote_command(raw).to_owned())),
+            "forwardagent" => self.forward_agent = flag(&word)?,
+            "remoteforward" => self.remote_forwards.push(remote_forward(value)?),
+            "exitonforwardfailure" => self.forwards_must_work = flag(&word)?,
+            "setenv" => self.environment.extend(variables(raw)?),
+            "sendenv" => {
+                let all =
+                    std::env::vars_os().filter_map(|(name, text)| name.into_string().ok().zip(text.into_string().ok()));
+                self.environment.extend(all.filter(|(name, _)| words(raw).any(|pattern| matches(pattern, name))));
             }
             _ if ONLY_OFF.contains(&key) => return Ok(matches!(word.as_str(), "no" | "false" | "none")),
             _ => return Ok(NO_BEARING.contains(&key)),
@@ -115,118 +166,82 @@ impl SshOptions {
         }
     }
 
-    fn agent_socket(&self, value: &str) -> Parsed<Option<PathBuf>> {
-        Ok(match (value, value.strip_prefix('$')) {
-            ("none", _) => None,
-            ("SSH_AUTH_SOCK", _) => agent_from_env(value),
-            (_, Some(variable)) => agent_from_env(variable.trim_matches(['{', '}'])),
-            _ => Some(self.path(value)?),
-        })
+    fn set_algorithms(&mut self, key: &str, list: String) -> Parsed<()> {
+        let algorithms = &mut self.algorithms;
+        *match key {
+            "kexalgorithms" => &mut algorithms.kex,
+            "hostkeyalgorithms" => &mut algorithms.host_key,
+            "ciphers" => &mut algorithms.cipher,
+            _ => &mut algorithms.mac,
+        } = Some(list);
+        algorithms.are_usable().then_some(()).ok_or("a list with at least one algorithm that brine has")
     }
 
-    /// Paths separated by blanks, where double quotes keep one together.
-    fn paths(&self, value: &str) -> Parsed<Vec<PathBuf>> {
-        let words = value.split('"').enumerate().flat_map(|(index, part)| match index % 2 {
-            0 => part.split_whitespace().collect(),
-            _ => vec![part],
-        });
-        words.filter(|&word| word != "none").map(|word| self.path(word)).collect()
-    }
-
-    fn path(&self, value: &str) -> Parsed<PathBuf> {
-        let home = || std::env::home_dir().ok_or("a full path, as there is no home folder");
-        let (mut path, rest) = match value.strip_prefix('~') {
-            Some(rest) if rest.starts_with('/') => (home()?.into_os_string(), rest),
-            Some(_) => return Err("a path that starts with ~/ or has no ~"),
-            None => (Default::default(), value),
-        };
-        let mut chars = rest.chars();
-        while let Some(c) = chars.next() {
-            match if c == '%' { chars.next() } else { Some('%') } {
-                Some('%') => path.push(c.to_string()),
-                Some('d') => path.push(home()?),
-                Some('h') => path.push(self.bare_host()),
-                Some('p') => path.push(self.port.to_string()),
-                Some('r') => path.push(&self.user),
-                _ => return Err("a path with no tokens but %d, %h, %p, %r and %%"),
-            }
+    fn set_agent(&mut self, value: &str) -> Parsed<()> {
+        self.templates.retain(|(key, _)| key != "identityagent");
+        match (value, value.strip_prefix('$')) {
+            ("none", _) => self.agent = None,
+            ("SSH_AUTH_SOCK", _) => self.agent = agent_from_env(value),
+            (_, Some(variable)) => self.agent = agent_from_env(variable.trim_matches(['{', '}'])),
+            _ => self.add_template("identityagent", value)?,
         }
-        Ok(path.into())
+        Ok(())
+    }
+
+    fn set_known_hosts(&mut self, key: &str, files: &str) -> Parsed<()> {
+        self.templates.retain(|(other, _)| other != key);
+        if key == "userknownhostsfile" { &mut self.known_hosts_files } else { &mut self.global_known_hosts_files }
+            .clear();
+        words(files).try_for_each(|file| self.add_template(key, file))
+    }
+
+    fn add_template(&mut self, key: &str, value: &str) -> Parsed<()> {
+        let template = match value.strip_prefix('~') {
+            Some(rest) if rest.starts_with('/') => format!("%d{rest}"),
+            Some(_) => return Err("a path that starts with ~/ or has no ~"),
+            None if value == "none" => return Ok(()),
+            None => value.to_owned(),
+        };
+        expand(&template, self)?;
+        self.templates.push((key.to_owned(), template));
+        Ok(())
+    }
+
+    fn add_path(&mut self, key: &str, path: PathBuf) {
+        match key {
+            "identityfile" if self.key_files.contains(&path) => {}
+            "identityfile" => self.key_files.push(path),
+            "certificatefile" => self.certificate_files.push(path),
+            "identityagent" => self.agent = Some(path),
+            "userknownhostsfile" => self.known_hosts_files.push(path),
+            _ => self.global_known_hosts_files.push(path),
+        }
     }
 }
 
-fn split(option: &str) -> Option<(&str, &str)> {
-    let option = option.trim();
-    let (key, rest) = option.split_at(option.find(|c: char| c == '=' || c.is_whitespace())?);
-    let rest = rest.trim_start();
-    let value = rest.strip_prefix('=').unwrap_or(rest).trim_start();
-    (!value.is_empty()).then_some((key, value))
+/// The two kinds of proxy exclude each other.
+fn slot_of(key: &str) -> &str {
+    if key == "proxycommand" { "proxyjump" } else { key }
 }
 
-fn flag(word: &str) -> Parsed<bool> {
-    match word {
-        "yes" | "true" => Ok(true),
-        "no" | "false" => Ok(false),
-        _ => Err("yes or no"),
-    }
-}
-
-fn number<T: FromStr>(word: &str) -> Parsed<T> {
-    word.parse().map_err(|_| "a whole number")
-}
-
-/// `90`, `90s` or `1m30s`; zero and `none` turn the feature off.
-fn duration(word: &str) -> Parsed<Option<Duration>> {
-    const UNITS: [(char, u64); 3] = [('s', 1), ('m', 60), ('h', 3600)];
-    if word == "none" {
-        return Ok(None);
-    }
-    let mut seconds = 0;
-    for part in word.split_inclusive(char::is_alphabetic) {
-        let unit = UNITS.iter().find_map(|&(unit, scale)| Some((part.strip_suffix(unit)?, scale)));
-        let (count, scale) = unit.unwrap_or((part, 1));
-        seconds += u64::from(number::<u32>(count).map_err(|_| "a time such as 30 or 2m")?) * scale;
-    }
-    Ok((seconds > 0).then(|| Duration::from_secs(seconds)))
-}
-
-fn address_family(word: &str) -> Parsed<AddressFamily> {
-    match word {
-        "any" => Ok(AddressFamily::Any),
-        "inet" => Ok(AddressFamily::V4),
-        "inet6" => Ok(AddressFamily::V6),
-        _ => Err("any, inet or inet6"),
-    }
-}
-
-fn policy(word: &str) -> Parsed<HostKeyPolicy> {
-    match word {
-        "yes" | "true" | "ask" => Ok(HostKeyPolicy::Strict),
-        "accept-new" => Ok(HostKeyPolicy::AcceptNew),
-        "no" | "false" | "off" => Ok(HostKeyPolicy::Off),
-        _ => Err("yes, accept-new or no"),
-    }
-}
-
-fn methods(list: &str) -> Parsed<Vec<LoginMethod>> {
-    let known = list.split(',').filter_map(|name| match name.trim() {
-        "publickey" => Some(LoginMethod::PublicKey),
-        "password" => Some(LoginMethod::Password),
-        "keyboard-interactive" => Some(LoginMethod::KeyboardInteractive),
-        _ => None,
-    });
-    Some(known.collect::<Vec<_>>())
-        .filter(|methods| !methods.is_empty())
-        .ok_or("a list with publickey, password or keyboard-interactive")
+/// Salt passes options through a shell's word splitting, so rosters put the whole command in quotes.
+fn unquote_command(command: &str) -> &str {
+    let inside = |quote| command.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
+    inside('"').or_else(|| inside('\'')).unwrap_or(command)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::HostKeyPolicy;
 
     fn applied(list: &[&str]) -> Result<SshOptions, OptionError> {
         let mut options = SshOptions::new("web", "deploy");
         list.iter().try_for_each(|option| options.apply(option))?;
+        options.expand_paths()?;
+        options.given.clear();
         Ok(options)
     }
 
@@ -255,7 +270,7 @@ mod tests {
     #[test]
     fn refuses_by_name() {
         let message = |option| applied(&[option]).unwrap_err().to_string();
-        assert_eq!(message("ProxyCommand=nc %h %p"), r#"the SSH option "ProxyCommand" is not supported; remove it"#);
+        assert_eq!(message("LocalForward=1 a:2"), r#"the SSH option "LocalForward" is not supported; remove it"#);
         assert_eq!(message("Port=0"), r#"the SSH option Port takes a port from 1 to 65535, not "0""#);
         assert_eq!(message("User="), r#"the SSH option "User=" has no value; write it as Key=Value"#);
     }

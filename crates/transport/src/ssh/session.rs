@@ -1,14 +1,16 @@
 //! Commands on a logged-in session.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use russh::client::{Handle, Msg};
-use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect, Pty, Sig};
+use russh::{ChannelMsg, ChannelOpenFailure, ChannelReadHalf, ChannelStream, ChannelWriteHalf, Disconnect, Pty, Sig};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::time::timeout;
 
-use super::connector::Client;
+use super::client::Client;
+use super::options::SshOptions;
 use crate::channel::{Exit, FarEnd, Process};
 use crate::{Error, Terminal, printable};
 
@@ -34,20 +36,49 @@ const RAW_MODES: &[(Pty, u32)] = &[
     (Pty::CS8, 1),
 ];
 
+#[derive(Clone)]
 pub(crate) struct Session {
     handle: Arc<Handle<Client>>,
     patience: Duration,
+    forward_agent: bool,
+    environment: Vec<(String, String)>,
 }
 
 impl Session {
-    pub(super) fn new(handle: Handle<Client>, patience: Duration) -> Self {
-        Self { handle: Arc::new(handle), patience }
+    pub(super) fn new(handle: Handle<Client>, options: &SshOptions) -> Self {
+        Self {
+            handle: Arc::new(handle),
+            patience: options.timeout,
+            forward_agent: options.forward_agent && options.agent.is_some(),
+            environment: options.environment.clone(),
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        !self.handle.is_closed()
+    }
+
+    /// A TCP connection that this host makes for us.
+    pub(super) async fn tunnel(&self, host: &str, port: u16) -> io::Result<ChannelStream<Msg>> {
+        match self.handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 65535).await {
+            Ok(channel) => Ok(channel.into_stream()),
+            Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::AdministrativelyProhibited)) => {
+                Err(io::Error::other("the jump host forbids it; check its AllowTcpForwarding and PermitOpen"))
+            }
+            Err(cause) => Err(io::Error::other(format!("the jump host cannot reach it ({cause})"))),
+        }
     }
 
     /// Does not wait for the server to grant the requests: that would cost a round trip.
     pub async fn exec(&self, command: &str, terminal: Terminal, far_end: FarEnd) -> Result<(), Error> {
         let request = async {
             let channel = self.handle.channel_open_session().await?;
+            if self.forward_agent {
+                channel.agent_forward(false).await?;
+            }
+            for (name, value) in &self.environment {
+                channel.set_env(false, name, value).await?;
+            }
             if terminal == Terminal::Raw {
                 channel.request_pty(true, "dumb", 200, 50, 0, 0, RAW_MODES).await?;
             }

@@ -1,7 +1,7 @@
 //! Whether the key that a host offers is the one expected of it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use russh::Preferred;
 use russh::keys::ssh_key::known_hosts::Marker;
@@ -21,6 +21,7 @@ pub(super) enum Standing {
 }
 
 /// All that the known-hosts files say about one host.
+#[derive(Clone)]
 pub(super) struct Trust {
     /// The name without a port, as certificates list it.
     principal: String,
@@ -32,6 +33,10 @@ pub(super) struct Trust {
     policy: HostKeyPolicy,
     record_in: Option<PathBuf>,
     hash_name: bool,
+    /// The key that `judge` refused.
+    refused: OnceLock<KeyData>,
+    /// A key that the user has vouched for.
+    admitted: Option<KeyData>,
 }
 
 impl Trust {
@@ -59,20 +64,33 @@ impl Trust {
             policy: options.host_key_policy,
             record_in,
             hash_name: options.hash_known_hosts,
+            refused: OnceLock::new(),
+            admitted: None,
         }
     }
 
+    pub fn knows_host(&self) -> bool {
+        self.exact
+    }
+
+    /// Records the key that `earlier` refused, and trusts it even if it cannot be recorded.
+    pub fn admitting(&self, earlier: &Self) -> Self {
+        let admitted = earlier.refused.get().cloned();
+        admitted.iter().for_each(|key| self.record(key));
+        Self { admitted, ..self.clone() }
+    }
+
     /// Asks first for the kinds of key that can be checked, or a host with several would offer an unknown one.
-    pub fn preferred(&self) -> Preferred {
+    pub fn preferred(&self, allowed: Preferred) -> Preferred {
         let known = |wanted: &Algorithm| {
             let mut kinds = self.marked(None).map(|line| line.key.algorithm());
             kinds.any(|kind| kind == *wanted || (kind.is_rsa() && matches!(wanted, Algorithm::Rsa { .. })))
         };
-        let mut key = Preferred::DEFAULT.key.into_owned();
+        let mut key = allowed.key.to_vec();
         key.sort_by_key(|algorithm| !known(algorithm));
         let has_authority = self.marked(Some(Marker::CertAuthority)).next().is_some();
         let certificates = if has_authority { key.clone() } else { Vec::new() };
-        Preferred { key: key.into(), host_key_certificates: certificates.into(), ..Preferred::DEFAULT }
+        Preferred { key: key.into(), host_key_certificates: certificates.into(), ..allowed }
     }
 
     /// Records the key of a new host, where the policy allows one.
@@ -89,7 +107,10 @@ impl Trust {
                 tracing::warn!("{doubt}");
                 Ok(Standing::Suspect)
             }
-            (Err(error), _) => Err(error),
+            (Err(error), _) => {
+                self.refused.get_or_init(|| key.clone());
+                Err(error)
+            }
         }
     }
 
@@ -101,7 +122,7 @@ impl Trust {
         {
             return Err(HostKeyError::Revoked { name, key: describe(&line.key), place: line.place.clone() });
         }
-        if self.marked(None).any(|line| line.key == *key) {
+        if self.admitted.as_ref() == Some(key) || self.marked(None).any(|line| line.key == *key) {
             return Ok(());
         }
         let authority = self.marked(Some(Marker::CertAuthority)).find(|line| Some(&line.key) == signer);

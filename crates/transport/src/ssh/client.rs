@@ -1,0 +1,92 @@
+//! Our answers to what a server shows and asks.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use russh::Channel;
+use russh::client::{self, ChannelOpenHandle, Msg, Session};
+use russh::keys::PublicKeyOrCertificate;
+use tokio::io::copy_bidirectional;
+use tokio::net::{TcpStream, UnixStream};
+
+use super::options::{RemoteForward, SshOptions};
+use super::trust::{Standing, Trust};
+use crate::HostKeyError;
+
+pub(super) struct Client {
+    trust: Arc<Trust>,
+    standing: Arc<OnceLock<Standing>>,
+    forwarded_agent: Option<PathBuf>,
+    forwards: Vec<RemoteForward>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error(transparent)]
+    HostKey(#[from] HostKeyError),
+    #[error(transparent)]
+    Ssh(#[from] russh::Error),
+}
+
+impl Client {
+    /// `standing` is set once the host's key has been judged.
+    pub fn new(options: &SshOptions, trust: Arc<Trust>, standing: Arc<OnceLock<Standing>>) -> Self {
+        let forwarded_agent = options.agent.clone().filter(|_| options.forward_agent);
+        Self { trust, standing, forwarded_agent, forwards: options.remote_forwards.clone() }
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.standing.get() == Some(&Standing::Trusted)
+    }
+}
+
+/// Dropping a `reply` refuses the channel.
+impl client::Handler for Client {
+    type Error = Fault;
+
+    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Fault> {
+        let standing = self.trust.judge(offered)?;
+        self.standing.get_or_init(|| standing);
+        Ok(true)
+    }
+
+    async fn server_channel_open_agent_forward(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Fault> {
+        let Some(socket) = self.forwarded_agent.clone().filter(|_| self.is_trusted()) else { return Ok(()) };
+        tokio::spawn(async move {
+            let mut agent = UnixStream::connect(socket).await?;
+            reply.accept().await;
+            copy_bidirectional(&mut channel.into_stream(), &mut agent).await
+        });
+        Ok(())
+    }
+
+    async fn server_channel_open_forwarded_tcpip(
+        &mut self,
+        channel: Channel<Msg>,
+        _address: &str,
+        port: u32,
+        _origin: &str,
+        _origin_port: u32,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Fault> {
+        let asked_for = self.forwards.iter().find(|forward| u32::from(forward.listen_port) == port);
+        let Some(RemoteForward { host, port, .. }) = asked_for.filter(|_| self.is_trusted()).cloned() else {
+            return Ok(());
+        };
+        tokio::spawn(async move {
+            let connected = TcpStream::connect((host.as_str(), port)).await;
+            let mut target =
+                connected.inspect_err(|cause| tracing::warn!("cannot forward to {host} port {port}: {cause}"))?;
+            target.set_nodelay(true)?;
+            reply.accept().await;
+            copy_bidirectional(&mut channel.into_stream(), &mut target).await
+        });
+        Ok(())
+    }
+}

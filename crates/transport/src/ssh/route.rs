@@ -1,0 +1,140 @@
+//! The byte stream that an SSH session runs over: TCP, a command's pipes, or a jump host's channel.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::process::Stdio;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::process::{Child, Command};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::options::{AddressFamily, SshOptions};
+use crate::channel::STDERR_TAIL;
+use crate::{Error, printable};
+
+/// How long a ProxyCommand that has hung up may take to finish saying why.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// russh gives the stream to a task of its own, which would go on waiting for a silent host after we gave up.
+/// So a route fails as soon as its [`Lease`] is dropped without being kept.
+pub(super) struct Route {
+    stream: Box<dyn Duplex>,
+    verdict: Option<oneshot::Receiver<()>>,
+    /// Killed when the route is dropped.
+    _proxy: Option<Child>,
+}
+
+pub(super) struct Lease {
+    keep: oneshot::Sender<()>,
+    proxy_stderr: Option<JoinHandle<Vec<u8>>>,
+}
+
+impl Lease {
+    pub fn keep(self) {
+        let _ = self.keep.send(());
+    }
+
+    /// What the ProxyCommand, if there is one, said on stderr.
+    pub async fn proxy_said(self) -> Option<String> {
+        let said = timeout(LAST_WORDS_PATIENCE, self.proxy_stderr?).await.ok().and_then(Result::ok);
+        Some(printable(said.unwrap_or_default().trim_ascii()))
+    }
+}
+
+impl Route {
+    pub fn over(stream: impl Duplex + 'static) -> (Self, Lease) {
+        let (keep, verdict) = oneshot::channel();
+        (Self { stream: Box::new(stream), verdict: Some(verdict), _proxy: None }, Lease { keep, proxy_stderr: None })
+    }
+
+    pub fn through_command(line: &str) -> io::Result<(Self, Lease)> {
+        let mut command = Command::new("/bin/sh");
+        command
+            .arg("-c")
+            .arg(format!("exec {line}"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        // Ctrl-C must leave the connection up, so that a job can be stopped over it.
+        let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let (Some(stdin), Some(stdout), Some(mut stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let proxy_stderr = Some(tokio::spawn(async move {
+            let mut said = Vec::new();
+            while let Ok(1..) = stderr.read_buf(&mut said).await {
+                said.drain(..said.len().saturating_sub(STDERR_TAIL));
+            }
+            said
+        }));
+        let (route, lease) = Self::over(tokio::io::join(stdout, stdin));
+        Ok((Self { _proxy: Some(child), ..route }, Lease { proxy_stderr, ..lease }))
+    }
+}
+
+pub(super) async fn resolve(options: &SshOptions) -> Result<Vec<SocketAddr>, Error> {
+    let failed = |cause| Error::Resolve { host: options.host.clone(), cause };
+    let found = lookup_host((options.bare_host(), options.port)).await.map_err(failed)?;
+    let wanted = found.filter(|address| match options.address_family {
+        AddressFamily::Any => true,
+        AddressFamily::V4 => address.is_ipv4(),
+        AddressFamily::V6 => address.is_ipv6(),
+    });
+    Some(wanted.collect::<Vec<_>>())
+        .filter(|addresses| !addresses.is_empty())
+        .ok_or_else(|| failed(io::Error::other("it has no address of the AddressFamily asked for")))
+}
+
+/// Each address but the last gets a share of the time, so that a dead one leaves some for the others.
+pub(super) async fn open(addresses: &[SocketAddr], patience: Duration) -> io::Result<TcpStream> {
+    let (last, others) = addresses.split_last().ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let share = patience / u32::try_from(addresses.len()).unwrap_or(u32::MAX);
+    let stream = 'found: {
+        for address in others {
+            if let Ok(Ok(stream)) = timeout(share, TcpStream::connect(address)).await {
+                break 'found stream;
+            }
+        }
+        TcpStream::connect(last).await?
+    };
+    // Otherwise each small request waits 40 ms for an acknowledgement.
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+impl AsyncRead for Route {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        if let Some(Poll::Ready(verdict)) = self.verdict.as_mut().map(|verdict| Pin::new(verdict).poll(cx)) {
+            self.verdict = None;
+            if verdict.is_err() {
+                self.stream = Box::new(tokio::io::empty());
+            }
+        }
+        Pin::new(&mut self.stream).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Route {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, buf)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
