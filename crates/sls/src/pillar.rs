@@ -41,6 +41,7 @@ pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn Extern
             lay_over(pillar, faults.note(data).unwrap_or_default(), &settings);
         }
     };
+    let add_overrides = |pillar: &mut Map| merge::recursive(pillar, options.overrides.clone(), Lists::Replace);
 
     let mut pillar = options.overrides.clone();
     if settings.ext_pillar_first {
@@ -56,13 +57,13 @@ pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn Extern
         }
     }
     if !settings.ext_pillar_first {
-        lay_over(&mut pillar, options.overrides.clone(), &settings);
+        add_overrides(&mut pillar);
         add_externals(&mut pillar, &context, &mut faults);
     }
     if settings.pillar_opts {
         pillar.insert("master", Map::clone(&context.opts));
     }
-    lay_over(&mut pillar, options.overrides.clone(), &settings);
+    add_overrides(&mut pillar);
     faults.0.dedup();
     faults.or_ok(pillar)
 }

@@ -6,6 +6,9 @@ use brine_engine::RequisiteKind;
 use brine_functions::{Result, fail};
 use brine_value::Value;
 
+/// A suggestion costs a pass over all names, so only the first faults of a tree get one.
+pub const MAX_SUGGESTIONS: usize = 20;
+
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
     /// A state module, `sls` or `id`; none for a bare ID or name.

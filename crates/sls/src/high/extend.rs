@@ -7,7 +7,7 @@ use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
 use super::{Declaration, High, Item, excludes_sls};
-use crate::reference::is_requisite;
+use crate::reference::{MAX_SUGGESTIONS, is_requisite};
 
 /// The positions of a block and of one of its declarations.
 pub type Address = (usize, usize);
@@ -74,8 +74,9 @@ impl High {
     }
 
     /// The end of a message about a name that means `count` states, where it has to mean one.
-    pub(super) fn describe_miss(&self, name: &str, count: usize) -> String {
+    pub(super) fn describe_miss(&self, name: &str, count: usize, faults: &Faults) -> String {
         match count {
+            0 if faults.0.len() >= MAX_SUGGESTIONS => "is not part of this run".into(),
             0 => format!("is not part of this run{}", did_you_mean(name, self.blocks.keys().map(String::as_str))),
             _ => format!("is the name of {count} states; use an ID"),
         }
@@ -98,7 +99,7 @@ impl High {
             if let [(outer, _)] = found[..] {
                 resolved.push((outer, extension));
             } else if !self.has_gaps {
-                let why = self.describe_miss(&name, found.len());
+                let why = self.describe_miss(&name, found.len(), faults);
                 faults.push(extension.place.fault(format!("cannot extend '{name}', which {why}")));
             }
         }

@@ -116,7 +116,7 @@ impl Collector<'_> {
             Some(module) => (self.finder.in_module(module, reference.name), !key.starts_with("use")),
         };
         if has_to_be_one && found.len() != 1 && !self.high.has_gaps {
-            let why = self.high.describe_miss(reference.name, found.len());
+            let why = self.high.describe_miss(reference.name, found.len(), self.faults);
             return Err(place.fault(format!("'{}' has {key} '{reference}', which {why}", source.id)));
         }
         if found.is_empty() {

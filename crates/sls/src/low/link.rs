@@ -9,14 +9,11 @@ use brine_value::suggest::did_you_mean;
 use brine_value::{Value, glob};
 
 use super::chunk::Chunk;
-use crate::reference::Reference;
+use crate::reference::{MAX_SUGGESTIONS, Reference};
 use crate::settings::Settings;
 
 /// A requisite on a whole SLS or a pattern links many states to many.
 const MAX_LINKS: usize = 5_000_000;
-
-/// A suggestion costs a pass over all names, so only the first faults get one.
-const MAX_SUGGESTIONS: usize = 20;
 
 /// Fills in each step's requisites. Returns the listeners, each with the chunk that declares it.
 pub fn link(

@@ -54,19 +54,10 @@ impl<'a> Sorter<'a> {
 
     /// `sequence` has every chunk. It decides which of several waiting actions lends its order.
     pub fn sort(&mut self, sequence: &[Action]) -> Result<Vec<Action>, Fault> {
-        let mut edges = vec![Vec::new(); 2 * self.chunks.len()];
-        let mut waits = vec![0_usize; edges.len()];
         let actions = self.actions(sequence);
-        for &action in &actions {
-            let chunk = &self.chunks[action.step()];
-            let mut requisites: Vec<_> = chunk.step.requisites_of(action).collect();
-            requisites.sort_by_key(|requisite| rank(effective(requisite.0, chunk)));
-            for requisite in requisites {
-                edges[node(requisite.awaits())]
-                    .push(Edge { to: action, weight: weight(effective(requisite.0, chunk)) });
-                waits[node(action)] += 1;
-            }
-        }
+        let edges = self.edges(&actions);
+        let mut waits = vec![0_usize; edges.len()];
+        edges.iter().flatten().for_each(|edge| waits[node(edge.to)] += 1);
 
         let Self { chunks, orders, is_final, default, labels } = self;
         let mut prioritise = |action: Action| {
@@ -112,6 +103,26 @@ impl<'a> Sorter<'a> {
             actions.push(Action::Apply(step));
         }
         actions
+    }
+
+    /// For each node, the actions that wait for it, in the order in which their requisites are read.
+    fn edges(&self, actions: &[Action]) -> Vec<Vec<Edge>> {
+        let mut edges = vec![Vec::new(); 2 * self.chunks.len()];
+        for &action in actions {
+            let chunk = &self.chunks[action.step()];
+            let written = chunk.step.requisites.iter().filter(|requisite| requisite.0 != RequisiteKind::Prerequired);
+            let mut requisites: Vec<_> =
+                written.map(|&Requisite(kind, to)| Requisite(effective(kind, chunk), to)).collect();
+            requisites.sort_by_key(|requisite| rank(requisite.0));
+            for requisite @ Requisite(kind, target) in requisites {
+                edges[node(requisite.awaits())].push(Edge { to: action, weight: weight(kind) });
+                if let (RequisiteKind::Prereq, Action::Apply(_)) = (kind, action) {
+                    edges[node(action)]
+                        .push(Edge { to: Action::Apply(target), weight: weight(RequisiteKind::Prerequired) });
+                }
+            }
+        }
+        edges
     }
 
     /// Each stuck action waits for another, so following them from `start` leads into a cycle.
@@ -168,7 +179,6 @@ fn effective(kind: RequisiteKind, chunk: &Chunk<'_>) -> RequisiteKind {
     match kind {
         RequisiteKind::Watch if !chunk.reacts => RequisiteKind::Require,
         RequisiteKind::WatchAny if !chunk.reacts => RequisiteKind::RequireAny,
-        RequisiteKind::Prerequired => RequisiteKind::Require,
         other => other,
     }
 }

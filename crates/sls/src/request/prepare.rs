@@ -1,5 +1,6 @@
 //! Compiling a request for one host.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use brine_engine::{Library, Plan};
@@ -35,7 +36,7 @@ impl Request {
             return Ok(Prepared::Show(faults.is_empty().into()));
         }
         // The chunks of one `names` have their faults in common.
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         faults.0.retain(|fault| seen.insert((fault.place().map(Place::to_string), fault.message().to_owned())));
         faults.or_ok(prepared)
     }

@@ -1,0 +1,9 @@
+//! Trees held in memory, compiled and then run with the real states.
+
+mod compiling;
+mod faults;
+mod ordering;
+mod pillar;
+mod running;
+mod site;
+mod top_files;
