@@ -34,7 +34,8 @@ pub fn decrypt_all(
     }
 }
 
-fn decrypt(keyring: Option<&dyn Keyring>, mut text: &str) -> Result<Value> {
+/// `text` with its messages decrypted.
+pub fn decrypt(keyring: Option<&dyn Keyring>, mut text: &str) -> Result<Value> {
     let Some(keyring) = keyring else { fail!("the renderer 'gpg' has no keys here: they are on the master") };
     let mut plain = Vec::new();
     while let Some((before, rest)) = text.split_once(BEGIN) {

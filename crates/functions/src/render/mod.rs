@@ -13,7 +13,7 @@ use brine_value::{Map, Value, json, yaml};
 
 pub use document::{Document, Origin, Origins};
 pub use encoding::decode;
-pub use gpg::Keyring;
+pub use gpg::{Keyring, decrypt};
 
 use self::document::LineOrigins;
 use self::pipeline::Stage;
