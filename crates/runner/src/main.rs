@@ -1,5 +1,5 @@
-//! The static binary inside the thin. The shim starts it as `brine-runner MARKER OPENING`; it prints
-//! `MARKER ready`, and from then on its standard input and output carry frames.
+//! The static binary inside the thin. The shim starts it as `brine-runner MARKER OPENING ENCODING FOLDER`; it moves
+//! to FOLDER and prints `MARKER ready`, and from then on its standard input and output carry frames.
 
 mod boot;
 mod files;
@@ -10,6 +10,8 @@ mod neighbours;
 mod record;
 mod resume;
 mod store;
+mod terminal;
+mod thin;
 mod work;
 
 use std::fs::File;
@@ -47,20 +49,22 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let [marker, opening] = &arguments[..] else { fail!("usage: brine-runner MARKER OPENING") };
+    let (marker, opening, encoding, folder) = match &arguments[..] {
+        [marker, opening, encoding, folder] => (marker, opening, encoding, folder),
+        [flag] if flag == "--wipe" => {
+            return thin::wipe().map_err(|cause| Error::during("cannot wipe the thin", cause));
+        }
+        _ => fail!("usage: brine-runner MARKER OPENING raw|base64 FOLDER, or brine-runner --wipe"),
+    };
     let opening = Opening::from_base64(opening).map_err(|cause| Error::during("cannot read the opening", cause))?;
-    let _in_use = mark_thin_in_use();
+    let _in_use = thin::mark_in_use();
+    thin::leave(folder.as_ref()).map_err(|cause| Error::during("cannot change folder", cause))?;
     let streams = greet(marker).map_err(|cause| Error::during("cannot greet the master", cause))?;
+    let streams = if encoding == "base64" { terminal::wrap(streams, marker) } else { streams };
     match &opening.purpose {
         Purpose::Start { lock, grains, parent } => job::serve(&opening, *lock, *grains, parent.as_ref(), streams),
         Purpose::Resume { seen } => resume::serve(&opening.job.key, *seen, streams),
     }
-}
-
-/// A shared lock on its own executable tells a clean-up that this thin is in use.
-fn mark_thin_in_use() -> Option<File> {
-    let executable = File::open(std::env::args_os().next()?).ok()?;
-    executable.lock_shared().ok().map(|()| executable)
 }
 
 fn greet(marker: &str) -> io::Result<Streams> {

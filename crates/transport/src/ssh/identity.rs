@@ -89,7 +89,10 @@ fn decode(text: &str, passphrase: Option<&Secret>) -> Result<PrivateKey, String>
         return Err(format!("is not a private key ({cause})"));
     }
     let passphrase = passphrase.ok_or("needs a passphrase")?;
-    keys::decode_secret_key(text, Some(passphrase.expose())).map_err(|_| "does not open with the passphrase".to_owned())
+    // Of the old PEM encryption, only RSA under AES-128 can be read.
+    let hint = if text.contains("DEK-Info") { ", or is in an old form that `ssh-keygen -p` converts" } else { "" };
+    keys::decode_secret_key(text, Some(passphrase.expose()))
+        .map_err(|_| format!("does not open with the passphrase{hint}"))
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::options::{AddressFamily, SshOptions};
 use crate::channel::STDERR_TAIL;
@@ -29,8 +29,8 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub(super) struct Route {
     stream: Box<dyn Duplex>,
     verdict: Option<oneshot::Receiver<()>>,
-    /// Killed when the route is dropped.
-    _proxy: Option<Child>,
+    /// Dropped with the route, which ends the ProxyCommand.
+    _in_use: Option<oneshot::Sender<()>>,
 }
 
 pub(super) struct Lease {
@@ -45,7 +45,8 @@ impl Lease {
 
     /// What the ProxyCommand, if there is one, said on stderr.
     pub async fn proxy_said(self) -> Option<String> {
-        let said = timeout(LAST_WORDS_PATIENCE, self.proxy_stderr?).await.ok().and_then(Result::ok);
+        drop(self.keep);
+        let said = self.proxy_stderr?.await;
         Some(printable(said.unwrap_or_default().trim_ascii()))
     }
 }
@@ -53,7 +54,7 @@ impl Lease {
 impl Route {
     pub fn over(stream: impl Duplex + 'static) -> (Self, Lease) {
         let (keep, verdict) = oneshot::channel();
-        (Self { stream: Box::new(stream), verdict: Some(verdict), _proxy: None }, Lease { keep, proxy_stderr: None })
+        (Self { stream: Box::new(stream), verdict: Some(verdict), _in_use: None }, Lease { keep, proxy_stderr: None })
     }
 
     pub fn through_command(line: &str) -> io::Result<(Self, Lease)> {
@@ -71,15 +72,27 @@ impl Route {
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
+        let (in_use, dropped) = oneshot::channel();
         let proxy_stderr = Some(tokio::spawn(async move {
             let mut said = Vec::new();
-            while let Ok(1..) = stderr.read_buf(&mut said).await {
-                said.drain(..said.len().saturating_sub(STDERR_TAIL));
+            let listen = async {
+                while let Ok(1..) = stderr.read_buf(&mut said).await {
+                    said.drain(..said.len().saturating_sub(STDERR_TAIL));
+                }
+                child.wait().await
+            };
+            let give_up = async {
+                let _ = dropped.await;
+                sleep(LAST_WORDS_PATIENCE).await;
+            };
+            tokio::select! {
+                _ = listen => {}
+                () = give_up => {}
             }
             said
         }));
         let (route, lease) = Self::over(tokio::io::join(stdout, stdin));
-        Ok((Self { _proxy: Some(child), ..route }, Lease { proxy_stderr, ..lease }))
+        Ok((Self { _in_use: Some(in_use), ..route }, Lease { proxy_stderr, ..lease }))
     }
 }
 

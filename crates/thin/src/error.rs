@@ -1,0 +1,77 @@
+use std::env::consts::ARCH;
+use std::fmt;
+use std::time::Duration;
+
+use brine_transport::{Exit, Stage};
+
+/// Why the runner did not start. Each message is whole: it holds the cause and what to try.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Transport(#[from] brine_transport::Error),
+    #[error("{setting} {value:?} holds a control character; remove it")]
+    BadSetting { setting: &'static str, value: String },
+    #[error("cannot get a random number: {0}")]
+    Random(getrandom::Error),
+    #[error("sudo asks for a password; set the host's passwd, or allow the user NOPASSWD in sudoers")]
+    SudoNeedsPassword,
+    #[error("sudo refused the password; check the host's passwd")]
+    SudoWrongPassword,
+    #[error("sudo insists on a terminal (requiretty); set tty: true for the host")]
+    SudoNeedsTerminal,
+    #[error("sudo did not start the shell ({0}); check that sudo is installed and lets the user run /bin/sh")]
+    Sudo(Ending),
+    #[error("the login shell did not start /bin/sh ({0}); check the user's shell and any forced command")]
+    Shell(Ending),
+    #[error(
+        "timed out after {} s waiting for {waiting_for}{}; check for a login script that asks a question, \
+         or raise the host's timeout",
+        after.as_secs_f64(),
+        LastWords(said)
+    )]
+    Timeout { waiting_for: &'static str, after: Duration, said: String },
+    #[error("the host has no {0}; install it (busybox's will do)")]
+    MissingTool(String),
+    #[error("the host is {0}, and this brine carries a runner for Linux {ARCH}; use a brine built for the host, or -r")]
+    Platform(String),
+    #[error("no folder can hold the thin ({}); set thin_dir to one that can", .0.join("; "))]
+    NoFolder(Vec<String>),
+    #[error("the deployment broke off ({0}); try again")]
+    Interrupted(Ending),
+    #[error("the runner did not start ({0})")]
+    NoGreeting(Ending),
+    #[error("cannot add the key to ~/.ssh/authorized_keys ({0}); check that the home folder can be written")]
+    KeyNotDeployed(Ending),
+}
+
+impl Error {
+    pub fn stage(&self) -> Stage {
+        match self {
+            Self::Transport(error) => error.stage(),
+            Self::SudoNeedsPassword | Self::SudoWrongPassword | Self::SudoNeedsTerminal | Self::Sudo(_) => Stage::Sudo,
+            Self::Shell(_) => Stage::Login,
+            _ => Stage::Deploy,
+        }
+    }
+}
+
+/// How the shim ended, and the last that the host said.
+#[derive(Debug)]
+pub struct Ending {
+    pub exit: Exit,
+    pub said: String,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.exit, LastWords(&self.said))
+    }
+}
+
+struct LastWords<'a>(&'a str);
+
+impl fmt::Display for LastWords<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() { Ok(()) } else { write!(f, "; the host said: {}", self.0) }
+    }
+}

@@ -1,0 +1,193 @@
+//! The master's side of the talk with sudo and the shim, up to the runner's greeting.
+
+use std::time::Duration;
+
+use brine_transport::{Channel, ChannelReader, Connection, Exit, Process, printable};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+use crate::launch::random_word;
+use crate::{Ending, Error, Launch, Link, archive, shim, terminal};
+
+/// Enough for the archive on a very slow link. A dead link is noticed sooner, by keepalive.
+const DEPLOY_PATIENCE: Duration = Duration::from_secs(600);
+const LINE_LIMIT: usize = 16 << 10;
+/// The shim tries five folders; a host that asks for more is not running it.
+const MOST_MESSAGES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Login,
+    Deploying,
+    Starting,
+}
+
+enum Heard {
+    PasswordPrompt,
+    /// A line of the shim's or the runner's, without its marker.
+    Message(String),
+    End,
+}
+
+pub(crate) struct Handshake<'a> {
+    launch: &'a Launch,
+    marker: String,
+    channel: Channel,
+    /// The part of a line that has arrived.
+    line: Vec<u8>,
+    phase: Phase,
+    gave_password: bool,
+    deployed: bool,
+    unusable_folders: Vec<String>,
+}
+
+impl<'a> Handshake<'a> {
+    pub async fn perform(connection: &Connection, launch: &'a Launch, opening: &[u8]) -> Result<Link, Error> {
+        let marker = random_word()?;
+        let channel = connection.exec(&shim::command(launch, &marker, opening)?, launch.terminal()).await?;
+        let mut handshake = Self {
+            launch,
+            marker,
+            channel,
+            line: Vec::new(),
+            phase: Phase::Login,
+            gave_password: false,
+            deployed: false,
+            unusable_folders: Vec::new(),
+        };
+        for _ in 0..MOST_MESSAGES {
+            let after = if handshake.phase == Phase::Deploying { DEPLOY_PATIENCE } else { launch.timeout };
+            match timeout(after, handshake.step()).await {
+                Ok(Ok(true)) => return Ok(handshake.into_link()),
+                Ok(Ok(false)) => {}
+                Ok(Err(error)) => return Err(error),
+                Err(_) => return Err(handshake.timed_out(after)),
+            }
+        }
+        Err(Error::NoFolder(handshake.unusable_folders))
+    }
+
+    /// Answers one thing that the host says. True when that was the greeting.
+    async fn step(&mut self) -> Result<bool, Error> {
+        let message = match self.listen().await {
+            Heard::Message(message) => message,
+            Heard::PasswordPrompt => return self.give_password().await.map(|()| false),
+            Heard::End => return Err(self.explain_end().await),
+        };
+        match message.split_once(' ').unwrap_or((&message, "")) {
+            ("ready", _) => return Ok(true),
+            ("starting", _) => self.phase = Phase::Starting,
+            ("absent", _) => {
+                self.phase = Phase::Deploying;
+                self.send(shim::deployment(self.launch.tty).as_bytes()).await;
+            }
+            ("send", system) if !archive::suits(system) => return Err(Error::Platform(system.to_owned())),
+            ("send", _) => {
+                self.deployed = true;
+                self.send(archive::as_sent(self.launch.tty)).await;
+            }
+            ("unusable", folder) => self.unusable_folders.push(folder.to_owned()),
+            ("homeless", _) => return Err(Error::NoFolder(std::mem::take(&mut self.unusable_folders))),
+            ("lacks", tool) => return Err(Error::MissingTool(tool.to_owned())),
+            _ => self.channel.process.push_stderr(format!("{message}\n").as_bytes()),
+        }
+        Ok(false)
+    }
+
+    async fn listen(&mut self) -> Heard {
+        let Channel { reader, process, .. } = &mut self.channel;
+        let prompt = shim::sudo_prompt(&self.marker);
+        let may_prompt = self.phase == Phase::Login && self.launch.sudo.is_some();
+        // sudo prompts on stderr, which a terminal merges into stdout.
+        tokio::select! {
+            heard = scan(reader, &mut self.line, &self.marker, process) => heard,
+            () = process.take_prompt(&prompt), if may_prompt => Heard::PasswordPrompt,
+        }
+    }
+
+    async fn give_password(&mut self) -> Result<(), Error> {
+        let password = self.launch.password.as_ref().ok_or(Error::SudoNeedsPassword)?;
+        if std::mem::replace(&mut self.gave_password, true) || password.expose().contains(['\n', '\r']) {
+            return Err(Error::SudoWrongPassword);
+        }
+        self.send(format!("{}\n", password.expose()).as_bytes()).await;
+        Ok(())
+    }
+
+    /// A failed write means that the shim has ended, which the next read finds and explains.
+    async fn send(&mut self, bytes: &[u8]) {
+        let _ = self.channel.writer.write_all(bytes).await;
+    }
+
+    async fn explain_end(&mut self) -> Error {
+        let exit = self.channel.process.exit().await;
+        let ending = Ending { exit, said: self.last_words() };
+        match self.phase {
+            _ if ending.exit == Exit::Lost => brine_transport::Error::Lost.into(),
+            Phase::Starting => Error::NoGreeting(ending),
+            Phase::Deploying => Error::Interrupted(ending),
+            Phase::Login if self.launch.sudo.is_none() => Error::Shell(ending),
+            Phase::Login if ending.said.contains("must have a tty") => Error::SudoNeedsTerminal,
+            Phase::Login if ending.said.contains("password is required") => Error::SudoNeedsPassword,
+            Phase::Login if self.gave_password && ending.said.contains("incorrect password") => {
+                Error::SudoWrongPassword
+            }
+            Phase::Login => Error::Sudo(ending),
+        }
+    }
+
+    fn timed_out(&mut self, after: Duration) -> Error {
+        let waiting_for = match self.phase {
+            Phase::Login if self.launch.sudo.is_some() => "the login shell and sudo",
+            Phase::Login => "the login shell",
+            Phase::Deploying => "the deployment",
+            Phase::Starting => "the runner's greeting",
+        };
+        Error::Timeout { waiting_for, after, said: self.last_words() }
+    }
+
+    fn last_words(&mut self) -> String {
+        self.channel.process.push_stderr(&std::mem::take(&mut self.line));
+        shim::elide(&self.channel.process.stderr_tail())
+    }
+
+    fn into_link(self) -> Link {
+        // Passing over the folder that the user chose, or one that was tampered with, is worth a word.
+        for folder in &self.unusable_folders {
+            let chosen = self.launch.thin_dir.as_ref().is_some_and(|dir| folder.contains(dir.as_str()));
+            if chosen || folder.contains(".brine-") {
+                tracing::warn!("the thin cannot go in {folder}");
+            } else {
+                tracing::info!("the thin cannot go in {folder}");
+            }
+        }
+        let Channel { reader, writer, process } =
+            if self.launch.tty { terminal::unwrap(self.channel, &self.marker) } else { self.channel };
+        Link { reader, writer, process, deployed: self.deployed }
+    }
+}
+
+/// Reads no further than the next message. All else is login noise, kept with stderr in case of failure. Cancel-safe.
+async fn scan(reader: &mut ChannelReader, line: &mut Vec<u8>, marker: &str, process: &Process) -> Heard {
+    let (prompt, prefix) = (shim::sudo_prompt(marker), format!("{marker} "));
+    while let Ok(bytes @ [_, ..]) = reader.fill_buf().await {
+        let piece = bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or(bytes);
+        line.extend_from_slice(piece);
+        let length = piece.len();
+        reader.consume(length);
+        if line.ends_with(prompt.as_bytes()) {
+            line.clear();
+            return Heard::PasswordPrompt;
+        }
+        if !line.ends_with(b"\n") {
+            line.drain(..line.len().saturating_sub(LINE_LIMIT));
+            continue;
+        }
+        let text = printable(&std::mem::take(line));
+        match text.rsplit_once(&prefix) {
+            Some((_, message)) if !text.contains("/bin/sh -c") => return Heard::Message(message.trim_end().to_owned()),
+            _ => process.push_stderr(text.as_bytes()),
+        }
+    }
+    Heard::End
+}

@@ -1,0 +1,52 @@
+use std::time::Duration;
+
+use brine_transport::{Secret, Terminal};
+
+use crate::Error;
+
+/// How to start the runner on one host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Launch {
+    pub sudo: Option<Sudo>,
+    /// Answers sudo, if it asks.
+    pub password: Option<Secret>,
+    /// Run under a terminal, for sudo's `requiretty`.
+    pub tty: bool,
+    /// The first folder to try for the thin. A relative one starts from the login folder.
+    pub thin_dir: Option<String>,
+    /// Afterwards, remove every thin in that folder that no job uses.
+    pub wipe: bool,
+    /// Send the thin even if it is there.
+    pub regen: bool,
+    /// How long the login shell, sudo and the runner may each take to answer.
+    pub timeout: Duration,
+}
+
+/// Whom to become.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sudo {
+    Root,
+    User(String),
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        let timeout = Duration::from_secs(60);
+        Self { sudo: None, password: None, tty: false, thin_dir: None, wipe: false, regen: false, timeout }
+    }
+}
+
+impl Launch {
+    /// Deploys into a folder with a random name, which is wiped afterwards.
+    pub fn in_random_dir(self) -> Result<Self, Error> {
+        Ok(Self { thin_dir: Some(format!("/var/tmp/.{}", random_word()?)), wipe: true, ..self })
+    }
+
+    pub(crate) fn terminal(&self) -> Terminal {
+        if self.tty { Terminal::Raw } else { Terminal::None }
+    }
+}
+
+pub(crate) fn random_word() -> Result<String, Error> {
+    Ok(format!("brine{:016x}", getrandom::u64().map_err(Error::Random)?))
+}

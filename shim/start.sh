@@ -1,0 +1,43 @@
+# shellcheck shell=sh disable=SC3067
+# Finds the runner and becomes it. This much travels on the command line; deploy.sh follows only when it is needed.
+#
+# Both files are folded into one line, since csh allows no other: keep each comment on a line of its own, and each
+# command on one line. `test -O` is not POSIX, but dash, bash, ksh and busybox all have it.
+marker=$1 version=$2 size=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8
+start=$PWD
+own=.brine-${LOGNAME:-${USER:-user}}
+case $thin_dir in
+  [!/]*) thin_dir=$start/$thin_dir ;;
+esac
+
+# Is a whole runner under $1, where only we can change it? All is judged from inside its folder, so that
+# the owner of a folder above cannot swap it between the check and the start.
+enter() {
+  cd "$1/$own/$version" 2>/dev/null && [ -O . ] && [ -O brine-runner ] && [ -x brine-runner ] || return
+  case $(ls -ldn . brine-runner) in
+    drwx?-??-?*-rwx?-??-?*" $size "*) ;;
+    *) return 1 ;;
+  esac
+}
+
+run() {
+  echo "$marker starting"
+  PWD=$start
+  unset OLDPWD
+  set -- ./brine-runner "$marker" "$opening" "$encoding" "$start"
+  [ "$wipe" ] || exec "$@"
+  trap : HUP
+  "$@"
+  status=$?
+  ./brine-runner --wipe
+  rmdir "$thin_dir" 2>/dev/null
+  exit "$status"
+}
+
+[ "$encoding" = raw ] || stty raw -echo 2>/dev/null
+set -- /var/tmp "${HOME:-/var/lib}" /tmp /dev/shm
+for base; do
+  [ -z "$regen" ] && enter "${thin_dir:-$base}" && run
+done
+echo "$marker absent"
+IFS= read -r deploy && eval "$deploy"
