@@ -18,8 +18,8 @@ use crate::{Claim, Error, Session};
 /// A host that nobody waits for is given back this late, so that many share a round.
 const LEAVE_DELAY: Duration = Duration::from_millis(500);
 /// How often the next in line checks that the holder lives. Those further back do so less often.
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
-const SLOWEST_WATCH: Duration = Duration::from_secs(10);
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+const SLOWEST_WATCH: Duration = Duration::from_secs(15);
 const FASTEST_REFRESH: Duration = Duration::from_millis(50);
 const SLOWEST_REFRESH: Duration = Duration::from_secs(30);
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use russh::{Preferred, kex};
+use russh::{Preferred, cipher, kex};
 
 use super::known_hosts::matches;
 
@@ -26,7 +26,7 @@ impl Algorithms {
         Preferred {
             kex: [&*select(&methods, self.kex.as_deref()), &flags].concat().into(),
             key: select(&all.key, self.host_key.as_deref()),
-            cipher: select(&all.cipher, self.cipher.as_deref()),
+            cipher: select(&[&*all.cipher, &[cipher::AES_128_GCM]].concat(), self.cipher.as_deref()),
             mac: select(&all.mac, self.mac.as_deref()),
             ..Preferred::DEFAULT
         }
