@@ -1,9 +1,10 @@
 //! One step's own work, once its requisites have let it through.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 
 use brine_functions::{Context, Result, fail};
-use brine_value::{Value, glob};
+use brine_value::{Map, Value, glob};
 
 use crate::retry::Retry;
 use crate::state::Check;
@@ -17,6 +18,8 @@ pub struct Call<'a> {
     pub test: bool,
     pub observer: &'a dyn Observer,
     pub umask: &'a Umask,
+    pub required: Vec<&'a Step>,
+    pub notes: &'a Mutex<Map>,
 }
 
 /// What a call came to.
@@ -109,7 +112,8 @@ impl Call<'_> {
         let args = slots::fill(self.step.arguments_for(self.state), &self.context)?;
         let name = args.named.get("name").map(Value::to_string).filter(|name| *name != self.step.name);
         let sls = self.step.sls.as_deref().unwrap_or_default();
-        let turn = Turn { context: &self.context, id: &self.step.id, sls, triggers };
+        let (required, notes) = (self.required.as_slice(), self.notes);
+        let turn = Turn { context: &self.context, id: &self.step.id, sls, triggers, required, notes };
         let report = self.umask.apply(self.global("umask"), || match check(&turn, args)? {
             Verdict::Settled(report) => Ok(report),
             Verdict::Pending(intent) if self.test => Ok(intent.preview()),

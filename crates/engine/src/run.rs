@@ -46,6 +46,7 @@ pub fn run(plan: &Plan, context: &Context, library: &Library, observer: &dyn Obs
         next_number: AtomicUsize::new(0),
         has_failed_hard: AtomicBool::new(false),
         umask: Umask::default(),
+        notes: Mutex::default(),
     };
     run.follow_schedule();
     run.notify_listeners();
@@ -64,6 +65,7 @@ struct Run<'a> {
     next_number: AtomicUsize,
     has_failed_hard: AtomicBool,
     umask: Umask,
+    notes: Mutex<Map>,
 }
 
 impl Run<'_> {
@@ -163,7 +165,10 @@ impl Run<'_> {
         let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
         context.saltenv = step.file_environment();
         context.runas = step.argument("runas").map(Value::to_string);
-        how(&Call { step, state, context, test, observer: self.observer, umask: &self.umask })
+        let required = step.requisites.iter().filter(|requisite| matches!(requisite.0.keyword(), "require" | "watch"));
+        let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
+        let (observer, umask, notes) = (self.observer, &self.umask, &self.notes);
+        how(&Call { step, state, context, test, observer, umask, required, notes })
     }
 
     /// Does a step's work between its two announcements.

@@ -1,8 +1,12 @@
 //! What a state is: a `check` that reads the machine, and an [`Intent`] that can be previewed or applied.
 
+use std::sync::Mutex;
+
 use brine_functions::{Args, Arguments, Context, Param, Result};
 use brine_value::Map;
 use serde::{Deserialize, Serialize};
+
+use crate::Step;
 
 /// Salt's `result`: true, false or null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +57,10 @@ pub struct Turn<'a> {
     pub sls: &'a str,
     /// For a reaction, the watched states that changed, each as `module: id`.
     pub triggers: &'a [String],
+    /// The steps that it names under `require` or `watch`.
+    pub required: &'a [&'a Step],
+    /// What states leave for later ones in the same run, each module under keys of its own.
+    pub notes: &'a Mutex<Map>,
 }
 
 /// What `check` found. An error from `check` or `apply` fails the state, with the error as its comment.
