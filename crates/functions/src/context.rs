@@ -60,10 +60,13 @@ impl Context {
         self.machine.call(self, self.function(name)?, args)
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = &'static Function> {
+        SHARED.all().chain(self.machine.functions().all())
+    }
+
     pub fn function(&self, name: &str) -> Result<&'static Function> {
-        let known = || SHARED.all().chain(self.machine.functions().all());
-        known().find(|function| function.name == name).ok_or_else(|| {
-            let hint = did_you_mean(name, known().map(|function| function.name));
+        self.functions().find(|function| function.name == name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.functions().map(|function| function.name));
             Error::new(format!("the function '{name}' is not available{hint}"))
         })
     }

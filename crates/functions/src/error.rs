@@ -18,6 +18,18 @@ impl Error {
     }
 }
 
+impl From<brine_jinja::Error> for Error {
+    fn from(error: brine_jinja::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<Error> for brine_jinja::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error)
+    }
+}
+
 /// Returns early with a formatted [`Error`].
 #[macro_export]
 macro_rules! fail {

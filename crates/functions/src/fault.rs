@@ -13,7 +13,7 @@ const MAX_EXCERPT_WIDTH: usize = 160;
 const MAX_CHAIN: usize = 10;
 
 /// A file's text, under the name by which its author knows it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     pub name: String,
     pub text: String,

@@ -48,6 +48,11 @@ impl TreePath {
     pub fn path(&self) -> &str {
         &self.path
     }
+
+    /// The path of the folder that holds it.
+    pub fn folder(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
 }
 
 impl fmt::Display for TreePath {

@@ -8,6 +8,7 @@ mod fault;
 pub mod files;
 mod function;
 mod library;
+mod live;
 pub mod render;
 pub mod target;
 

@@ -1,5 +1,35 @@
 //! The functions that need no machine, and so run wherever they are called.
 
-use crate::Registry;
+mod config;
+mod filter_by;
+mod grains;
+mod log;
+mod lookups;
+mod matching;
+mod merging;
+mod pillar;
+mod rendering;
+mod serializers;
+mod tree;
 
-pub static SHARED: Registry = Registry(&[]);
+use crate::{Registry, live};
+
+pub static SHARED: Registry = Registry(&[
+    config::FUNCTIONS,
+    filter_by::FUNCTIONS,
+    grains::FUNCTIONS,
+    log::FUNCTIONS,
+    lookups::FUNCTIONS,
+    matching::FUNCTIONS,
+    merging::FUNCTIONS,
+    pillar::FUNCTIONS,
+    rendering::FUNCTIONS,
+    serializers::FUNCTIONS,
+    tree::FUNCTIONS,
+]);
+
+/// The body of a function that works on a template's own objects.
+pub fn live_body(name: &str) -> Option<live::Body> {
+    let modules = [config::LIVE, filter_by::LIVE, lookups::LIVE, merging::LIVE, rendering::LIVE];
+    modules.into_iter().flatten().find(|(known, _)| *known == name).map(|(_, body)| *body)
+}

@@ -1,27 +1,32 @@
 //! Turning a tree's files into data and text.
 
+mod cache;
 mod document;
 mod encoding;
 mod gpg;
+mod loader;
 mod pipeline;
+mod salt;
+mod stages;
+mod variables;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use brine_value::yaml::Lines;
-use brine_value::{Map, Value, json, yaml};
+pub use brine_jinja::limits::STACK_SIZE;
+use brine_jinja::{Dict, Environment, Syntax, Template};
+use brine_value::{Map, Value};
 
+pub use cache::TemplateCache;
 pub use document::{Document, Origin, Origins};
-pub use encoding::decode;
 pub use gpg::{Keyring, decrypt};
 
-use self::document::LineOrigins;
+use self::loader::TreeLoader;
 use self::pipeline::Stage;
-use crate::{Context, Fault, Files, Place, TreePath};
-
-/// Parsed templates. Share one among the contexts of all hosts, and each file is parsed once.
-#[derive(Default)]
-pub struct TemplateCache {}
+use self::stages::Passage;
+use crate::live::Root;
+use crate::{Context, Error, Fault, Files, Place, Source, TreePath};
 
 /// What to render.
 #[derive(Clone, Copy, Debug)]
@@ -34,60 +39,174 @@ pub enum Input<'a> {
     },
 }
 
-/// Renders files for one host, on one thread. Keep it for all the files of a compilation: they share one live copy
-/// of the grains and the pillar, as they do in Salt.
+impl Input<'_> {
+    fn path(&self) -> &str {
+        match self {
+            Self::File(file) => file.path(),
+            Self::Inline { name, .. } => name,
+        }
+    }
+}
+
+/// What is being rendered. Salt renders each in another process, and their functions differ a little.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    States,
+    Pillar,
+    FileTemplate,
+}
+
+/// Renders files for one host, on one thread with a stack of [`STACK_SIZE`]. Keep it for all the files of a
+/// compilation: they share one live copy of the grains and the pillar, as they do in Salt.
+#[derive(Clone)]
 pub struct Renderer {
-    context: Context,
+    host: Rc<Host>,
     tree: Arc<dyn Files>,
+    /// The environment that inline content and file templates import from.
+    saltenv: String,
+    pub(crate) role: Role,
+}
+
+struct Host {
+    context: Context,
+    grains: Root,
+    pillar: Root,
+    opts: Root,
 }
 
 impl Renderer {
     pub fn new(context: &Context) -> Self {
-        Self::for_tree(context, context.files.clone())
+        let [grains, pillar, opts] =
+            [&context.grains, &context.pillar, &context.opts].map(|map| Root::new(map.clone()));
+        let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
+        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role: Role::States }
     }
 
-    /// Takes files and their imports from `tree`, as for pillar. Functions such as `cp.*` still see the context's.
+    /// For pillar: takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
     pub fn for_tree(context: &Context, tree: Arc<dyn Files>) -> Self {
-        Self { context: context.clone(), tree }
+        Self { tree, role: Role::Pillar, ..Self::new(context) }
     }
 
     /// Passes a data file through the renderers that its first line names. `sls` is its dotted name, and empty for a
     /// top file or a roster. `variables` are added to the template's, as a pillar include's `defaults` are.
-    pub fn data(&self, input: Input<'_>, _sls: &str, _variables: &Map) -> Result<Document, Fault> {
-        let (name, content) = self.read(input)?;
-        let source = encoding::decode(&name, &content)?;
-        let default = self.context.opts.get("renderer").and_then(Value::as_str).unwrap_or(pipeline::DEFAULT);
-        let stages = pipeline::parse(pipeline::shebang(&source.text).unwrap_or(default))
-            .map_err(|error| Fault::from(error).at(Place::new(source.clone(), 1)))?;
-        let (mut value, mut lines) = (Value::from(&source.text), Lines::default());
-        let text = LineOrigins { source, rendered: Vec::new() };
-        for stage in stages {
-            let input = value.as_str().unwrap_or_default();
-            let fault = |problem, line| text.place(line).fault(problem).with_rendered(input, line);
-            match stage {
-                Stage::Jinja if ["{{", "{%", "{#"].iter().any(|mark| input.contains(mark)) => {
-                    return Err(text.place(0).fault("the renderer 'jinja' is not available yet"));
-                }
-                Stage::Jinja => {}
-                Stage::Yaml => (value, lines) = yaml::load_with_lines(input).map_err(|e| fault(e.problem, e.line))?,
-                Stage::Json => value = json::load(input).map_err(|e| fault(e.problem, e.line))?,
-                Stage::Gpg => gpg::decrypt_all(self.context.keyring.as_deref(), &mut value, &lines, &text)?,
-            }
-        }
-        let value = if value.is_truthy() { value } else { Map::new().into() };
-        Ok(Document { value, origins: Origins { lines, text } })
+    pub fn data(&self, input: Input<'_>, sls: &str, variables: &Map) -> Result<Document, Fault> {
+        let default = self.context().opts.get("renderer").and_then(Value::as_str).unwrap_or(pipeline::DEFAULT);
+        self.data_with(input, default, sls, &variables.into())
     }
 
     /// Renders a file template with Jinja. `variables` are the state's `defaults` and `context`, merged, and its own
     /// `name`, `source` and the like. A binary file comes back as it is.
-    pub fn template(&self, input: Input<'_>, _variables: &Map) -> Result<Vec<u8>, Fault> {
-        Err(Place::named(self.read(input)?.0).fault("the renderer 'jinja' is not available yet"))
+    pub fn template(&self, input: Input<'_>, variables: &Map) -> Result<Vec<u8>, Fault> {
+        let (name, content) = self.read(input)?;
+        if encoding::is_binary(&content) {
+            return Ok(content.to_vec());
+        }
+        let renderer = Self { role: Role::FileTemplate, ..self.clone() };
+        let source = encoding::decode(&name, &content)?;
+        let rendered =
+            renderer.jinja(input, source, &variables.into(), |environment, main, _| environment.render(main))?;
+        Ok([encoding::byte_order_mark(&content), rendered.text.as_bytes()].concat())
     }
 
     /// The files that a template imports, includes or extends by a literal name, at any depth. A file that is missing
-    /// or broken adds nothing: it fails when it is rendered.
-    pub fn imports(&self, _input: Input<'_>) -> BTreeSet<TreePath> {
-        BTreeSet::new()
+    /// or broken leads no further: it fails when it is rendered.
+    pub fn imports(&self, input: Input<'_>) -> BTreeSet<TreePath> {
+        let follow =
+            |_: &Environment<'_>, main: &Arc<Template>, loader: &TreeLoader<'_>| Ok(loader.imports(main.clone()));
+        self.source(input).and_then(|source| self.jinja(input, source, &Dict::default(), follow)).unwrap_or_default()
+    }
+
+    pub(crate) fn data_with(
+        &self,
+        input: Input<'_>,
+        default_pipeline: &str,
+        sls: &str,
+        variables: &Dict,
+    ) -> Result<Document, Fault> {
+        let source = self.source(input)?;
+        let stages = match pipeline::shebang(&source.text) {
+            Some(own) => pipeline::parse(own).map_err(|error| Fault::from(error).at(Place::new(source.clone(), 1)))?,
+            None => {
+                pipeline::parse(default_pipeline).map_err(|error| Fault::from(error).at(Place::named(&source.name)))?
+            }
+        };
+        let all_variables = variables::location(sls, input.path(), &source.name);
+        all_variables.update(&variables.clone().into()).map_err(Error::from)?;
+        let mut passage = Passage::new(source);
+        for stage in stages {
+            match stage {
+                Stage::Jinja => passage.jinja(|source| {
+                    self.jinja(input, source, &all_variables, |environment, main, loader| {
+                        let rendered = environment.render(main)?;
+                        let origins = loader.origins(&rendered);
+                        Ok((rendered.text, origins))
+                    })
+                }),
+                Stage::Yaml => passage.yaml(),
+                Stage::Json => passage.json(),
+                Stage::Gpg => passage.gpg(self.context().keyring.as_deref()),
+            }?;
+        }
+        Ok(passage.finish())
+    }
+
+    /// What `{% from file import name %}` would give, if the file sets that name.
+    pub(crate) fn export(&self, file: &TreePath, name: &str) -> Result<Option<Value>, Fault> {
+        let input = Input::File(file);
+        let source = self.source(input)?;
+        let variables = variables::location(file.path(), file.path(), &source.name);
+        variables.set("sls", "");
+        self.jinja(input, source, &variables, |environment, main, _| environment.export(main, name))
+    }
+
+    /// The same host, with `salt://` in this environment as its tree.
+    pub(crate) fn in_state_tree(&self, saltenv: &str) -> Self {
+        Self { tree: self.context().files.clone(), saltenv: saltenv.to_owned(), ..self.clone() }
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.host.context
+    }
+
+    pub(crate) fn grains(&self) -> &Root {
+        &self.host.grains
+    }
+
+    pub(crate) fn pillar(&self) -> &Root {
+        &self.host.pillar
+    }
+
+    pub(crate) fn opts(&self) -> &Root {
+        &self.host.opts
+    }
+
+    /// Parses `source`, and lets `run` use it in a full environment.
+    fn jinja<T>(
+        &self,
+        input: Input<'_>,
+        source: Arc<Source>,
+        variables: &Dict,
+        run: impl FnOnce(&Environment<'_>, &Arc<Template>, &TreeLoader<'_>) -> brine_jinja::Result<T>,
+    ) -> Result<T, Fault> {
+        let saltenv = match input {
+            // A file template imports from its state's environment, wherever it was taken from.
+            Input::File(file) if self.role != Role::FileTemplate => file.saltenv(),
+            _ => &self.saltenv,
+        };
+        let loader = TreeLoader::new(&*self.tree, saltenv, &self.context().templates);
+        let mut environment = Environment::new(&loader);
+        variables::install(&mut environment, self, saltenv, variables);
+        let is_sls = variables.get_str("sls").is_some_and(|sls| sls.as_str() != Some(""));
+        let whole_file = Place::named(&source.name);
+        Syntax::from_opts(&self.context().opts, is_sls)
+            .and_then(|syntax| loader.main(input.path(), source, syntax))
+            .and_then(|main| run(&environment, &main, &loader))
+            .map_err(|error| loader.fault(&error).at(whole_file))
+    }
+
+    fn source(&self, input: Input<'_>) -> Result<Arc<Source>, Fault> {
+        let (name, content) = self.read(input)?;
+        encoding::decode(&name, &content)
     }
 
     fn read(&self, input: Input<'_>) -> Result<(String, Arc<[u8]>), Fault> {

@@ -6,6 +6,7 @@ mod network;
 
 use std::str::FromStr;
 
+use brine_jinja::regex::{Flags, Regex};
 use brine_value::lookup::DELIMITER;
 use brine_value::suggest::did_you_mean;
 use brine_value::{Map, Value, glob};
@@ -13,7 +14,7 @@ use brine_value::{Map, Value, glob};
 use self::nested::{Comparison, NestedPattern};
 use self::network::Network;
 use crate::arguments::FromArgument;
-use crate::{Context, Error, Result, fail};
+use crate::{Context, Error, Result};
 
 /// How an expression is to be read: a top file's `match`, or a `tgt_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +129,7 @@ impl Test {
         let nested = |comparison| NestedPattern::new(text()?, delimiter, comparison);
         Ok(match matcher {
             Matcher::Glob => Self::Glob(text()?),
-            Matcher::Pcre => Self::Regex(Regex::new(&text()?)?),
+            Matcher::Pcre => Self::Regex(Regex::new(&text()?, Flags::default())?),
             Matcher::List if expression.as_list().is_some() => Self::Ids(Vec::from_argument(expression.clone())?),
             Matcher::List => Self::Ids(text()?.split(',').map(str::to_owned).collect()),
             Matcher::Grain => Self::Grain(nested(Comparison::Glob)?),
@@ -149,7 +150,7 @@ impl Test {
     fn matches(&self, subject: Subject<'_>) -> Result<bool> {
         match self {
             Self::Glob(pattern) => Ok(glob::matches(pattern, subject.id)),
-            Self::Regex(regex) => regex.matches_start(subject.id),
+            Self::Regex(regex) => Ok(regex.match_start(subject.id)?.is_some()),
             Self::Ids(ids) => Ok(ids.iter().any(|id| id == subject.id)),
             Self::Grain(pattern) => pattern.matches(subject.grains),
             Self::Pillar(pattern) => pattern.matches(subject.pillar),
@@ -172,21 +173,4 @@ impl Test {
 /// [`Iterator::any`] with a test that can fail.
 fn any<T>(items: impl IntoIterator<Item = T>, test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
     items.into_iter().map(test).find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))
-}
-
-#[derive(Debug)]
-struct Regex(fancy_regex::Regex);
-
-impl Regex {
-    fn new(pattern: &str) -> Result<Self> {
-        match fancy_regex::Regex::new(pattern) {
-            Ok(regex) => Ok(Self(regex)),
-            Err(error) => fail!("{error}"),
-        }
-    }
-
-    fn matches_start(&self, text: &str) -> Result<bool> {
-        let found = self.0.find(text).map_err(|error| Error::new(error.to_string()))?;
-        Ok(found.is_some_and(|found| found.start() == 0))
-    }
 }

@@ -1,8 +1,9 @@
 //! `key:key:pattern` against grains or pillar. Keys and patterns may hold the delimiter too, so every split is tried.
 
+use brine_jinja::regex::{Flags, Regex};
 use brine_value::{Map, Value, glob, lookup};
 
-use super::{Regex, any};
+use super::any;
 use crate::{Result, fail};
 
 /// Keeps the number of splits to try, and the recursion, small.
@@ -80,10 +81,11 @@ impl NestedPattern {
         match self.comparison {
             Comparison::Glob => Ok(glob::matches(&pattern.to_lowercase(), &text)),
             Comparison::Exact => Ok(pattern.to_lowercase() == text),
-            // A split in the middle of a group leaves no regular expression, and another split may be the one meant.
-            Comparison::Regex => {
-                Regex::new(&format!("(?i){pattern}")).map_or(Ok(false), |regex| regex.matches_start(&text))
-            }
+            Comparison::Regex => match Regex::new(pattern, Flags { ignorecase: true, ..Flags::default() }) {
+                Ok(regex) => Ok(regex.match_start(&text)?.is_some()),
+                // A split in the middle of a group leaves no regular expression, and another may be the one meant.
+                Err(_) => Ok(false),
+            },
         }
     }
 }

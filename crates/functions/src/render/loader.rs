@@ -1,0 +1,78 @@
+//! The files of one rendering: loading them for Jinja, and finding their lines again afterwards.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use brine_jinja::{Error, Loader, Rendered, Result, Syntax, Template};
+
+use super::cache::{Request, TemplateCache};
+use super::encoding;
+use crate::{Fault, Files, Place, Source, TreePath};
+
+pub struct TreeLoader<'a> {
+    tree: &'a dyn Files,
+    saltenv: &'a str,
+    cache: &'a TemplateCache,
+    /// By the name that Jinja knows them under.
+    sources: RefCell<HashMap<String, Arc<Source>>>,
+}
+
+impl<'a> TreeLoader<'a> {
+    pub fn new(tree: &'a dyn Files, saltenv: &'a str, cache: &'a TemplateCache) -> Self {
+        Self { tree, saltenv, cache, sources: RefCell::default() }
+    }
+
+    /// Parses the file that the rendering starts from.
+    pub fn main(&self, path: &str, source: Arc<Source>, syntax: Syntax) -> Result<Arc<Template>> {
+        self.parse(Request { path: path.to_owned(), source, syntax, is_main: true })
+    }
+
+    fn parse(&self, request: Request) -> Result<Arc<Template>> {
+        self.sources.borrow_mut().insert(request.path.clone(), request.source.clone());
+        self.cache.parse(request)
+    }
+
+    /// What `main` imports by a literal name, at any depth.
+    pub fn imports(&self, main: Arc<Template>) -> BTreeSet<TreePath> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![main]);
+        while let Some(template) = pending.pop() {
+            for file in template.imports().filter_map(|path| TreePath::new(self.saltenv, &path).ok()) {
+                if found.contains(&file) {
+                    continue;
+                }
+                match self.load(file.path(), template.syntax()) {
+                    Ok(None) => continue,
+                    loaded => pending.extend(loaded.ok().flatten()),
+                }
+                found.insert(file);
+            }
+        }
+        found
+    }
+
+    /// Where each line of the text came from.
+    pub fn origins(&self, rendered: &Rendered) -> Vec<Place> {
+        let origins = (1..=rendered.text.lines().count()).map_while(|line| rendered.lines.origin(line));
+        origins.map(|(template, line)| self.place(template.name(), line)).collect()
+    }
+
+    pub fn fault(&self, error: &Error) -> Fault {
+        let mut places = error.frames().iter().map(|frame| self.place(&frame.template, frame.line));
+        let fault = places.next().map_or_else(|| Fault::new(error.message()), |place| place.fault(error.message()));
+        places.fold(fault, Fault::reached_from)
+    }
+
+    fn place(&self, path: &str, line: usize) -> Place {
+        self.sources.borrow().get(path).map_or_else(|| Place::named(path), |source| Place::new(source.clone(), line))
+    }
+}
+
+impl Loader for TreeLoader<'_> {
+    fn load(&self, path: &str, syntax: &Syntax) -> Result<Option<Arc<Template>>> {
+        let file = TreePath::new(self.saltenv, path)?;
+        let Some(content) = self.tree.read(&file)? else { return Ok(None) };
+        let source = encoding::decode(&self.tree.display_name(&file), &content).map_err(Error::new)?;
+        self.parse(Request { path: path.to_owned(), source, syntax: syntax.clone(), is_main: false }).map(Some)
+    }
+}

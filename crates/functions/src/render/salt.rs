@@ -1,0 +1,85 @@
+//! The variable `salt`, through which a template calls functions.
+
+use brine_jinja::{Args, Native, Object, Result};
+
+use super::{Renderer, Role};
+use crate::live::to_plain;
+use crate::{Error, fail, library};
+
+/// `salt` itself, or one of its modules, such as `salt.cmd`.
+pub struct Salt {
+    renderer: Renderer,
+    /// Empty, or the module's name and a dot.
+    prefix: String,
+}
+
+impl Salt {
+    pub fn new(renderer: &Renderer) -> Self {
+        Self { renderer: renderer.clone(), prefix: String::new() }
+    }
+
+    fn module(&self, name: &str) -> Option<Object> {
+        let prefix = format!("{name}.");
+        let exists = self.renderer.context().functions().any(|function| function.name.starts_with(&prefix));
+        exists.then(|| Object::native(Self { renderer: self.renderer.clone(), prefix }))
+    }
+
+    /// `salt.get('a.b', default)`, as on any dict.
+    fn getter(&self) -> Object {
+        let salt = Self::new(&self.renderer);
+        Object::function(move |args| {
+            let ([key], [default]) = args.bind(["key"], ["default"])?;
+            Ok(key.as_str().and_then(|name| salt.attribute(name)).or(default).unwrap_or_default())
+        })
+    }
+}
+
+impl Native for Salt {
+    fn kind(&self) -> &'static str {
+        "a set of functions"
+    }
+
+    fn attribute(&self, name: &str) -> Option<Object> {
+        let name = format!("{}{name}", self.prefix);
+        match name.as_str() {
+            "get" => Some(self.getter()),
+            module if !module.contains('.') => self.module(module),
+            name => {
+                let known = self.renderer.context().functions().find(|function| function.name == name)?;
+                Some(function(&self.renderer, known.name))
+            }
+        }
+    }
+
+    fn describe_missing(&self, name: &str) -> Option<String> {
+        let name = format!("{}{name}", self.prefix);
+        if !name.contains('.') {
+            return Some(format!("no function of the module '{name}' is available"));
+        }
+        self.renderer.context().function(&name).err().map(|error| error.to_string())
+    }
+}
+
+/// The function of this name as a callable object.
+pub fn function(renderer: &Renderer, name: &'static str) -> Object {
+    let renderer = renderer.clone();
+    Object::function(move |args| call(&renderer, name, args))
+}
+
+pub fn call(renderer: &Renderer, name: &str, args: Args) -> Result<Object> {
+    let result = match library::live_body(name) {
+        Some(body) => body(renderer, args),
+        None => call_with_copies(renderer, name, &args),
+    };
+    Ok(result.map_err(|cause| Error::during(name, cause))?)
+}
+
+fn call_with_copies(renderer: &Renderer, name: &str, args: &Args) -> crate::Result<Object> {
+    let answer = renderer.context().call(name, to_plain(args)?)?;
+    // salt-ssh stops at a failed call in a state file, and only there.
+    if answer.failed && renderer.role == Role::States {
+        let hint = if name.starts_with("cmd.") { "; pass ignore_retcode=True if the command may fail" } else { "" };
+        fail!("the call failed and returned {}{hint}", brine_value::repr::repr(&answer.value));
+    }
+    Ok(answer.value.into())
+}

@@ -1,0 +1,94 @@
+//! A data file on its way through the renderers.
+
+use std::sync::Arc;
+
+use brine_value::yaml::Lines;
+use brine_value::{Map, Value, json, yaml};
+
+use super::document::{Document, LineOrigins, Origins};
+use super::gpg::{self, Keyring};
+use super::pipeline;
+use crate::{Fault, Place, Source};
+
+pub struct Passage {
+    value: Value,
+    lines: Lines,
+    origins: LineOrigins,
+    /// Whether a fault should show the text, because a template made it. Decrypted text is never shown.
+    shows_text: bool,
+}
+
+impl Passage {
+    pub fn new(source: Arc<Source>) -> Self {
+        let value = Value::from(&source.text);
+        Self {
+            value,
+            lines: Lines::default(),
+            origins: LineOrigins { source, rendered: Vec::new() },
+            shows_text: false,
+        }
+    }
+
+    /// `render` gives the new text, and the origin of each of its lines.
+    pub fn jinja(
+        &mut self,
+        render: impl FnOnce(Arc<Source>) -> Result<(String, Vec<Place>), Fault>,
+    ) -> Result<(), Fault> {
+        let (original, text) = (&self.origins.source, self.text("jinja")?);
+        let source = if text == original.text {
+            original.clone()
+        } else {
+            Arc::new(Source { name: format!("{} (as rendered)", original.name), text: text.to_owned() })
+        };
+        let (rendered, places) = render(source)?;
+        self.shows_text = rendered != text;
+        (self.value, self.origins.rendered) = (rendered.into(), places);
+        Ok(())
+    }
+
+    pub fn yaml(&mut self) -> Result<(), Fault> {
+        let (value, lines) =
+            yaml::load_with_lines(self.text("yaml")?).map_err(|error| self.fault(error.problem, error.line))?;
+        (self.value, self.lines) = (if value.is_truthy() { value } else { Map::new().into() }, lines);
+        Ok(())
+    }
+
+    pub fn json(&mut self) -> Result<(), Fault> {
+        let text = self.text("json")?;
+        // The line break stays, so that the other lines keep their numbers.
+        let text = &text[pipeline::shebang(text).map_or(0, |pipeline| "#!".len() + pipeline.len())..];
+        let value = match text.trim() {
+            "" => Map::new().into(),
+            _ => json::load(text).map_err(|error| self.fault(error.problem, error.line))?,
+        };
+        // Nearly all JSON is YAML too, and only that reader keeps lines.
+        self.lines = yaml::load_with_lines(text).map(|(_, lines)| lines).unwrap_or_default();
+        self.value = value;
+        Ok(())
+    }
+
+    pub fn gpg(&mut self, keyring: Option<&dyn Keyring>) -> Result<(), Fault> {
+        self.shows_text = false;
+        gpg::decrypt_all(keyring, &mut self.value, &self.lines, &self.origins)
+    }
+
+    pub fn finish(self) -> Document {
+        Document { value: self.value, origins: Origins { lines: self.lines, text: self.origins } }
+    }
+
+    fn text(&self, renderer: &str) -> Result<&str, Fault> {
+        self.value.as_str().ok_or_else(|| {
+            let problem =
+                format!("the renderer '{renderer}' needs text, but the one before it gave {}", self.value.kind());
+            Place::new(self.origins.source.clone(), 1).fault(problem)
+        })
+    }
+
+    fn fault(&self, problem: String, line: usize) -> Fault {
+        let fault = self.origins.place(line).fault(problem);
+        match self.value.as_str() {
+            Some(text) if self.shows_text => fault.with_rendered(text, line),
+            _ => fault,
+        }
+    }
+}
