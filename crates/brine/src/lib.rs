@@ -1,3 +1,4 @@
 //! The command line and the outputters.
 
+pub mod cli;
 pub mod output;

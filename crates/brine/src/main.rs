@@ -1,6 +1,3 @@
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    eprintln!("brine: this build has no commands");
-    ExitCode::FAILURE
+fn main() -> std::process::ExitCode {
+    brine::cli::main(std::env::args_os().collect())
 }

@@ -1,0 +1,30 @@
+//! Ctrl-C, and its kin.
+
+use brine_functions::Fault;
+use brine_master::Interrupt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use super::printer::tell;
+
+/// The first SIGINT or SIGTERM asks jobs to stop, and the second kills them. Call it inside the runtime.
+pub fn listen() -> Result<watch::Receiver<Interrupt>, Fault> {
+    let catch = |kind| signal(kind).map_err(|cause| Fault::new(format!("cannot catch signals: {cause}")));
+    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
+    let (sender, receiver) = watch::channel(Interrupt::None);
+    tokio::spawn(async move {
+        let steps = [
+            (Interrupt::Stop, "Stopping once the running states have finished. Interrupt again to kill them."),
+            (Interrupt::Kill, "Killing the running states."),
+        ];
+        for (level, message) in steps {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            sender.send_replace(level);
+            tell(message);
+        }
+    });
+    Ok(receiver)
+}

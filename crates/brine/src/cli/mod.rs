@@ -1,0 +1,108 @@
+//! The commands. This is the one place that turns a failure into text and an exit status.
+
+mod flags;
+mod interrupt;
+mod invocation;
+mod logging;
+mod printer;
+mod ssh;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use brine_functions::Fault;
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use self::invocation::{Grammar, Invocation};
+use self::printer::tell;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+type Handler = fn(Invocation) -> Result<Status, Failure>;
+
+const COMMANDS: &[(Grammar, Handler)] = &[(ssh::GRAMMAR, ssh::run)];
+
+/// The exit statuses, which are Salt's.
+#[derive(Clone, Copy)]
+enum Status {
+    Success = 0,
+    /// The job could not start at all.
+    Error = 1,
+    HostFailed = 20,
+    Usage = 64,
+    Interrupted = 130,
+}
+
+enum Failure {
+    Usage(String),
+    Fault(Fault),
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// `words` start with the name under which the program was called.
+pub fn main(words: Vec<OsString>) -> ExitCode {
+    let status = match parse(words) {
+        Err(answer) => {
+            let _ = answer.print();
+            if answer.use_stderr() { Status::Usage } else { Status::Success }
+        }
+        Ok((grammar, handler, matches)) => execute(grammar, handler, &matches).unwrap_or_else(|failure| {
+            let (text, status) = match failure {
+                Failure::Usage(problem) => (problem, Status::Usage),
+                Failure::Fault(fault) => (fault.to_string(), Status::Error),
+            };
+            tell(&format!("error: {text}"));
+            status
+        }),
+    };
+    ExitCode::from(status as u8)
+}
+
+fn parse(words: Vec<OsString>) -> Result<(&'static Grammar, Handler, ArgMatches), clap::Error> {
+    // `-V` is Salt's report, so the version has only its long flag.
+    let versioned = |command: Command| {
+        let flag = Arg::new("version").long("version").action(ArgAction::Version).help("Print the version");
+        command.version(VERSION).display_name("brine").disable_version_flag(true).arg(flag)
+    };
+    let called = words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
+    if let Some((grammar, handler)) = COMMANDS.iter().find(|(grammar, _)| called == grammar.salt_name) {
+        return Ok((grammar, *handler, versioned(grammar.command(grammar.salt_name)).try_get_matches_from(words)?));
+    }
+    let subcommands =
+        COMMANDS.iter().map(|(grammar, _)| versioned(grammar.command(&format!("brine {}", grammar.name))));
+    let brine = Command::new("brine").about(env!("CARGO_PKG_DESCRIPTION")).version(VERSION).subcommands(subcommands);
+    let mut brine = brine.arg_required_else_help(true);
+    let chosen = brine.try_get_matches_from_mut(words)?.remove_subcommand().and_then(|(name, matches)| {
+        COMMANDS.iter().find(|(grammar, _)| grammar.name == name).map(|(grammar, handler)| (grammar, *handler, matches))
+    });
+    chosen.ok_or_else(|| brine.error(clap::error::ErrorKind::MissingSubcommand, "give a command"))
+}
+
+fn execute(grammar: &Grammar, handler: Handler, matches: &ArgMatches) -> Result<Status, Failure> {
+    let invocation = grammar.read(matches)?;
+    if invocation.overrides.flag("versions_report") {
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), "brine: {VERSION}\nthin: {}", brine_master::THIN_SHA256);
+        return Ok(Status::Success);
+    }
+    logging::start(&invocation.overrides)?;
+    raise_descriptor_limit();
+    handler(invocation)
+}
+
+/// Each host that waits for its lock holds a connection, however low `--max-procs` is.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime, Fault> {
+    tokio::runtime::Runtime::new().map_err(|cause| Fault::new(format!("cannot start: {cause}")))
+}

@@ -1,0 +1,136 @@
+//! `brine ssh`: one job on the roster's hosts.
+
+use std::sync::Arc;
+
+use brine_functions::Fault;
+use brine_master::config::{Config, Settings};
+use brine_master::event::{Event, HostReturn, ReturnKind};
+use brine_master::journal::Entry;
+use brine_master::{Interrupt, Job, Master, Order, Target, TargetKind};
+use brine_value::Map;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::invocation::{Grammar, Invocation, arguments};
+use super::printer::{Printer, tell};
+use super::{Failure, Status, flags, interrupt, logging, runtime};
+use crate::output::Format;
+
+pub const GRAMMAR: Grammar = Grammar {
+    name: "ssh",
+    salt_name: "salt-ssh",
+    about: "Runs a function or applies states on the roster's hosts",
+    words: "TARGET FUNCTION [ARGUMENT]...",
+    groups: flags::SSH,
+};
+
+const TARGET_FLAGS: &[(&str, TargetKind)] = &[
+    ("pcre", TargetKind::Pcre),
+    ("list", TargetKind::List),
+    ("nodegroup", TargetKind::Nodegroup),
+    ("grain", TargetKind::Grain),
+    ("grain_pcre", TargetKind::GrainPcre),
+    ("pillar_target", TargetKind::Pillar),
+    ("compound", TargetKind::Compound),
+];
+
+pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Failure> {
+    if overrides.flag("list_hosts") {
+        return list_hosts(Config::load(overrides)?);
+    }
+    let (target, order) = read_job(&overrides, &words)?;
+    if overrides.flag("ssh_askpass") {
+        let password = rpassword::prompt_password("Password: ");
+        let password = password.map_err(|cause| overrides.fault("ssh_askpass", format_args!("cannot ask: {cause}")))?;
+        overrides.set("ssh_passwd", password, brine_functions::Place::named("--askpass"));
+    }
+    let config = Config::load(overrides)?;
+    logging::configure(&config, "ssh_log_file")?;
+    let parse = |jid: String| jid.parse().map_err(|problem| config.settings.fault("jid", problem));
+    let jid = config.settings.get("jid")?.map(parse).transpose()?;
+    let mut printer = Printer::new(&config)?;
+    let master = Master::new(config)?;
+
+    let runtime = runtime()?;
+    let interrupt = runtime.block_on(async { interrupt::listen() })?;
+    let targeted = runtime.block_on(master.resolve(target, interrupt.clone()))?;
+    let (watcher, events) = unbounded_channel();
+    let job = Job { jid, parent: None, targeted, order, interrupt: interrupt.clone() };
+    let running = runtime.spawn(run_and_leave_queue(master.clone(), job, watcher));
+    // Printing has this thread to itself, so a slow reader holds up no host.
+    let any_failed = show(events, &master.config().settings, &mut printer);
+    runtime.block_on(running).map_err(|_| Fault::new("brine met an internal error"))??;
+    runtime.shutdown_background();
+    printer.finish()?;
+    Ok(match (any_failed, *interrupt.borrow()) {
+        (false, _) => Status::Success,
+        (true, Interrupt::None) => Status::HostFailed,
+        (true, _) => Status::Interrupted,
+    })
+}
+
+async fn run_and_leave_queue(
+    master: Arc<Master>,
+    job: Job,
+    watcher: tokio::sync::mpsc::UnboundedSender<Entry>,
+) -> Result<(), Fault> {
+    let ran = master.run(job, watcher).await;
+    master.close().await;
+    Ok(ran?)
+}
+
+fn read_job(settings: &Settings, words: &[String]) -> Result<(Target, Order), Failure> {
+    let [expression, first, rest @ ..] = words else {
+        return Err(Failure::Usage("give a target and a function, as in: brine ssh '*' test.ping".into()));
+    };
+    if settings.flag("range") {
+        return Err(Failure::Usage("range targets are not supported".into()));
+    }
+    let mut kinds = TARGET_FLAGS.iter().filter(|(key, _)| settings.flag(key)).map(|&(_, kind)| kind);
+    let kind = kinds.next().unwrap_or(TargetKind::Glob);
+    if kinds.next().is_some() {
+        return Err(Failure::Usage("give only one of -E, -L, -N, -G, -P, -I and -C".into()));
+    }
+    let order = if settings.flag("raw_shell") {
+        Order::Raw(words[1..].join(" "))
+    } else {
+        Order::Call { function: first.clone(), args: arguments(rest, settings)? }
+    };
+    Ok((Target { expression: expression.clone(), kind }, order))
+}
+
+/// Prints the job's events until it ends, and tells whether any host failed.
+fn show(mut events: UnboundedReceiver<Entry>, settings: &Settings, printer: &mut Printer) -> bool {
+    let (mut any_failed, mut held_back, mut format) = (false, Map::new(), Format::Nested);
+    while let Some(Entry { event, .. }) = events.blocking_recv() {
+        match event {
+            Event::Started(start) if settings.flag("verbose") => tell(&format!("Executing job with jid {}", start.jid)),
+            Event::Waiting { host, holder } => {
+                tell(&format!("{host}: waiting for {}", holder.as_deref().unwrap_or("another job")));
+            }
+            Event::Notice { host, message } => tracing::warn!("{host}: {message}"),
+            Event::Returned(HostReturn { host, value, failed, kind }) => {
+                any_failed |= failed;
+                if matches!(kind, ReturnKind::States | ReturnKind::Faults) {
+                    format = Format::Highstate;
+                }
+                held_back.insert(host, value);
+                if !settings.flag("static") {
+                    printer.print(&std::mem::take(&mut held_back), format);
+                }
+            }
+            _ => {}
+        }
+    }
+    if !held_back.is_empty() {
+        held_back.sort_by_cached_key(|host, _| host.to_string());
+        printer.print(&held_back, format);
+    }
+    any_failed
+}
+
+fn list_hosts(config: Config) -> Result<Status, Failure> {
+    let mut printer = Printer::new(&config)?;
+    printer.print(&Master::new(config)?.list_hosts()?, Format::Nested);
+    printer.finish()?;
+    Ok(Status::Success)
+}

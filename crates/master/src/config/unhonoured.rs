@@ -1,0 +1,35 @@
+//! The keys that would change what salt-ssh does, and that brine does not act on.
+
+use brine_value::Value;
+
+use super::Settings;
+
+const KEYS: &[(&str, &str)] = &[
+    ("decrypt_pillar", "start the pillar file with '#!yaml|gpg' instead"),
+    ("event_return", "events go to the job's journal"),
+    ("ext_job_cache", "results go to the job's journal"),
+    ("file_client", "files come from file_roots"),
+    ("gitfs_remotes", "check the repositories out under file_roots"),
+    ("master_job_cache", "results go to the job's journal"),
+    ("master_tops", "only top files choose states"),
+    ("module_dirs", "custom Python modules are not loaded"),
+    ("pillar_cache", "pillar is compiled for each job"),
+    ("renderer_blacklist", "only jinja, yaml, json and gpg are ever run"),
+    ("renderer_whitelist", "only jinja, yaml, json and gpg are ever run"),
+    ("ssh_ext_alternatives", "hosts need no Python"),
+];
+
+/// Values that ask for what brine does anyway.
+const HARMLESS: &[&str] = &["local", "local_cache", "roots", "file"];
+
+pub fn warn(settings: &Settings) {
+    let asks = |value: &Value| value.is_truthy() && !value.as_str().is_some_and(|text| HARMLESS.contains(&text));
+    let warn = |key, instead| tracing::warn!("{}", settings.fault(key, format_args!("brine ignores this; {instead}")));
+    for &(key, instead) in KEYS.iter().filter(|(key, _)| settings.values().get(*key).is_some_and(asks)) {
+        warn(key, instead);
+    }
+    let backends = settings.values().get("fileserver_backend").and_then(Value::as_list).unwrap_or_default();
+    if backends.iter().any(asks) {
+        warn("fileserver_backend", "files come from file_roots alone");
+    }
+}

@@ -1,0 +1,117 @@
+//! Everything that happens to a job is an event. The journal stores them, and the outputters read them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use brine_value::{Map, Value};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// A job's id. It is safe as a file name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Jid(String);
+
+impl Jid {
+    const MAX_LENGTH: usize = 64;
+
+    /// Salt's form: the time in UTC, to the microsecond.
+    pub fn now() -> Self {
+        Self(Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Jid {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if is_plain && (1..=Self::MAX_LENGTH).contains(&text.len()) {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(format!("{text:?} is not a job id: use up to {} letters, digits, '_' and '-'", Self::MAX_LENGTH))
+    }
+}
+
+impl TryFrom<String> for Jid {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Jid {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Started(JobStart),
+    /// Another job has the host. `holder` describes it, if anything is known.
+    Waiting {
+        host: String,
+        holder: Option<String>,
+    },
+    /// Something that the user should know, and that does not end the job.
+    Notice {
+        host: String,
+        message: String,
+    },
+    StateStarted {
+        host: String,
+        tag: String,
+    },
+    StateFinished {
+        host: String,
+        tag: String,
+        result: Map,
+    },
+    /// Each host has exactly one.
+    Returned(HostReturn),
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobStart {
+    pub jid: Jid,
+    pub function: String,
+    /// The unnamed arguments, then a mapping of the named ones if there are any.
+    pub arguments: Vec<Value>,
+    pub target: String,
+    pub target_type: String,
+    pub hosts: Vec<String>,
+    pub user: String,
+    pub master_id: String,
+    pub pid: u32,
+    /// The job of which this one is a step.
+    pub parent: Option<Jid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostReturn {
+    pub host: String,
+    pub value: Value,
+    pub failed: bool,
+    pub kind: ReturnKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReturnKind {
+    /// What a function or a raw command gave.
+    Data,
+    /// The results of a state run, by tag.
+    States,
+    /// A list of the faults that kept a state run from starting.
+    Faults,
+    /// A text that says why the host was not reached, or the function did not run to its end.
+    Error,
+}

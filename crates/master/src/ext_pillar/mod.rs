@@ -1,0 +1,35 @@
+//! The config's `ext_pillar`.
+
+mod command;
+mod file_tree;
+
+use brine_functions::{Args, Arguments, Fault, Result, fail};
+use brine_sls::pillar::External;
+use brine_value::{Map, Value};
+
+use self::command::{Command, Format};
+use self::file_tree::FileTree;
+use crate::config::Config;
+
+pub fn from_config(config: &Config) -> Result<Vec<Box<dyn External>>, Fault> {
+    let entries = config.settings.get::<Vec<Map>>("ext_pillar")?.unwrap_or_default().into_iter().flatten();
+    let external = |(name, value): (Value, Value)| {
+        let made = external(config, &name.to_string(), value);
+        made.map_err(|error| config.settings.fault("ext_pillar", format_args!("{name}: {error}")))
+    };
+    entries.map(external).collect()
+}
+
+fn external(config: &Config, name: &str, value: Value) -> Result<Box<dyn External>> {
+    let args = match value {
+        Value::Map(named) => Args::named(named),
+        Value::List(positional) => Args::positional(positional),
+        single => Args::positional([single]),
+    };
+    Ok(match name {
+        "cmd_yaml" => Box::new(Command::new(Format::Yaml, Arguments::bind(args)?)),
+        "cmd_json" => Box::new(Command::new(Format::Json, Arguments::bind(args)?)),
+        "file_tree" => Box::new(FileTree::new(config, Arguments::bind(args)?)?),
+        _ => fail!("brine has only file_tree, cmd_yaml and cmd_json; a program can stand in for others through those"),
+    })
+}

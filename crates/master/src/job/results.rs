@@ -1,0 +1,84 @@
+//! What is known of a job on one host, and the return that follows from it.
+
+use std::sync::Arc;
+
+use brine_engine::{Plan, StateResult};
+use brine_functions::{Faults, Result, Return};
+use brine_value::Value;
+
+use crate::event::ReturnKind;
+
+/// A host's return, before it is given the host's name.
+pub struct Outcome {
+    pub value: Value,
+    pub failed: bool,
+    pub kind: ReturnKind,
+}
+
+impl Outcome {
+    pub fn error(cause: impl ToString) -> Self {
+        Self { value: cause.to_string().into(), failed: true, kind: ReturnKind::Error }
+    }
+
+    pub fn faults(faults: &Faults) -> Self {
+        Self { value: faults.0.iter().map(ToString::to_string).collect(), failed: true, kind: ReturnKind::Faults }
+    }
+
+    pub fn of_call(returned: Result<Return>) -> Self {
+        returned.map_or_else(Self::error, |Return { value, failed }| Self { value, failed, kind: ReturnKind::Data })
+    }
+}
+
+/// How much can be said of the states that were not seen to start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unseen {
+    NotRun,
+    /// The host is out of reach, or has lost the end of its record.
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Results {
+    pub plan: Option<Arc<Plan>>,
+    pub started: Vec<String>,
+    pub finished: Vec<StateResult>,
+}
+
+impl Results {
+    /// How many steps of progress have arrived.
+    pub fn seen(&self) -> usize {
+        self.started.len() + self.finished.len()
+    }
+
+    /// A host cannot make the master hold more than its plan could yield.
+    pub fn is_overfull(&self) -> bool {
+        let steps = self.plan.as_ref().map_or(0, |plan| plan.steps.len() + plan.listeners.len());
+        self.started.len().max(self.finished.len()) > steps * 2
+    }
+
+    pub fn complete(self, returned: Result<Return>) -> Outcome {
+        match (&self.plan, returned) {
+            (None, returned) => Outcome::of_call(returned),
+            (Some(_), Ok(_)) => self.states(false),
+            (Some(_), Err(error)) => self.cut_short(&error.to_string(), Unseen::NotRun),
+        }
+    }
+
+    pub fn cut_short(mut self, cause: &str, unseen: Unseen) -> Outcome {
+        let Some(plan) = &self.plan else {
+            return Outcome::error(format!("{cause}; the function's outcome is unknown"));
+        };
+        let mut missing = plan.missing_results(&self.finished, &self.started, cause);
+        for result in missing.iter_mut().filter(|result| unseen == Unseen::Unknown && !result.ran) {
+            result.report.comment = format!("This state is not known to have run: {cause}");
+        }
+        let is_incomplete = !missing.is_empty();
+        self.finished.append(&mut missing);
+        self.states(is_incomplete)
+    }
+
+    fn states(self, is_incomplete: bool) -> Outcome {
+        let failed = is_incomplete || self.finished.iter().any(StateResult::failed);
+        Outcome { value: StateResult::collect(&self.finished), failed, kind: ReturnKind::States }
+    }
+}

@@ -1,0 +1,120 @@
+//! What a job is to do, and what that needs.
+
+use brine_functions::{Access, Args, Arguments, Error, Function, Result, SHARED, arguments};
+use brine_host::FUNCTIONS;
+use brine_sls::Request;
+use brine_value::Value;
+use brine_value::suggest::did_you_mean;
+
+const LIST_JOBS: &str = "saltutil.running";
+const KILL_JOB: &str = "saltutil.kill_job";
+
+arguments! {
+    struct KillJob {
+        jid: String,
+    }
+}
+
+/// A job as a user words it.
+#[derive(Clone, Debug)]
+pub enum Order {
+    Call {
+        function: String,
+        args: Args,
+    },
+    /// A line for the login shell.
+    Raw(String),
+}
+
+impl Order {
+    pub fn function(&self) -> &str {
+        match self {
+            Self::Call { function, .. } => function,
+            Self::Raw(_) => "ssh._raw",
+        }
+    }
+
+    pub(super) fn arguments(&self) -> Vec<Value> {
+        match self {
+            Self::Raw(line) => vec![line.into()],
+            Self::Call { args, .. } => {
+                let named = Some(args.named.clone()).filter(|named| !named.is_empty());
+                args.positional.iter().cloned().chain(named.map(Value::Map)).collect()
+            }
+        }
+    }
+}
+
+pub enum Task {
+    Raw(String),
+    States(Box<Request>),
+    /// Needs no more of the host than its grains.
+    OnMaster(&'static Function, Args),
+    OnHost(&'static Function, Args),
+    ListJobs,
+    KillJob(String),
+}
+
+impl Task {
+    /// Finds every fault that can be found without a host.
+    pub fn new(order: Order) -> Result<Self> {
+        let (name, args) = match order {
+            Order::Raw(line) => return Ok(Self::Raw(line)),
+            Order::Call { function, args } => (function, args),
+        };
+        let in_call = |error| Error::during(&name, error);
+        if let Some(request) = Request::parse(&name, args.clone()) {
+            return request.map(|request| Self::States(request.into())).map_err(in_call);
+        }
+        match (name.as_str(), SHARED.find(&name), FUNCTIONS.find(&name)) {
+            (LIST_JOBS, ..) => <()>::bind(args).map(|()| Self::ListJobs).map_err(in_call),
+            (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
+            (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
+            (_, _, Some(function)) => Ok(Self::OnHost(function, args)),
+            _ => {
+                let known = SHARED.all().chain(FUNCTIONS.all()).map(|function| function.name);
+                let state_functions = brine_sls::FUNCTIONS.iter().map(|function| function.name);
+                let hint = did_you_mean(&name, known.chain(state_functions).chain([LIST_JOBS, KILL_JOB]));
+                Err(Error::new(format!("'{name}' is not available{hint}")))
+            }
+        }
+    }
+
+    /// Whether it may change the host. Then it is recorded there, and never repeated.
+    pub fn changes_host(&self) -> bool {
+        match self {
+            Self::States(request) => request.runs_states(),
+            Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access == Access::Changes,
+            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+        }
+    }
+
+    /// Whether it waits for the queue and the host lock.
+    pub fn takes_turn(&self) -> bool {
+        self.changes_host() && !matches!(self, Self::States(request) if request.is_concurrent())
+    }
+
+    pub fn needs_grains(&self) -> bool {
+        match self {
+            Self::States(_) => true,
+            Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
+            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+        }
+    }
+
+    /// A plain command gets no pillar, as in salt-ssh: it still works while the pillar is broken.
+    pub fn needs_pillar(&self) -> bool {
+        match self {
+            Self::States(_) => true,
+            Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
+            Self::OnHost(function, args) => renders_template(function, args),
+            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+        }
+    }
+}
+
+fn renders_template(function: &Function, args: &Args) -> bool {
+    let position = function.params.iter().position(|param| param.name() == "template");
+    let given = position.and_then(|position| args.positional.get(position)).or_else(|| args.named.get("template"));
+    given.is_some_and(Value::is_truthy) || function.name.starts_with("cp.")
+}

@@ -1,0 +1,237 @@
+//! A job on one host, from its turn in the queue to its return. A lost connection is picked up where it broke.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_functions::Error;
+use brine_roster::Host;
+use brine_session::{Ticket, Turn};
+use brine_transport::{Connection, Exit, LocalOptions, Output};
+use brine_value::map;
+use brine_wire::{JobKey, JobLabel};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::attempt::{Attempt, Trouble};
+use super::prepare::Dispatch;
+use super::reach::{Reach, Route};
+use super::results::{Outcome, Results, Unseen};
+use super::task::Task;
+use super::{Interrupt, Shared};
+use crate::event::{Event, HostReturn};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+pub const INTERRUPTED: &str = "the job was interrupted";
+
+/// How far the work has got. From `Sent` on, the host is asked what happened before anything is sent again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// A host that cannot be reached now is reported at once.
+    Unreached,
+    /// All that has been done could be done again.
+    Repeatable,
+    /// A template is changing the host, or has.
+    Unrepeatable,
+    /// The work is prepared, and the host says that it has not begun.
+    Undelivered,
+    Sent,
+}
+
+pub struct Visit {
+    pub job: Arc<Shared>,
+    pub task: Arc<Task>,
+    pub host: Arc<Host>,
+    pub label: JobLabel,
+    pub reach: Reach,
+    pub stage: Stage,
+    /// One of `--max-procs`. It is given back while the host lock keeps the job waiting.
+    pub slot: Option<OwnedSemaphorePermit>,
+    pub dispatch: Option<Dispatch>,
+    pub results: Results,
+    /// The boot in which the work was sent.
+    pub boot: String,
+    /// When to stop trying, while the connection is lost.
+    pub give_up_at: Option<Instant>,
+    pub queue_deadline: Option<Instant>,
+}
+
+/// Always records a return, and does so before the next job gets the host.
+pub async fn visit(job: Arc<Shared>, task: Arc<Task>, host: Arc<Host>, ticket: Option<Ticket>) {
+    let mut visit = match Visit::new(job.clone(), task, host.clone()) {
+        Ok(visit) => visit,
+        Err(error) => return job.conclude(&host.id, Outcome::error(error)),
+    };
+    let _turn = match job.unless_interrupted(Interrupt::Stop, visit.wait_for_turn(ticket)).await {
+        Some(Ok(turn)) => turn,
+        Some(Err(error)) => return job.conclude(&host.id, Outcome::error(error)),
+        None => return job.conclude(&host.id, Outcome::error(format!("{INTERRUPTED} before it began here"))),
+    };
+    visit.persevere().await;
+}
+
+impl Shared {
+    pub(super) fn conclude(&self, host: &str, Outcome { value, failed, kind }: Outcome) {
+        self.recorder.record(Event::Returned(HostReturn { host: host.to_owned(), value, failed, kind }));
+    }
+}
+
+/// Ends when `deadline` has passed; never, if there is none.
+pub async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}
+
+pub fn gave_up_waiting(holder: Option<&str>) -> Error {
+    Error::new(format!("gave up waiting for {} (queue_timeout); nothing was run", holder.unwrap_or("another job")))
+}
+
+impl Visit {
+    fn new(job: Arc<Shared>, task: Arc<Task>, host: Arc<Host>) -> Result<Self, String> {
+        let config = &job.master.config;
+        let label = JobLabel {
+            key: JobKey::new(job.jid.as_str(), &host.id)?,
+            function: job.function.clone(),
+            master_id: config.id.clone(),
+            master_pid: std::process::id(),
+        };
+        Ok(Self {
+            reach: Reach::new(config, &host).map_err(|fault| fault.to_string())?,
+            queue_deadline: config.queue_timeout.map(|limit| Instant::now() + limit),
+            stage: Stage::Unreached,
+            slot: None,
+            dispatch: None,
+            results: Results::default(),
+            boot: String::new(),
+            give_up_at: None,
+            job,
+            task,
+            host,
+            label,
+        })
+    }
+
+    async fn wait_for_turn(&mut self, ticket: Option<Ticket>) -> Result<Option<Turn>, Error> {
+        let turn = match ticket {
+            Some(ticket) => self.queue_up(ticket).await?,
+            None => None,
+        };
+        let queued_until = Instant::now();
+        self.take_slot().await;
+        // Waiting for a slot is not waiting for another job.
+        self.queue_deadline = self.queue_deadline.map(|deadline| deadline + queued_until.elapsed());
+        Ok(turn)
+    }
+
+    /// `None` if the host is held by the job from within which this one was started, which is waiting for it.
+    async fn queue_up(&self, ticket: Ticket) -> Result<Option<Turn>, Error> {
+        let (tell, mut told) = tokio::sync::mpsc::unbounded_channel();
+        let mut turn = std::pin::pin!(ticket.turn(|claim| drop(tell.send(claim.clone()))));
+        let mut holder = None;
+        loop {
+            tokio::select! {
+                biased;
+                turn = &mut turn => return turn.map(Some).map_err(|error| Error::new(error.to_string())),
+                Some(claim) = told.recv() => {
+                    if self.job.master.started_within.as_ref().is_some_and(|parent| parent.jid() == claim.job) {
+                        return Ok(None);
+                    }
+                    holder = Some(claim.to_string());
+                    self.record_wait(holder.clone());
+                }
+                () = until(self.queue_deadline), if holder.is_some() => return Err(gave_up_waiting(holder.as_deref())),
+            }
+        }
+    }
+
+    pub fn record_wait(&self, holder: Option<String>) {
+        self.job.recorder.record(Event::Waiting { host: self.host.id.clone(), holder });
+    }
+
+    pub async fn take_slot(&mut self) {
+        if self.slot.is_none() {
+            self.slot = self.job.slots.clone().acquire_owned().await.ok();
+        }
+    }
+
+    /// The interruption at which there is no more point in connecting.
+    pub fn fatal_interrupt(&self) -> Interrupt {
+        if self.stage == Stage::Sent { Interrupt::Kill } else { Interrupt::Stop }
+    }
+
+    async fn persevere(&mut self) {
+        let job = self.job.clone();
+        let mut pause = FIRST_PAUSE;
+        let (cause, unseen) = loop {
+            let cause = match self.try_once().await {
+                Ok(()) => return,
+                Err(Trouble::Final(cause, unseen)) => break (cause, unseen),
+                Err(Trouble::Undelivered) => continue,
+                Err(Trouble::Lost(cause)) => cause,
+            };
+            let patience = job.master.config.reconnect_timeout;
+            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) {
+                break (cause, Unseen::NotRun);
+            } else if self.give_up_at.is_none() {
+                let message = format!("{cause}; reconnecting for up to {} s", patience.as_secs());
+                job.recorder.record(Event::Notice { host: self.host.id.clone(), message });
+                (self.give_up_at, pause) = (Some(Instant::now() + patience), FIRST_PAUSE);
+            }
+            if self.give_up_at.is_some_and(|deadline| Instant::now() + pause > deadline) {
+                let cause = format!("the connection did not come back within {} s ({cause})", patience.as_secs());
+                break (cause, Unseen::Unknown);
+            }
+            if job.unless_interrupted(self.fatal_interrupt(), sleep(pause)).await.is_none() {
+                break (format!("{INTERRUPTED} while the host was out of reach"), Unseen::Unknown);
+            }
+            pause = LONGEST_PAUSE.min(pause * 2);
+        };
+        let results = std::mem::take(&mut self.results);
+        let outcome = if self.stage == Stage::Sent { results.cut_short(&cause, unseen) } else { Outcome::error(cause) };
+        job.conclude(&self.host.id, outcome);
+    }
+
+    /// `Ok` once the host's return is recorded.
+    async fn try_once(&mut self) -> Result<(), Trouble> {
+        let connection = self.within_limits(self.connect()).await?.map_err(|error| Trouble::Lost(error.to_string()))?;
+        let task = self.task.clone();
+        let outcome = match &*task {
+            Task::Raw(line) => self.run_raw(&connection, line).await,
+            _ => Attempt::make(self, &connection).await,
+        };
+        connection.close().await;
+        outcome
+    }
+
+    /// Bounds a step towards the runner by the user's interruption, and by the end of the patience to reconnect.
+    pub async fn within_limits<T>(&self, step: impl Future<Output = T>) -> Result<T, Trouble> {
+        tokio::select! {
+            done = self.job.unless_interrupted(self.fatal_interrupt(), step) => {
+                done.ok_or_else(|| Trouble::Final(INTERRUPTED.into(), Unseen::Unknown))
+            }
+            () = until(self.give_up_at) => Err(Trouble::Lost("the host does not answer".into())),
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, brine_transport::Error> {
+        match &self.reach.route {
+            Route::Local => Ok(Connection::local(LocalOptions::default())),
+            Route::Ssh(options) => self.job.master.connector.connect(options).await,
+        }
+    }
+
+    async fn run_raw(&self, connection: &Connection, line: &str) -> Result<(), Trouble> {
+        let output = self.within_limits(brine_thin::raw_shell(connection, &self.reach.launch, line)).await?;
+        let Output { stdout, stderr, exit } =
+            output.map_err(|error| Trouble::Final(error.to_string(), Unseen::Unknown))?;
+        // What `ssh` itself exits with, for a command that a signal ended.
+        let retcode = if let Exit::Code(code) = exit { code } else { 255 };
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let value = map! { "retcode" => retcode, "stdout" => text(&stdout), "stderr" => text(&stderr), "parsed" => None::<bool> };
+        let returned = brine_functions::Return { value: value.into(), failed: retcode != 0 };
+        self.job.conclude(&self.host.id, Outcome::of_call(Ok(returned)));
+        Ok(())
+    }
+}

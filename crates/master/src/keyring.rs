@@ -1,0 +1,55 @@
+//! Decrypts with the master's `gpg`.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use brine_functions::render::Keyring;
+use brine_functions::{Error, Result, fail};
+
+pub struct Gpg {
+    key_folder: PathBuf,
+    /// Most secrets are the same for many hosts, and each costs a process.
+    decrypted: Mutex<HashMap<String, Vec<u8>>>,
+}
+
+impl Gpg {
+    pub fn new(key_folder: PathBuf) -> Self {
+        Self { key_folder, decrypted: Mutex::default() }
+    }
+
+    fn run(&self, message: &str) -> Result<Vec<u8>> {
+        let mut command = Command::new("gpg");
+        command.arg("--homedir").arg(&self.key_folder).args(["--batch", "--no-tty", "--quiet", "--decrypt"]);
+        let cannot_run = |cause| Error::during("cannot run gpg", cause);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
+        let input = child.stdin.take();
+        let output = thread::scope(|scope| {
+            // If gpg stops reading, its own complaint says why.
+            scope.spawn(|| input.map(|mut input| input.write_all(message.as_bytes())));
+            child.wait_with_output()
+        });
+        let output = output.map_err(cannot_run)?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; ");
+            fail!("cannot decrypt with the keys in {}: {complaint}", self.key_folder.display());
+        }
+        Ok(output.stdout)
+    }
+}
+
+impl Keyring for Gpg {
+    fn decrypt(&self, message: &str) -> Result<Vec<u8>> {
+        let mut decrypted = self.decrypted.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plain) = decrypted.get(message) {
+            return Ok(plain.clone());
+        }
+        let plain = self.run(message)?;
+        decrypted.insert(message.to_owned(), plain.clone());
+        Ok(plain)
+    }
+}

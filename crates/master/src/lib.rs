@@ -1,0 +1,98 @@
+//! The master: its config, a job's life on each host, the file server and the journal.
+
+mod blocking;
+pub mod config;
+pub mod event;
+mod ext_pillar;
+mod fileserver;
+mod grain_cache;
+mod job;
+pub mod journal;
+mod keyring;
+mod opts;
+mod roster_renderer;
+mod sources;
+mod targeting;
+
+use std::sync::{Arc, OnceLock};
+
+use brine_functions::{Error, Fault, Result};
+use brine_host::accounts::User;
+use brine_roster::Roster;
+use brine_session::{Queue, SessionCache};
+pub use brine_thin::SHA256 as THIN_SHA256;
+use brine_transport::Connector;
+use brine_wire::{JobKey, PARENT_VARIABLE};
+
+use self::config::Config;
+use self::grain_cache::GrainCache;
+pub use self::job::{Interrupt, Job, Order};
+use self::journal::{FileJournal, Journal};
+use self::roster_renderer::RosterRenderer;
+use self::sources::Site;
+pub use self::targeting::{Target, TargetKind, Targeted};
+
+/// What lasts across jobs. A process has one.
+pub struct Master {
+    config: Config,
+    site: Arc<Site>,
+    roster: Roster,
+    roster_settings: brine_roster::Settings,
+    connector: Connector,
+    journal: Box<dyn Journal>,
+    grains: GrainCache,
+    queue_settings: brine_session::Settings,
+    /// Opened by the first job that takes turns.
+    queue: OnceLock<Result<Box<dyn Queue>>>,
+    /// The job on this machine from within which this process was started.
+    started_within: Option<JobKey>,
+}
+
+impl Master {
+    pub fn new(config: Config) -> Result<Arc<Self>, Fault> {
+        let site = Arc::new(Site::new(&config)?);
+        let roster_settings = brine_roster::Settings::from_config(config.settings.values(), &config.folder);
+        let mut queue_settings = brine_session::Settings::new(&config.id);
+        queue_settings.grace_time = config.seconds("ssh_session_grace_time")?.unwrap_or(queue_settings.grace_time);
+        queue_settings.max_pid_wait = config.seconds("ssh_max_pid_wait")?.unwrap_or(queue_settings.max_pid_wait);
+        Ok(Arc::new(Self {
+            roster: Roster::new(RosterRenderer(site.clone())),
+            roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
+            connector: Connector::new(),
+            journal: Box::new(FileJournal::new(config.data_dir().join("jobs"))),
+            grains: GrainCache(config.data_dir().join("grains")),
+            queue_settings,
+            queue: OnceLock::new(),
+            started_within: std::env::var(PARENT_VARIABLE).ok().and_then(|key| key.try_into().ok()),
+            site,
+            config,
+        }))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Waits until the jobs that have ended are out of the queue. Call it before the process exits.
+    pub async fn close(&self) {
+        if let Some(Ok(queue)) = self.queue.get()
+            && let Err(error) = queue.flush().await
+        {
+            tracing::warn!("{error}");
+        }
+    }
+
+    fn queue(&self) -> Result<&dyn Queue> {
+        let open = || match SessionCache::open(&self.config.data_dir().join("sessions"), self.queue_settings.clone()) {
+            Ok(cache) => Ok(Box::new(cache) as Box<dyn Queue>),
+            Err(error) => Err(Error::new(error.to_string())),
+        };
+        self.queue.get_or_init(open).as_deref().map_err(Error::clone)
+    }
+}
+
+/// Who to name in the journal: as in Salt, the user behind `sudo` if there is one.
+fn user_name() -> String {
+    let behind_sudo = std::env::var("SUDO_USER").ok().map(|name| format!("sudo_{name}"));
+    behind_sudo.or_else(|| User::current().map(|user| user.name)).unwrap_or_default()
+}

@@ -1,0 +1,33 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use brine_functions::render::{Input, Renderer, decrypt};
+use brine_value::{Map, Value};
+
+use crate::sources::{Site, Sources};
+
+/// Renders a roster as the master sees things: with its own grains, options and functions.
+pub struct RosterRenderer(pub Arc<Site>);
+
+impl brine_roster::Renderer for RosterRenderer {
+    fn jinja(&self, path: &Path, text: &str) -> Result<String, String> {
+        let input = Input::Inline { name: &path.to_string_lossy(), content: text.as_bytes() };
+        let rendered = Renderer::new(&Sources::new(self.0.clone()).master_context()).template(input, &Map::new());
+        rendered.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(|fault| fault.to_string())
+    }
+
+    fn gpg(&self, data: Value) -> Result<Value, String> {
+        match data {
+            Value::List(items) => items.into_iter().map(|item| self.gpg(item)).collect(),
+            Value::Map(map) => map
+                .into_iter()
+                .map(|(key, value)| Ok((key, self.gpg(value)?)))
+                .collect::<Result<Map, _>>()
+                .map(Value::Map),
+            Value::Str(text) if text.contains("-----BEGIN PGP") => {
+                decrypt(Some(&*self.0.keyring), &text).map_err(|error| error.to_string())
+            }
+            plain => Ok(plain),
+        }
+    }
+}

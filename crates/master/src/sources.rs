@@ -1,0 +1,115 @@
+//! What states and pillar are compiled from: the [`Site`] that a config describes, one job's [`Sources`] in it,
+//! and a [`HostView`] of those.
+
+use std::sync::Arc;
+
+use brine_functions::render::{Keyring, TemplateCache};
+use brine_functions::{Context, Fault, Faults, Machine};
+use brine_host::LocalMachine;
+use brine_roster::Host;
+use brine_sls::pillar::{self, External};
+use brine_value::{Map, Value};
+
+use crate::config::Config;
+use crate::ext_pillar;
+use crate::fileserver::{Layout, Tree};
+use crate::keyring::Gpg;
+use crate::opts::{self, Opts};
+
+pub struct Site {
+    pub opts: Arc<Map>,
+    pub keyring: Arc<dyn Keyring>,
+    master_id: String,
+    states: Arc<Layout>,
+    pillar: Arc<Layout>,
+    /// A fault here stops only the jobs that need pillar.
+    externals: Result<Vec<Box<dyn External>>, Fault>,
+}
+
+impl Site {
+    pub fn new(config: &Config) -> Result<Self, Fault> {
+        let minion_opts = config.settings.get::<Map>("ssh_minion_opts")?.unwrap_or_default();
+        let for_hosts = minion_opts.get("gpg_keydir").and_then(Value::as_str).map(Into::into);
+        let key_folder = config.path("gpg_keydir")?.or(for_hosts).unwrap_or_else(|| config.folder.join("gpgkeys"));
+        Ok(Self {
+            opts: opts::of_master(config).into(),
+            keyring: Arc::new(Gpg::new(key_folder)),
+            master_id: config.id.clone(),
+            states: Layout::new(config.file_roots.clone(), &config.settings)?.into(),
+            pillar: Layout::new(config.pillar_roots.clone(), &config.settings)?.into(),
+            externals: ext_pillar::from_config(config),
+        })
+    }
+}
+
+/// Each file is read once and parsed once for all the hosts of a job.
+pub struct Sources {
+    site: Arc<Site>,
+    pub files: Arc<Tree>,
+    pillar_files: Arc<Tree>,
+    templates: Arc<TemplateCache>,
+}
+
+impl Sources {
+    pub fn new(site: Arc<Site>) -> Self {
+        let (files, pillar_files) = (Tree::new(site.states.clone()).into(), Tree::new(site.pillar.clone()).into());
+        Self { site, files, pillar_files, templates: Arc::default() }
+    }
+
+    /// `grains` are those that the host reported.
+    pub fn view(&self, host: &Host, mut grains: Map) -> HostView<'_> {
+        let given_grains = opts::given_grains(&self.site.opts, host);
+        grains.extend(given_grains.clone());
+        let opts = Opts::new(&self.site.opts, host);
+        HostView { sources: self, id: host.id.clone(), grains: grains.into(), given_grains, opts }
+    }
+
+    /// For what is rendered about the master itself, such as the roster.
+    pub fn master_context(&self) -> Context {
+        let mut grains = brine_host::grains::collect();
+        grains.insert("id", &self.site.master_id);
+        let context = self.context(&self.site.master_id, Arc::new(LocalMachine));
+        Context { grains: grains.into(), opts: self.site.opts.clone(), ..context }
+    }
+
+    fn context(&self, id: &str, machine: Arc<dyn Machine>) -> Context {
+        Context {
+            templates: self.templates.clone(),
+            keyring: Some(self.site.keyring.clone()),
+            ..Context::new(id, self.files.clone(), machine)
+        }
+    }
+}
+
+pub struct HostView<'a> {
+    sources: &'a Sources,
+    id: String,
+    pub grains: Arc<Map>,
+    /// Those of `grains` that the roster and the config give.
+    pub given_grains: Map,
+    pub opts: Opts,
+}
+
+impl HostView<'_> {
+    /// Calls in pillar files concern the master.
+    pub fn pillar(&self, options: pillar::Options) -> Result<Map, Faults> {
+        let context = Context {
+            opts: self.opts.for_pillar.clone(),
+            files: self.sources.pillar_files.clone(),
+            ..self.context(Map::new(), Arc::new(LocalMachine))
+        };
+        let options = pillar::Options { state_tree: Some(self.sources.files.clone()), ..options };
+        pillar::compile(&context, &options, self.sources.site.externals.as_ref().map_err(Fault::clone)?)
+    }
+
+    pub fn context(&self, pillar: Map, machine: Arc<dyn Machine>) -> Context {
+        let saltenv = self.opts.for_states.get("saltenv").and_then(Value::as_str).unwrap_or("base");
+        Context {
+            grains: self.grains.clone(),
+            pillar: pillar.into(),
+            opts: self.opts.for_states.clone(),
+            saltenv: saltenv.into(),
+            ..self.sources.context(&self.id, machine)
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! From a target to its hosts. The roster matches ids; grains and pillar are matched here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_functions::target::{self, Matcher, Subject};
+use brine_functions::{Args, Fault};
+use brine_roster::{Host, Selection};
+use brine_value::{Map, Value, map};
+use tokio::sync::{mpsc, watch};
+
+use crate::blocking::on_own_thread;
+use crate::event::{Event, HostReturn};
+use crate::sources::Sources;
+use crate::{Interrupt, Job, Master, Order};
+
+/// Salt's `cache_life` counts minutes.
+const USUAL_CACHE_LIFE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetKind {
+    Glob,
+    Pcre,
+    List,
+    Nodegroup,
+    Grain,
+    GrainPcre,
+    Pillar,
+    Compound,
+}
+
+impl TargetKind {
+    /// Salt's `tgt_type`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Glob => "glob",
+            Self::Pcre => "pcre",
+            Self::List => "list",
+            Self::Nodegroup => "nodegroup",
+            Self::Grain => "grain",
+            Self::GrainPcre => "grain_pcre",
+            Self::Pillar => "pillar",
+            Self::Compound => "compound",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub expression: String,
+    pub kind: TargetKind,
+}
+
+/// A target with the hosts that it stands for.
+#[derive(Clone, Debug)]
+pub struct Targeted {
+    pub target: Target,
+    pub hosts: Vec<Host>,
+    /// The hosts that may be meant, each with why that cannot be told. They fail the job.
+    pub undecided: Vec<(String, String)>,
+}
+
+fn roster_fault(error: brine_roster::Error) -> Fault {
+    Fault::new(error.to_string())
+}
+
+impl Master {
+    /// That no host matches is an error. Hosts whose grains are needed and not cached are asked for them.
+    pub async fn resolve(
+        self: &Arc<Self>,
+        target: Target,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Targeted, Fault> {
+        let text = target.expression.clone();
+        let by_id = match target.kind {
+            TargetKind::Glob => brine_roster::Target::Glob(text),
+            TargetKind::Pcre => brine_roster::Target::Regex(text),
+            TargetKind::List => brine_roster::Target::list(&text),
+            TargetKind::Nodegroup if !self.is_compound_group(&text) => brine_roster::Target::Nodegroup(text),
+            _ => return self.resolve_by_data(target, interrupt).await,
+        };
+        Ok(Targeted { hosts: self.hosts_by_id(by_id).await?, target, undecided: Vec::new() })
+    }
+
+    /// Each host's address by its id, under the roster's file.
+    pub fn list_hosts(&self) -> Result<Map, Fault> {
+        let all = self.roster.select(&self.roster_settings, &brine_roster::Target::all()).map_err(roster_fault)?;
+        let hosts: Map = all.hosts.into_iter().map(|host| (host.id, host.host)).collect();
+        Ok(map! { self.roster_settings.file.display().to_string() => hosts })
+    }
+
+    fn is_compound_group(&self, name: &str) -> bool {
+        let has = |key| self.site.opts.get(key).and_then(|groups| groups.get(name)).is_some();
+        has("nodegroups") && !has("ssh_list_nodegroups")
+    }
+
+    async fn hosts_by_id(self: &Arc<Self>, target: brine_roster::Target) -> Result<Vec<Host>, Fault> {
+        let master = self.clone();
+        let select = move || {
+            let Selection { hosts, warnings, is_unlisted } = master.roster.resolve(&master.roster_settings, &target)?;
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            if is_unlisted && master.config.settings.flag("ssh_update_roster") {
+                hosts
+                    .iter()
+                    .try_for_each(|host| master.roster.add(&master.roster_settings, &master.with_login(host)))?;
+            }
+            Ok(hosts)
+        };
+        on_own_thread(select).await?.map_err(roster_fault)
+    }
+
+    /// With the user and password of the command line, which a new roster entry keeps.
+    fn with_login(&self, host: &Host) -> Host {
+        let given = |key| self.config.settings.get::<String>(key).ok().flatten();
+        let passwd = given("ssh_passwd").map(brine_roster::Password::new);
+        Host { user: host.user.clone().or_else(|| given("ssh_user")), passwd, ..host.clone() }
+    }
+
+    async fn resolve_by_data(
+        self: &Arc<Self>,
+        target: Target,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Targeted, Fault> {
+        let delimiter = self.config.settings.get::<String>("delimiter")?.unwrap_or_else(|| ":".into());
+        let matcher: Matcher = target.kind.name().parse()?;
+        let test =
+            target::Target::parse_delimited(matcher, &target.expression.as_str().into(), &delimiter, &self.site.opts)?;
+        let hosts = self.hosts_by_id(brine_roster::Target::all()).await?;
+
+        // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
+        let tested_grain = target
+            .expression
+            .split(&delimiter)
+            .next()
+            .filter(|_| matches!(matcher, Matcher::Grain | Matcher::GrainPcre));
+        let is_given =
+            |host| tested_grain.is_some_and(|name| crate::opts::given_grains(&self.site.opts, host).contains_key(name));
+        let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
+        let grains = self.grains_of(wanting.cloned().collect(), interrupt).await?;
+
+        let (sources, expression) = (Sources::new(self.site.clone()), target.expression.clone());
+        let targeted = on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?;
+        if targeted.hosts.is_empty() && targeted.undecided.is_empty() {
+            return Err(Fault::new(format!("target '{expression}': no host matches")));
+        }
+        Ok(targeted)
+    }
+
+    async fn grains_of(
+        self: &Arc<Self>,
+        hosts: Vec<Host>,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
+        let life = self.config.seconds("cache_life")?.unwrap_or(USUAL_CACHE_LIFE) * 60;
+        let life = if self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
+        let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
+        let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
+        let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();
+        if unknown.is_empty() {
+            return Ok(known);
+        }
+        let expression = unknown.iter().map(|host| host.id.as_str()).collect::<Vec<_>>().join(",");
+        let targeted =
+            Targeted { target: Target { expression, kind: TargetKind::List }, hosts: unknown, undecided: Vec::new() };
+        let order = Order::Call { function: "grains.items".into(), args: Args::default() };
+        let (watcher, mut entries) = mpsc::unbounded_channel();
+        self.run(Job { jid: None, parent: None, targeted, order, interrupt }, watcher).await?;
+        while let Ok(entry) = entries.try_recv() {
+            if let Event::Returned(HostReturn { host, value, .. }) = entry.event {
+                let grains = if let Value::Map(grains) = value { Ok(grains) } else { Err(value.to_string()) };
+                known.insert(host, grains);
+            }
+        }
+        Ok(known)
+    }
+}
+
+fn sift(
+    sources: &Sources,
+    test: &target::Target,
+    target: Target,
+    hosts: Vec<Host>,
+    mut grains: HashMap<String, Result<Map, String>>,
+) -> Targeted {
+    let mut matches = |host: &Host| -> Result<bool, String> {
+        let view = sources.view(host, grains.remove(&host.id).transpose()?.unwrap_or_default());
+        let pillar = if test.needs_pillar() { view.pillar(Default::default()) } else { Ok(Map::new()) };
+        let pillar = pillar.map_err(|faults| faults.to_string())?;
+        test.matches(Subject { id: &host.id, grains: &view.grains, pillar: &pillar }).map_err(|error| error.to_string())
+    };
+    let mut targeted = Targeted { target, hosts: Vec::new(), undecided: Vec::new() };
+    for host in hosts {
+        match matches(&host) {
+            Ok(true) => targeted.hosts.push(host),
+            Ok(false) => {}
+            Err(cause) => {
+                targeted.undecided.push((host.id, format!("cannot tell whether the target matches: {cause}")))
+            }
+        }
+    }
+    targeted
+}
