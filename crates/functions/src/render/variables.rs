@@ -1,10 +1,10 @@
 //! What a template can see.
 
 use brine_jinja::{Dict, Environment, Object};
-use brine_value::{Value, map};
+use brine_value::Value;
 
 use super::salt::{self, Salt};
-use super::{Renderer, Role};
+use super::Renderer;
 
 /// Filters that look at a machine, and the functions that do it for them.
 const MACHINE_FILTERS: &[(&str, &str)] = &[("which", "cmd.which"), ("file_hashsum", "file.get_hash")];
@@ -31,26 +31,11 @@ pub fn install<'a>(environment: &mut Environment<'a>, renderer: &'a Renderer, sa
     }
 }
 
-/// The config, over the entries by which formulas tell that they run under salt-ssh.
+/// Salt keeps the grains and the pillar among its options too.
 fn opts(renderer: &Renderer) -> Dict {
     let opts = renderer.opts().whole().copy();
-    let (cli, master_opts) = match renderer.role {
-        Role::States => ("salt-call", Some(map! { "__cli" => "salt-ssh" })),
-        Role::Pillar => ("salt-ssh", Some(map! { "__cli" => "salt-ssh" })),
-        Role::FileTemplate => ("salt-call", None),
-    };
-    let own = [
-        ("__cli", Some(cli.into())),
-        ("__master_opts__", master_opts.as_ref().map(Object::from)),
-        ("id", Some(renderer.context().id.as_str().into())),
-        ("grains", Some(renderer.grains().whole().into())),
-        ("pillar", Some(renderer.pillar().whole().into())),
-    ];
-    for (name, value) in own {
-        if let (None, Some(value)) = (opts.get_str(name), value) {
-            opts.set(name, value);
-        }
-    }
+    opts.set("grains", renderer.grains().whole());
+    opts.set("pillar", renderer.pillar().whole());
     opts
 }
 
