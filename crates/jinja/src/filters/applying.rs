@@ -19,13 +19,9 @@ fn items(value: &Object) -> Result<Vec<Object>> {
     if value.is_truthy()? { value.items() } else { Ok(Vec::new()) }
 }
 
-fn take_first(args: &mut Args) -> Option<Object> {
-    (!args.positional.is_empty()).then(|| args.positional.remove(0))
-}
-
 fn map(renderer: &mut Renderer<'_>, value: &Object, mut args: Args) -> Result<Object> {
     let items = items(value)?.into_iter();
-    let mapped: Result<Vec<_>> = match take_first(&mut args) {
+    let mapped: Result<Vec<_>> = match args.take_first() {
         Some(name) => items.map(|item| renderer.filter(name.need_str()?, &item, args.clone())).collect(),
         None => {
             let ([attribute], [default]) = args.bind(["attribute"], ["default"])?;
@@ -36,7 +32,7 @@ fn map(renderer: &mut Renderer<'_>, value: &Object, mut args: Args) -> Result<Ob
 }
 
 fn select_by_attribute(renderer: &Renderer<'_>, value: &Object, mut args: Args, keep: bool) -> Result<Object> {
-    let Some(attribute) = take_first(&mut args) else { bail!("the name of the attribute is missing") };
+    let Some(attribute) = args.take_first() else { bail!("the name of the attribute is missing") };
     select(renderer, value, Some(&attribute), args, keep)
 }
 
@@ -47,7 +43,7 @@ fn select(
     mut args: Args,
     keep: bool,
 ) -> Result<Object> {
-    let (test, mut kept) = (take_first(&mut args), Vec::new());
+    let (test, mut kept) = (args.take_first(), Vec::new());
     for item in items(value)? {
         let tested = renderer.apply_undefined_policy(attribute_of(&item, attribute, None)?);
         let holds = match &test {

@@ -1,9 +1,20 @@
 //! Jinja's filters and Salt's. Where both have one of a name, Salt's behaviour wins, as it does there.
 
 mod applying;
+mod dates;
+mod dicts;
+mod encodings;
+mod network;
+mod numbers;
 mod patterns;
+mod pretty;
+mod random;
+mod sequences;
 mod serialize;
+mod sets;
 mod text;
+mod web;
+mod wrap;
 
 use std::sync::LazyLock;
 
@@ -27,7 +38,22 @@ pub(crate) enum Filter {
 }
 
 static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
-    let tables = [patterns::FILTERS, serialize::FILTERS, text::FILTERS];
+    let tables = [
+        dates::FILTERS,
+        dicts::FILTERS,
+        encodings::FILTERS,
+        network::FILTERS,
+        numbers::FILTERS,
+        patterns::FILTERS,
+        pretty::FILTERS,
+        random::FILTERS,
+        sequences::FILTERS,
+        serialize::FILTERS,
+        sets::FILTERS,
+        text::FILTERS,
+        web::FILTERS,
+        wrap::FILTERS,
+    ];
     let plain = tables.into_iter().flatten().map(|(name, filter)| (*name, Filter::Plain(*filter)));
     plain.chain(applying::FILTERS.iter().map(|(name, filter)| (*name, Filter::Applying(*filter)))).collect()
 });
@@ -43,10 +69,7 @@ const UNSUPPORTED: &[&str] = &[
     "is_text_file",
     "json_query",
     "list_files",
-    "mysql_to_dict",
-    "urlize",
     "which",
-    "xml",
 ];
 
 pub(crate) fn find(name: &str) -> Option<Filter> {

@@ -51,7 +51,7 @@ impl Codec {
     }
 }
 
-pub(super) fn encode(text: &str, args: Args) -> Result<Object> {
+pub(crate) fn encode(text: &str, args: Args) -> Result<Object> {
     let codec = Codec::from_args(args)?;
     Ok(match codec.last {
         None => Object::bytes(text.as_bytes()),

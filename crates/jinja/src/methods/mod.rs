@@ -7,6 +7,8 @@ mod number;
 pub(crate) mod split;
 pub(crate) mod string;
 
+pub(crate) use bytes::{encode, hex};
+
 use crate::{Args, Object, Result, View};
 
 type Table<T> = [(&'static str, fn(&T, Args) -> Result<Object>)];

@@ -43,6 +43,10 @@ impl Args {
         Some(self.keywords.remove(index).1)
     }
 
+    pub(crate) fn take_first(&mut self) -> Option<Object> {
+        (!self.positional.is_empty()).then(|| self.positional.remove(0))
+    }
+
     /// Checks that there are no arguments.
     pub(crate) fn none(self) -> Result<()> {
         self.bind([], []).map(drop)

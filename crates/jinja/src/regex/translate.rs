@@ -163,8 +163,9 @@ impl<'p> Translator<'p> {
             if !self.rest.starts_with("-]") && self.eat("-") {
                 match (low, self.class_member()?) {
                     (Atom::Literal(low), Atom::Literal(high)) if low <= high => {
-                        [Atom::Literal(low), Atom::Special("-".into()), Atom::Literal(high)]
-                            .map(|atom| self.write(atom));
+                        self.write(Atom::Literal(low));
+                        self.out.push('-');
+                        self.write(Atom::Literal(high));
                     }
                     _ => return Err("bad range of characters".into()),
                 }

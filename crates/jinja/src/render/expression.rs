@@ -54,7 +54,9 @@ impl Renderer<'_> {
 
     pub(super) fn variable(&self, name: &Text, scope: &Rc<Scope>) -> Object {
         let global = || self.environment.globals.get(&**name).map(|value| Object::clone(value));
-        scope.get(name).or_else(global).or_else(|| globals::find(name)).unwrap_or_else(|| {
+        let built_in =
+            || if &**name == "show_full_context" { Some(self.context_function(scope)) } else { globals::find(name) };
+        scope.get(name).or_else(global).or_else(built_in).unwrap_or_else(|| {
             let (name, scope, globals) = (name.clone(), Rc::downgrade(scope), Rc::clone(&self.global_names));
             Object::undefined(move || {
                 let locals = scope.upgrade().map(|scope| scope.visible_names()).unwrap_or_default();
@@ -62,6 +64,15 @@ impl Renderer<'_> {
                 format!("'{name}' is undefined{}", did_you_mean(&name, known))
             })
         })
+    }
+
+    /// Salt's `show_full_context`: a function that gives every variable in sight.
+    fn context_function(&self, scope: &Rc<Scope>) -> Object {
+        let mut names: Vec<_> = self.environment.globals.keys().cloned().chain(scope.visible_names()).collect();
+        names.sort_unstable();
+        let context: Dict =
+            names.into_iter().map(Text::from).map(|name| (name.clone(), self.variable(&name, scope))).collect();
+        Object::function(move |args| args.none().map(|()| context.clone().into()))
     }
 
     fn list(&mut self, items: &[Expr], scope: &Rc<Scope>) -> Result<List> {

@@ -17,6 +17,8 @@ pub(super) struct Closure {
     scope: Rc<Scope>,
 }
 
+type Defaults<'a> = Vec<(&'a Text, &'a Expr)>;
+
 impl Closure {
     pub fn attribute(&self, name: &str) -> Option<Object> {
         let Macro { name: own_name, parameters, uses, .. } = &*self.definition;
@@ -31,7 +33,7 @@ impl Closure {
     }
 
     /// A scope that holds the arguments, and the defaults of the parameters that got none.
-    fn bind(&self, mut args: Args) -> Result<(Rc<Scope>, Vec<(&Text, &Expr)>)> {
+    fn bind(&self, mut args: Args) -> Result<(Rc<Scope>, Defaults<'_>)> {
         let Macro { name, parameters, uses, .. } = &*self.definition;
         let (scope, mut defaults) = (self.scope.child(), Vec::new());
         let mut positional = std::mem::take(&mut args.positional).into_iter();

@@ -1,0 +1,123 @@
+//! Filters for HTML and URLs.
+
+use super::{Table, of_text};
+use crate::error::bail;
+use crate::limits::check_text;
+use crate::object::Optional;
+use crate::regex::{Flags, Regex, Replacement};
+use crate::{Args, Object, Result, Text};
+
+pub(super) const FILTERS: &Table = &[
+    ("escape", escape),
+    ("e", escape),
+    ("forceescape", |value, args| escape(&value.to_text()?.with_markup(false).into(), args)),
+    ("safe", |value, args| args.none().and(value.to_text()).map(|text| text.with_markup(true).into())),
+    ("striptags", strip_tags),
+    ("xmlattr", xml_attributes),
+    ("urlencode", url_encode),
+    ("urlize", link_addresses),
+];
+
+fn escape(value: &Object, args: Args) -> Result<Object> {
+    args.none().and(value.to_text())?.escaped().map(Object::Str)
+}
+
+fn strip_tags(value: &Object, args: Args) -> Result<Object> {
+    let tags = Regex::cached("(?s)<!--.*?-->|<.*?>", Flags::default())?;
+    let (bare, _) = tags.substitute(&args.none().and(value.to_text())?, &Replacement::literal(""), 0)?;
+    let spaced = bare.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut pieces = spaced.split('&');
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (c, rest) =
+            piece.split_once(';').and_then(|(name, rest)| Some((entity(name)?, rest))).unwrap_or(('&', piece));
+        out.push(c);
+        out.push_str(rest);
+    }
+    Ok(out.into())
+}
+
+fn entity(name: &str) -> Option<char> {
+    let named = [("amp", '&'), ("lt", '<'), ("gt", '>'), ("quot", '"'), ("apos", '\''), ("nbsp", '\u{a0}')];
+    let Some(code) = name.strip_prefix('#') else {
+        return named.iter().find(|(known, _)| *known == name).map(|(_, c)| *c);
+    };
+    let (digits, radix) = code.strip_prefix(['x', 'X']).map_or((code, 10), |digits| (digits, 16));
+    char::from_u32(u32::from_str_radix(digits, radix).ok()?)
+}
+
+fn xml_attributes(value: &Object, args: Args) -> Result<Object> {
+    let (leads_with_space, mut out) = (args.optional("autospace")?.flag_or(true)?, String::new());
+    for (name, value) in
+        value.need_dict()?.entries().iter().filter(|(_, value)| !value.is_none() && !value.is_undefined())
+    {
+        if name.need_str()?.contains(|c: char| c.is_ascii_whitespace() || "/>=".contains(c)) {
+            bail!("{name:?} cannot be the name of an attribute");
+        }
+        out.extend((leads_with_space || !out.is_empty()).then_some(' '));
+        out.push_str(&format!("{}=\"{}\"", name.to_text()?.escaped()?, value.to_text()?.escaped()?));
+        check_text(out.len())?;
+    }
+    Ok(out.into())
+}
+
+fn percent_encoded(text: &str, is_query: bool) -> String {
+    let mut out = String::new();
+    for byte in text.bytes() {
+        match byte {
+            b' ' if is_query => out.push('+'),
+            b'/' if !is_query => out.push('/'),
+            _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) => out.push(byte.into()),
+            _ => out.push_str(&format!("%{byte:02X}")),
+        }
+    }
+    out
+}
+
+fn url_encode(value: &Object, args: Args) -> Result<Object> {
+    if value.as_str().is_some() || !value.is_iterable() {
+        return of_text(value, args, |text| percent_encoded(text, false));
+    }
+    let mut query = args.none().map(|()| String::new())?;
+    for pair in value.as_dict().map_or_else(|| value.items(), |dict| Ok(dict.pairs()))? {
+        let [key, value] = &pair.items()?[..] else { return Err(pair.expected("a pair of key and value")) };
+        query.extend((!query.is_empty()).then_some('&'));
+        query.push_str(&[key.to_text()?, value.to_text()?].map(|part| percent_encoded(&part, true)).join("="));
+        check_text(query.len())?;
+    }
+    Ok(query.into())
+}
+
+/// A word that is an address, less the brackets and punctuation around it: a mail address, or a link and its scheme.
+const LINK: &str = r"(?ix) (?<![^\s(;]) (?:
+    (?:mailto:)? ([^\s@:(;]+ @ \w[\w.-]*\.\w+)
+  | ( (?: (https?://) [\w%.:\[\]-]*[\w\]] | www\.[\w%.-]*[a-z] | (?:[\w%-]{2,}\.)+ (?:com|net|int|edu|gov|org|info|mil) )
+      (?::\d+)? (?:[/?\#]\S*?)? )
+) (?= (?:[).,]|&gt;)* (?:\s|\Z) )";
+
+fn link_addresses(value: &Object, args: Args) -> Result<Object> {
+    let ([], [limit, nofollow, target, rel]) = args.bind([], ["trim_url_limit", "nofollow", "target", "rel"])?;
+    let mut relations: Vec<_> = rel.str_or("")?.split_whitespace().chain(["noopener"]).collect();
+    relations.extend(nofollow.flag_or(false)?.then_some("nofollow"));
+    relations.sort_unstable();
+    relations.dedup();
+    let mut attributes = format!(" rel=\"{}\"", Text::from(relations.join(" ")).escaped()?);
+    if let Some(target) = target.given() {
+        attributes.push_str(&format!(" target=\"{}\"", target.to_text()?.escaped()?));
+    }
+    let (text, limit) = (value.to_text()?.escaped()?, limit.maximum()?);
+    let (mut out, mut copied) = (String::new(), 0);
+    for found in Regex::cached(LINK, Flags::default())?.find_all(&text) {
+        let found = found?;
+        out.push_str(&text[copied..found.range().start]);
+        copied = found.range().end;
+        let (link, scheme) = (found.group(2).unwrap_or_default(), found.group(3).map_or("https://", |_| ""));
+        let shown = link.char_indices().nth(limit).map_or(link.to_owned(), |(cut, _)| format!("{}...", &link[..cut]));
+        out.push_str(&match found.group(1) {
+            Some(mail) => format!("<a href=\"mailto:{mail}\">{mail}</a>"),
+            None => format!("<a href=\"{scheme}{link}\"{attributes}>{shown}</a>"),
+        });
+        check_text(out.len())?;
+    }
+    Ok((out + &text[copied..]).into())
+}
