@@ -49,7 +49,13 @@ pub struct Master {
 }
 
 impl Master {
+    /// A master that has nobody to ask, and so refuses an unknown host key.
     pub fn new(config: Config) -> Result<Arc<Self>, Fault> {
+        Self::asking(config, |_| false)
+    }
+
+    /// `confirm` puts a question about an unknown host key to the user.
+    pub fn asking(config: Config, confirm: fn(&str) -> bool) -> Result<Arc<Self>, Fault> {
         let site = Arc::new(Site::new(&config)?);
         let roster_settings = brine_roster::Settings::from_config(config.settings.values(), &config.folder);
         let mut queue_settings = brine_session::Settings::new(&config.id);
@@ -58,7 +64,7 @@ impl Master {
         Ok(Arc::new(Self {
             roster: Roster::new(RosterRenderer(site.clone())),
             roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
-            connector: Connector::new(),
+            connector: Connector::new().asking(confirm),
             journal: Box::new(FileJournal::new(config.data_dir().join("jobs"))),
             grains: GrainCache(config.data_dir().join("grains")),
             queue_settings,

@@ -152,18 +152,13 @@ impl<'a> Handshake<'a> {
     }
 
     fn into_link(self) -> Link {
-        // Passing over the folder that the user chose, or one that was tampered with, is worth a word.
-        for folder in &self.unusable_folders {
-            let chosen = self.launch.thin_dir.as_ref().is_some_and(|dir| folder.contains(dir.as_str()));
-            if chosen || folder.contains(".brine-") {
-                tracing::warn!("the thin cannot go in {folder}");
-            } else {
-                tracing::info!("the thin cannot go in {folder}");
-            }
-        }
+        let was_chosen = |folder: &str| self.launch.folder().is_some_and(|chosen| folder.contains(chosen));
+        let was_tampered_with = |folder: &str| folder.contains(".brine-");
+        let noteworthy = self.unusable_folders.iter().filter(|folder| was_chosen(folder) || was_tampered_with(folder));
+        let warnings = noteworthy.map(|folder| format!("the thin cannot go in {folder}")).collect();
         let Channel { reader, writer, process } =
             if self.launch.tty { terminal::unwrap(self.channel, &self.marker) } else { self.channel };
-        Link { reader, writer, process, deployed: self.deployed }
+        Link { reader, writer, process, deployed: self.deployed, warnings }
     }
 }
 

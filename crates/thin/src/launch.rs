@@ -18,6 +18,9 @@ pub struct Launch {
     pub wipe: bool,
     /// Send the thin even if it is there.
     pub regen: bool,
+    /// The runner's `PATH`, in which `$NAME` and `${NAME}` stand for the host's variables.
+    pub path: Option<String>,
+    pub umask: Option<u32>,
     /// How long the login shell, sudo and the runner may each take to answer.
     pub timeout: Duration,
 }
@@ -32,7 +35,17 @@ pub enum Sudo {
 impl Default for Launch {
     fn default() -> Self {
         let timeout = Duration::from_secs(60);
-        Self { sudo: None, password: None, tty: false, thin_dir: None, wipe: false, regen: false, timeout }
+        Self {
+            sudo: None,
+            password: None,
+            tty: false,
+            thin_dir: None,
+            wipe: false,
+            regen: false,
+            path: None,
+            umask: None,
+            timeout,
+        }
     }
 }
 
@@ -40,6 +53,11 @@ impl Launch {
     /// Deploys into a folder with a random name, which is wiped afterwards.
     pub fn in_random_dir(self) -> Result<Self, Error> {
         Ok(Self { thin_dir: Some(format!("/var/tmp/.{}", random_word()?)), wipe: true, ..self })
+    }
+
+    /// A login starts at home, so `~/` can be left out.
+    pub(crate) fn folder(&self) -> Option<&str> {
+        self.thin_dir.as_deref().map(|folder| folder.strip_prefix("~/").unwrap_or(folder))
     }
 
     pub(crate) fn terminal(&self) -> Terminal {

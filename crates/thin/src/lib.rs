@@ -31,6 +31,8 @@ pub struct Link {
     pub process: Process,
     /// Whether the thin had to be sent.
     pub deployed: bool,
+    /// Folders that were passed over, where the user would want to know.
+    pub warnings: Vec<String>,
 }
 
 /// `opening` reaches the runner in base64 on its command line, so it must be short and hold no secret.

@@ -23,14 +23,22 @@ pub(crate) fn command(launch: &Launch, marker: &str, opening: &[u8]) -> Result<S
         }
         words.push("--");
     }
-    let thin_dir = plain("thin_dir", launch.thin_dir.as_deref().unwrap_or_default())?;
-    let thin_dir = thin_dir.strip_prefix("~/").unwrap_or(thin_dir);
+    let thin_dir = plain("thin_dir", launch.folder().unwrap_or_default())?;
     let encoding = if launch.tty { "base64" } else { "raw" };
     let flag = |on| if on { "1" } else { "" };
     let opening = BASE64_STANDARD.encode(opening);
-    words.extend(["/bin/sh", "-c", &START, "brine", marker, archive::version(), archive::RUNNER_SIZE]);
+    let script = surroundings(launch)? + &START;
+    words.extend(["/bin/sh", "-c", &script, "brine", marker, archive::version(), archive::RUNNER_SIZE]);
     words.extend([encoding, thin_dir, flag(launch.wipe), flag(launch.regen), &opening]);
     Ok(words.into_iter().fold("exec".to_owned(), |line, word| line + " " + &quote(word)))
+}
+
+/// The commands that set the umask and the PATH. They come after sudo, which resets both.
+fn surroundings(launch: &Launch) -> Result<String, Error> {
+    let umask = launch.umask.map(|umask| format!("umask {umask:o}; "));
+    let path = launch.path.as_deref().map(|path| plain("set_path", path)).transpose()?;
+    let path = path.map(|path| format!("export PATH={}; ", quote_except_variables(path)));
+    Ok(umask.into_iter().chain(path).collect())
 }
 
 pub(crate) fn authorization() -> String {
@@ -48,7 +56,7 @@ pub(crate) fn deployment(tty: bool) -> String {
 
 /// sudo quotes the whole command when it refuses it.
 pub(crate) fn elide(said: &str) -> String {
-    let shorten = |line: &str| match line.split_once("/bin/sh -c marker=") {
+    let shorten = |line: &str| match line.split_once("/bin/sh -c ") {
         Some((before, _)) => format!("{before}/bin/sh -c ..."),
         None => line.to_owned(),
     };
@@ -78,6 +86,24 @@ fn quote(word: &str) -> String {
     quoted + "'"
 }
 
+/// One word for sh, in which `$NAME` and `${NAME}` are expanded and nothing else is.
+fn quote_except_variables(text: &str) -> String {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(is_name_character);
+    let mut pieces = text.split('$');
+    let first = quote(pieces.next().unwrap_or_default());
+    pieces.fold(first, |word, piece| {
+        let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+        match braced.unwrap_or_else(|| piece.split_at(piece.find(|c| !is_name_character(c)).unwrap_or(piece.len()))) {
+            (name, rest) if is_name(name) => format!("{word}\"${name}\"{}", quote(rest)),
+            _ => word + &quote(&format!("${piece}")),
+        }
+    })
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
 /// A script as one line, without its comments.
 fn fold(script: &str) -> String {
     let lines = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -91,6 +117,15 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn a_path_expands_variables_and_runs_nothing() {
+        let script = format!("A='x y'; echo {}", quote_except_variables("$A:${A}b:$(id):${A:-`id`}:'$"));
+        assert_eq!(
+            Command::new("sh").args(["-c", &script]).output().unwrap().stdout,
+            b"x y:x yb:$(id):${A:-`id`}:'$\n"
+        );
+    }
 
     #[test]
     fn every_login_shell_passes_words_unchanged() {

@@ -78,7 +78,7 @@ impl Host {
     }
 }
 
-async fn finish(Link { mut reader, writer, process, deployed }: Link) -> bool {
+async fn finish(Link { mut reader, writer, process, deployed, .. }: Link) -> bool {
     drop(writer);
     let mut frames = Vec::new();
     reader.read_to_end(&mut frames).await.unwrap();
@@ -157,6 +157,7 @@ async fn an_unusable_folder_gives_way_to_the_next() {
         host.shell(obstacle);
         let link = host.start().await.unwrap();
         assert_eq!(host.shell("ls /var/tmp/.brine-${PWD##*/}/*"), "brine-runner", "{obstacle}");
+        assert_says(&link.warnings.concat(), &["the thin cannot go in", "/thin: "]);
         finish(link).await;
     }
 }

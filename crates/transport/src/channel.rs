@@ -71,10 +71,7 @@ impl Process {
 
     /// The last lines of stderr so far, safe to print.
     pub fn stderr_tail(&self) -> String {
-        let report = self.report.borrow();
-        let text = printable(&report.stderr);
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
+        last_lines(&self.report.borrow().stderr)
     }
 
     /// Waits until `prompt` appears on stderr, and takes it out. Cancel-safe.
@@ -108,6 +105,13 @@ impl Process {
     pub(crate) fn finish(&self, exit: Exit) {
         self.report.send_modify(|report| report.exit = Some(exit));
     }
+}
+
+/// The end of what a host said, safe to print.
+pub fn last_lines(bytes: &[u8]) -> String {
+    let text = printable(&bytes[bytes.len().saturating_sub(STDERR_TAIL)..]);
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
 }
 
 /// A host's bytes as text that cannot drive a terminal.

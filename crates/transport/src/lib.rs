@@ -10,9 +10,11 @@ mod local;
 mod secret;
 mod ssh;
 
-pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, printable};
+pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, last_lines, printable};
 pub use connection::{Connection, OUTPUT_LIMIT, Output, Terminal};
 pub use error::{Error, HostKeyError, OptionError, Place, Stage};
 pub use local::LocalOptions;
 pub use secret::Secret;
-pub use ssh::{AddressFamily, Connector, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, ensure_key};
+pub use ssh::{
+    AddressFamily, Connector, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys, ensure_key,
+};

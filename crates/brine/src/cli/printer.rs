@@ -63,3 +63,13 @@ impl Printer {
         self.failure.map_or(Ok(()), |cause| Err(Fault::new(format!("cannot write the output: {cause}"))))
     }
 }
+
+/// Asks a question on the terminal. Without one, the answer is no.
+pub fn confirm(question: &str) -> bool {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return false;
+    }
+    tell(&format!("{question} (yes/no)"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+}

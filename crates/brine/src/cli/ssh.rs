@@ -11,7 +11,7 @@ use brine_value::Map;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::invocation::{Grammar, Invocation, arguments};
-use super::printer::{Printer, tell};
+use super::printer::{Printer, confirm, tell};
 use super::{Failure, Status, flags, interrupt, logging, runtime};
 use crate::output::Format;
 
@@ -48,7 +48,7 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     let parse = |jid: String| jid.parse().map_err(|problem| config.settings.fault("jid", problem));
     let jid = config.settings.get("jid")?.map(parse).transpose()?;
     let mut printer = Printer::new(&config)?;
-    let master = Master::new(config)?;
+    let master = Master::asking(config, confirm)?;
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;

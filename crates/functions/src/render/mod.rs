@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use encoding::decode;
 pub use brine_jinja::limits::STACK_SIZE;
 use brine_jinja::{Dict, Environment, Syntax, Template};
 use brine_value::{Map, Value};

@@ -85,14 +85,14 @@ impl<'a> Attempt<'a> {
         let opening = opening.map_err(|cause| Error::during("cannot start the runner", cause))?;
         visit.stage = visit.stage.max(Stage::Repeatable);
         let link = visit.within_limits(brine_thin::start(connection, &visit.reach.launch, &opening)).await?;
-        let Link { reader, writer, process, .. } = link.map_err(|error| {
+        let Link { reader, writer, process, warnings, .. } = link.map_err(|error| {
+            let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
-            if is_resuming || is_loss(&error) {
-                Trouble::Lost(error.to_string())
-            } else {
-                Error::new(error.to_string()).into()
-            }
+            if is_resuming || is_loss(&error) { Trouble::Lost(message) } else { Error::new(message).into() }
         })?;
+        for message in warnings {
+            visit.job.recorder.record(Event::Notice { host: visit.host.id.clone(), message });
+        }
         let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), patience);
         Ok(Self { visit, conversation, process, is_resuming, setting: None })
     }
@@ -296,10 +296,5 @@ impl<'a> Attempt<'a> {
 }
 
 fn is_loss(error: &brine_thin::Error) -> bool {
-    use brine_thin::Error::{Interrupted, NoGreeting, Shell, Sudo, Transport};
-    match error {
-        Transport(error) => matches!(error, brine_transport::Error::Lost),
-        Sudo(ending) | Shell(ending) | Interrupted(ending) | NoGreeting(ending) => ending.exit == Exit::Lost,
-        _ => false,
-    }
+    matches!(error, brine_thin::Error::Transport(brine_transport::Error::Lost))
 }

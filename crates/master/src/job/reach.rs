@@ -7,7 +7,7 @@ use brine_functions::Fault;
 use brine_functions::arguments::OneOrMany;
 use brine_roster::{Host, Key, Runtime, Transport};
 use brine_thin::{Launch, Sudo};
-use brine_transport::{HostKeyPolicy, Secret, SshOptions};
+use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
 
 use crate::config::Config;
 
@@ -19,6 +19,8 @@ pub enum Route {
 pub struct Reach {
     pub route: Route,
     pub launch: Launch,
+    /// The public key that `--key-deploy` adds to the host.
+    pub key_to_deploy: Option<String>,
 }
 
 impl Reach {
@@ -37,6 +39,8 @@ impl Reach {
             thin_dir: or_else(host.thin_dir.clone(), settings.get("thin_dir"))?,
             wipe: settings.flag("ssh_wipe") && host.disable_wipe != Some(true),
             regen: settings.flag("regen_thin"),
+            path: host.set_path.clone().filter(|path| !path.is_empty()),
+            umask: host.cmd_umask,
             timeout,
         };
         let launch = if settings.flag("rand_thin_dir") {
@@ -48,7 +52,11 @@ impl Reach {
             Transport::Local => Route::Local,
             Transport::Ssh => Route::Ssh(ssh_options(config, host, password, timeout)?.into()),
         };
-        Ok(Self { route, launch })
+        let key_to_deploy = match &route {
+            Route::Ssh(options) if settings.flag("ssh_key_deploy") => Some(public_key(options)?),
+            _ => None,
+        };
+        Ok(Self { route, launch, key_to_deploy })
     }
 }
 
@@ -57,14 +65,8 @@ fn or_else<T>(own: Option<T>, usual: Result<Option<T>, Fault>) -> Result<Option<
 }
 
 fn refuse_what_is_lacking(host: &Host) -> Result<(), Fault> {
-    let lacking = [
-        ("ssh_pre_flight", host.ssh_pre_flight.is_some()),
-        ("ssh_pre_hook", host.ssh_pre_hook.is_some()),
-        ("set_path", host.set_path.is_some()),
-        ("cmd_umask", host.cmd_umask.is_some()),
-        ("remote_port_forwards", host.remote_port_forwards.is_some()),
-        ("runtime: venv", host.runtime == Some(Runtime::Venv)),
-    ];
+    let lacking =
+        [("ssh_pre_flight", host.ssh_pre_flight.is_some()), ("runtime: venv", host.runtime == Some(Runtime::Venv))];
     match lacking.iter().find(|(_, is_set)| *is_set) {
         Some((key, _)) => Err(Fault::new(format!("brine cannot honour the roster's {key}"))),
         None => Ok(()),
@@ -73,12 +75,16 @@ fn refuse_what_is_lacking(host: &Host) -> Result<(), Fault> {
 
 fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: Duration) -> Result<SshOptions, Fault> {
     let settings = &config.settings;
-    let user = or_else(host.user.clone(), settings.get("ssh_user"))?.unwrap_or_else(|| "root".into());
-    let mut options = SshOptions::new(&host.host, user);
-    options.port = or_else(host.port, settings.get("ssh_port"))?.unwrap_or(options.port);
+    let user = or_else(host.user.clone(), settings.get("ssh_user"))?;
+    // An entry that came from an ssh_config is known there by its id.
+    let name = if host.ssh_config.is_some() { &host.id } else { &host.host };
+    let mut options = SshOptions::new(name, user.as_deref().unwrap_or("root"));
+    if let Some(file) = host.ssh_config.clone().filter(|file| !options.config_files.contains(file)) {
+        options.config_files.insert(0, file);
+    }
+    options.key_files = key_files(config, host, password.is_some())?;
     options.password = password;
     options.timeout = timeout;
-    options.key_files = key_files(config, host)?;
     let passphrase = host.priv_passwd.as_ref().map(|it| it.expose().to_owned());
     options.passphrase = or_else(passphrase, settings.get("ssh_priv_passwd"))?.map(Secret::new);
     options.identities_only = host.identities_only.unwrap_or(settings.flag("ssh_identities_only"));
@@ -101,25 +107,50 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
             None => settings.fault("ssh_options", error),
         })?;
     }
-    if settings.flag("ignore_host_keys") || settings.flag("no_host_keys") {
-        options.host_key_policy = HostKeyPolicy::Off;
-    }
-    if settings.flag("no_host_keys") {
-        options.known_hosts_files = vec!["/dev/null".into()];
+
+    let no_host_keys = settings.flag("no_host_keys");
+    let prevailing = [
+        user.map(|user| format!("User={user}")),
+        or_else(host.port, settings.get("ssh_port"))?.map(|port| format!("Port={port}")),
+        (no_host_keys || settings.flag("ignore_host_keys")).then(|| "StrictHostKeyChecking=no".into()),
+        no_host_keys.then(|| "UserKnownHostsFile=/dev/null".into()),
+    ];
+    let usual = settings.get::<String>("ssh_remote_port_forwards")?;
+    let usual = usual.map(|list| list.split(',').filter(|one| !one.is_empty()).map(str::to_owned).collect());
+    let forwards = host.remote_port_forwards.clone().or(usual).into_iter().flatten();
+    for option in prevailing.into_iter().flatten().chain(forwards.map(|forward| format!("RemoteForward={forward}"))) {
+        options.apply(&option).map_err(|error| Fault::new(error.to_string()))?;
     }
     Ok(options)
 }
 
-fn key_files(config: &Config, host: &Host) -> Result<Vec<PathBuf>, Fault> {
+fn key_files(config: &Config, host: &Host, has_password: bool) -> Result<Vec<PathBuf>, Fault> {
     let is_agent = config.settings.get::<String>("ssh_priv")?.as_deref() == Some("agent-forwarding");
-    let home_key = std::env::home_dir().map(|home| home.join(".ssh/id_rsa"));
-    let usual =
-        [home_key.filter(|_| config.settings.flag("ssh_use_home_key")), Some(config.pki_dir.join("ssh/salt-ssh.rsa"))];
     Ok(match (&host.key, config.path("ssh_priv")?) {
         (Some(Key::File(file)), _) => vec![file.clone()],
         (Some(Key::Agent), _) => Vec::new(),
         (None, Some(_)) if is_agent => Vec::new(),
         (None, Some(file)) => vec![file],
-        (None, None) => usual.into_iter().flatten().find(|file| file.is_file()).into_iter().collect(),
+        // A server allows few tries, and the password must get one.
+        (None, None) if has_password => own_key(config).into_iter().collect(),
+        (None, None) => {
+            let own = own_key(config);
+            let others = default_keys().into_iter().filter(|key| Some(key) != own.as_ref());
+            own.clone().into_iter().chain(others).collect()
+        }
     })
+}
+
+/// Salt's key, made if it is absent. Where it cannot be, the other ways of logging in remain.
+fn own_key(config: &Config) -> Option<PathBuf> {
+    let home_key = std::env::home_dir().map(|home| home.join(".ssh/id_rsa"));
+    let home_key = home_key.filter(|key| config.settings.flag("ssh_use_home_key") && key.is_file());
+    let key = home_key.unwrap_or_else(|| config.pki_dir.join("ssh/salt-ssh.rsa"));
+    let make = || ensure_key(&key).inspect_err(|cause| tracing::info!("cannot make {}: {cause}", key.display()));
+    (key.is_file() || make().is_ok()).then_some(key)
+}
+
+fn public_key(options: &SshOptions) -> Result<String, Fault> {
+    let file = options.key_files.first().ok_or_else(|| Fault::new("--key-deploy has no key; name one with --priv"))?;
+    ensure_key(file).map_err(|cause| Fault::new(format!("cannot deploy the key {}: {cause}", file.display())))
 }

@@ -195,7 +195,11 @@ impl Visit {
 
     /// `Ok` once the host's return is recorded.
     async fn try_once(&mut self) -> Result<(), Trouble> {
-        let connection = self.within_limits(self.connect()).await?.map_err(|error| Trouble::Lost(error.to_string()))?;
+        let connection = self.within_limits(self.connect()).await?;
+        let connection = connection.map_err(|error| Trouble::Lost(format!("{}: {error}", error.stage())))?;
+        if self.stage == Stage::Unreached {
+            self.within_limits(self.pave_the_way(&connection)).await??;
+        }
         let task = self.task.clone();
         let outcome = match &*task {
             Task::Raw(line) => self.run_raw(&connection, line).await,
@@ -219,6 +223,22 @@ impl Visit {
         match &self.reach.route {
             Route::Local => Ok(Connection::local(LocalOptions::default())),
             Route::Ssh(options) => self.job.master.connector.connect(options).await,
+        }
+    }
+
+    /// What the user wants done on a job's first connection, before the job itself.
+    async fn pave_the_way(&self, connection: &Connection) -> Result<(), Error> {
+        if let Some(key) = &self.reach.key_to_deploy {
+            brine_thin::authorize_key(connection, key).await.map_err(|error| Error::during("--key-deploy", error))?;
+        }
+        let Some(hook) = &self.host.ssh_pre_hook else { return Ok(()) };
+        let ran = brine_thin::raw_shell(connection, &self.reach.launch, hook).await;
+        match ran.map_err(|error| Error::during("ssh_pre_hook", error))? {
+            Output { exit: Exit::Code(0), .. } => Ok(()),
+            Output { stdout, stderr, exit } => {
+                let said = brine_transport::last_lines(&[stdout, stderr].concat());
+                Err(Error::during("ssh_pre_hook failed", brine_thin::Ending { exit, said }))
+            }
         }
     }
 

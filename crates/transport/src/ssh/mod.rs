@@ -18,5 +18,5 @@ mod trust;
 
 pub use connector::Connector;
 pub use identity::ensure_key;
-pub use options::{AddressFamily, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions};
+pub use options::{AddressFamily, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys};
 pub(crate) use session::Session;

@@ -67,7 +67,7 @@ const CUMULATIVE: &[&str] = &["certificatefile", "identityfile", "remoteforward"
 impl SshOptions {
     /// Applies one `Key=Value` or `Key Value`, over whatever was set before.
     pub fn apply(&mut self, option: &str) -> Result<(), OptionError> {
-        let (key, value) = split(option).ok_or_else(|| OptionError::NoValue(option.to_owned()))?;
+        let (key, value) = split(unquote(option.trim())).ok_or_else(|| OptionError::NoValue(option.to_owned()))?;
         let lower = key.to_ascii_lowercase();
         match self.set(&lower, value) {
             Ok(true) => {}
@@ -113,7 +113,7 @@ impl SshOptions {
 
     /// Says whether the option could be honoured.
     fn set(&mut self, key: &str, raw: &str) -> Parsed<bool> {
-        let value = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(raw);
+        let value = unquote(raw);
         let word = value.to_ascii_lowercase();
         match key {
             "hostname" => self.host = value.replace("%h", &self.alias),
@@ -142,7 +142,7 @@ impl SshOptions {
                 value.split(',').try_for_each(|one| hop(one).map(drop))?;
                 self.proxy = Some(Proxy::Jump(value.to_owned()));
             }
-            "proxycommand" => self.proxy = Some(Proxy::Command(unquote_command(raw).to_owned())),
+            "proxycommand" => self.proxy = Some(Proxy::Command(value.to_owned())),
             "forwardagent" => self.forward_agent = flag(&word)?,
             "remoteforward" => self.remote_forwards.push(remote_forward(value)?),
             "exitonforwardfailure" => self.forwards_must_work = flag(&word)?,
@@ -224,10 +224,10 @@ fn slot_of(key: &str) -> &str {
     if key == "proxycommand" { "proxyjump" } else { key }
 }
 
-/// Salt passes options through a shell's word splitting, so rosters put the whole command in quotes.
-fn unquote_command(command: &str) -> &str {
-    let inside = |quote| command.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
-    inside('"').or_else(|| inside('\'')).unwrap_or(command)
+/// Salt splits options as a shell would, so rosters put quotes around a whole option or a whole value.
+fn unquote(text: &str) -> &str {
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -248,7 +248,7 @@ mod tests {
     #[test]
     fn takes_each_spelling() {
         let options = applied(&[
-            "port 2222",
+            "'port 2222'",
             " ConnectTimeout = 1m30s ",
             "StrictHostKeyChecking=accept-new",
             r#"UserKnownHostsFile=/a/%r@%h:%p "/b c/100%%""#,

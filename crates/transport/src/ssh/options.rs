@@ -243,7 +243,8 @@ pub(super) fn local_user() -> Option<String> {
     std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok()
 }
 
-pub(super) fn default_keys() -> Vec<PathBuf> {
+/// The keys in `~/.ssh` that OpenSSH would try.
+pub fn default_keys() -> Vec<PathBuf> {
     in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa"]).into_iter().filter(|path| path.exists()).collect()
 }
 
