@@ -10,7 +10,7 @@ use brine_value::Value;
 use crate::accounts::{Account, User};
 
 /// A list, a single item, or a string of items between commas.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CommaList<T>(pub Vec<T>);
 
 impl<T: FromArgument> FromArgument for CommaList<T> {

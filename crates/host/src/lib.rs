@@ -6,12 +6,15 @@
 
 pub mod accounts;
 mod arguments;
+mod control;
+mod debconf;
 mod encoding;
 pub mod fs;
 mod functions;
 pub mod grains;
 mod invocation;
 mod machine;
+mod packages;
 pub mod process;
 mod source;
 mod states;

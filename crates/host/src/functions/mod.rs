@@ -1,8 +1,10 @@
 //! Execution functions, one module for each of Salt's.
 
 mod cmd;
+mod debconf;
 mod environ;
 mod file;
+mod pkg;
 mod test;
 mod user;
 
@@ -11,8 +13,10 @@ use brine_functions::Registry;
 #[rustfmt::skip]
 pub static FUNCTIONS: Registry = Registry(&[
     cmd::FUNCTIONS,
+    debconf::FUNCTIONS,
     environ::FUNCTIONS,
     file::FUNCTIONS,
+    pkg::FUNCTIONS,
     test::FUNCTIONS,
     user::FUNCTIONS,
 ]);

@@ -53,6 +53,16 @@ impl Command {
         self
     }
 
+    /// Adds each flag whose condition holds.
+    pub fn flags<'a>(self, flags: impl IntoIterator<Item = (bool, &'a str)>) -> Self {
+        self.args(flags.into_iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, flag)| flag))
+    }
+
+    /// Adds `flag` and its value, if there is one.
+    pub fn option(self, flag: &str, value: Option<impl ToString>) -> Self {
+        self.args(value.into_iter().flat_map(|value| [flag.to_owned(), value.to_string()]))
+    }
+
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         Self { cwd: Some(folder.into()), ..self }
     }
@@ -124,8 +134,13 @@ impl Command {
 
     /// Runs it and returns [`Output::stdout_text`]. Any status but zero is an error, in the program's own words.
     pub fn read(&self) -> Result<String> {
+        self.read_accepting(&[])
+    }
+
+    /// As [`Command::read`], for a program to which `statuses` also mean success.
+    pub fn read_accepting(&self, statuses: &[i32]) -> Result<String> {
         let output = self.run()?;
-        if !output.status.is_success() {
+        if !output.status.is_success() && !statuses.contains(&output.status.retcode()) {
             let complaint = output.complaint();
             let colon = if complaint.is_empty() { "" } else { ": " };
             fail!("{} {}{colon}{complaint}", self.program.display(), output.status);

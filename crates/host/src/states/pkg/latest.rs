@@ -1,0 +1,108 @@
+use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_functions::arguments::{Ignored, Unsupported};
+use brine_functions::{Result, fail};
+use brine_value::{Map, map};
+
+use super::{conclude, listed};
+use crate::packages::{Items, Offers, Packages, Target, needs_refresh, package_arguments};
+
+package_arguments! {
+    struct Latest {
+        /// The package, unless `pkgs` is given.
+        name: String,
+        /// Whether to refresh the package lists first. By default that happens once in a run.
+        refresh: Option<bool>,
+        /// The packages.
+        pkgs: Option<Items>,
+        /// Only for Gentoo.
+        _watch_flags: Ignored,
+        _sources: Unsupported,
+    }
+
+    struct UpToDate {
+        /// It only names the state.
+        _name: Ignored,
+        /// Whether to refresh the package lists first.
+        refresh: bool = false,
+        /// The only packages to upgrade.
+        pkgs: Option<Items>,
+    }
+}
+
+pub fn latest(turn: &Turn<'_>, state: Latest) -> Result<Verdict> {
+    let packages = state.packages(turn.context)?;
+    let names = packages.listed_names(&Items::or_single(state.pkgs, &state.name, None)?);
+    if names.is_empty() {
+        return Ok(Verdict::unchanged("No packages to install provided"));
+    }
+    packages.refresh_if(needs_refresh(state.refresh))?;
+    let (offers, inventory) = (packages.newer(&names)?, packages.inventory()?);
+    let unknown = listed(names.iter().filter(|name| !offers.contains_key(*name) && !inventory.installed.has(name)));
+    if !unknown.is_empty() {
+        fail!("no repository has the package {unknown}");
+    }
+    if offers.is_empty() {
+        return Ok(Verdict::unchanged(format!("All packages are up-to-date ({}).", listed(&names))));
+    }
+    Upgrade::pending(packages, offers, Scope::Named)
+}
+
+pub fn uptodate(turn: &Turn<'_>, state: UpToDate) -> Result<Verdict> {
+    let packages = state.packages(turn.context)?;
+    packages.refresh_if(state.refresh)?;
+    let mut offers = packages.manager.upgrades()?;
+    if let Some(Items(items)) = &state.pkgs {
+        let names = packages.listed_names(items);
+        offers.retain(|name, _| names.contains(name));
+    }
+    if offers.is_empty() {
+        return Ok(Verdict::unchanged("System is already up-to-date"));
+    }
+    Upgrade::pending(packages, offers, if state.pkgs.is_some() { Scope::Named } else { Scope::System })
+}
+
+#[derive(PartialEq)]
+enum Scope {
+    Named,
+    System,
+}
+
+struct Upgrade {
+    packages: Packages,
+    offers: Offers,
+    expected: Map,
+    scope: Scope,
+}
+
+impl Upgrade {
+    fn pending(packages: Packages, offers: Offers, scope: Scope) -> Result<Verdict> {
+        let inventory = packages.inventory()?;
+        let change = |(name, version)| {
+            (name, map! { "new" => version, "old" => inventory.installed.text(String::as_str(name)) })
+        };
+        let expected = offers.iter().map(change).collect();
+        Ok(Verdict::pending(Self { packages, offers, expected, scope }))
+    }
+}
+
+impl Intent for Upgrade {
+    fn preview(&self) -> Report {
+        let names = listed(self.offers.keys());
+        Report::would_change(format!("The following packages would be installed/upgraded: {names}"))
+            .with_changes(self.expected.clone())
+    }
+
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        if self.scope == Scope::System {
+            let done = self.packages.transact(|manager| manager.upgrade_all())?;
+            return Ok(conclude(done, &[], "update", "Upgrade ran successfully".into()));
+        }
+        let targets = self.offers.iter().map(|(name, version)| Target::new(name, Some(version.clone())));
+        let done = self.packages.install(targets.collect(), false)?;
+        let unmet: Vec<_> =
+            self.offers.keys().map(String::as_str).filter(|name| done.changes.get(*name).is_none()).collect();
+        let success =
+            format!("The following packages were successfully installed/upgraded: {}", listed(self.offers.keys()));
+        Ok(conclude(done, &unmet, "update", success))
+    }
+}

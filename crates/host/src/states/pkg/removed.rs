@@ -1,0 +1,68 @@
+use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_functions::Result;
+use brine_value::map;
+
+use super::{conclude, listed};
+use crate::packages::{Item, Items, Packages, Target, package_arguments};
+
+package_arguments! {
+    struct Removed {
+        /// The package, unless `pkgs` is given.
+        name: String,
+        /// The only versions to remove, written as for `pkg.installed`.
+        version: Option<String>,
+        /// Packages to remove together, each a name or `name: version`.
+        pkgs: Option<Items>,
+    }
+}
+
+pub fn removed(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+    check(turn, state, false)
+}
+
+pub fn purged(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+    check(turn, state, true)
+}
+
+fn check(turn: &Turn<'_>, state: Removed, purge: bool) -> Result<Verdict> {
+    let packages = state.packages(turn.context)?;
+    let items = Items::or_single(state.pkgs, &state.name, state.version)?;
+    let targets = packages.present(&items, purge)?;
+    if targets.is_empty() {
+        return Ok(Verdict::unchanged("All specified packages are already absent"));
+    }
+    Ok(Verdict::pending(Removal { packages, items, targets, purge }))
+}
+
+struct Removal {
+    packages: Packages,
+    items: Vec<Item>,
+    targets: Vec<Target>,
+    purge: bool,
+}
+
+impl Removal {
+    fn verb(&self) -> &'static str {
+        if self.purge { "purge" } else { "remove" }
+    }
+
+    fn summary(&self, tense: &str) -> String {
+        let names = listed(self.targets.iter().map(|target| &target.name));
+        format!("The following packages {tense} {}d: {names}.", self.verb())
+    }
+}
+
+impl Intent for Removal {
+    fn preview(&self) -> Report {
+        let change = map! { "new" => format!("{}d", self.verb()), "old" => "" };
+        let changes = self.targets.iter().map(|target| (&target.name, change.clone()));
+        Report::would_change(self.summary("will be")).with_changes(changes.collect())
+    }
+
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        let done = self.packages.remove(&self.targets, self.purge)?;
+        let left = self.packages.present(&self.items, self.purge)?;
+        let unmet: Vec<_> = left.iter().map(|target| target.name.as_str()).collect();
+        Ok(conclude(done, &unmet, self.verb(), self.summary("were")))
+    }
+}
