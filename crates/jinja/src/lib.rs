@@ -23,6 +23,7 @@ mod methods;
 pub mod nested;
 mod object;
 mod predicates;
+pub mod random;
 pub mod regex;
 mod render;
 mod syntax;
@@ -30,6 +31,7 @@ mod template;
 
 pub use environment::{Environment, Loader, NoImports};
 pub use error::{Error, Frame, Result};
+pub use filters::{apply_filter, digest};
 pub use object::{Args, Dict, List, Native, Object, Text, View};
 pub use render::{LineMap, Rendered};
 pub use syntax::Syntax;

@@ -1,13 +1,16 @@
 //! The functions that need no machine, and so run wherever they are called.
 
 mod config;
+mod crypt;
 mod filter_by;
 mod grains;
+mod hashutil;
 mod log;
 mod lookups;
 mod matching;
 mod merging;
 mod pillar;
+mod random;
 mod rendering;
 mod serializers;
 mod tree;
@@ -18,11 +21,13 @@ pub static SHARED: Registry = Registry(&[
     config::FUNCTIONS,
     filter_by::FUNCTIONS,
     grains::FUNCTIONS,
+    hashutil::FUNCTIONS,
     log::FUNCTIONS,
     lookups::FUNCTIONS,
     matching::FUNCTIONS,
     merging::FUNCTIONS,
     pillar::FUNCTIONS,
+    random::FUNCTIONS,
     rendering::FUNCTIONS,
     serializers::FUNCTIONS,
     tree::FUNCTIONS,

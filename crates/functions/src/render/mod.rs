@@ -14,10 +14,10 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub use encoding::decode;
 pub use brine_jinja::limits::STACK_SIZE;
 use brine_jinja::{Dict, Environment, Syntax, Template};
 use brine_value::{Map, Value};
+pub use encoding::decode;
 
 pub use cache::TemplateCache;
 pub use document::{Document, Origin, Origins};

@@ -3,8 +3,8 @@
 use brine_jinja::{Dict, Environment, Object};
 use brine_value::Value;
 
-use super::salt::{self, Salt};
 use super::Renderer;
+use super::salt::{self, Salt};
 
 /// Filters that look at a machine, and the functions that do it for them.
 const MACHINE_FILTERS: &[(&str, &str)] = &[("which", "cmd.which"), ("file_hashsum", "file.get_hash")];

@@ -31,7 +31,8 @@ pub(super) const FILTERS: &Table = &[
 pub(super) const BASE64: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
-pub(super) fn digest(algorithm: &str, data: &[u8]) -> Result<String> {
+/// A digest in hexadecimal, by the name that `hashlib` has for it.
+pub fn digest(algorithm: &str, data: &[u8]) -> Result<String> {
     Ok(match algorithm {
         "md5" => hex(&md5::Md5::digest(data)),
         "sha1" => hex(&sha1::Sha1::digest(data)),

@@ -21,6 +21,7 @@ use std::sync::LazyLock;
 use brine_value::suggest::did_you_mean;
 use foldhash::HashMap;
 
+pub use encodings::digest;
 pub(crate) use patterns::pattern;
 
 use crate::render::Renderer;
@@ -74,6 +75,14 @@ const UNSUPPORTED: &[&str] = &[
 
 pub(crate) fn find(name: &str) -> Option<Filter> {
     FILTERS.get(name).copied()
+}
+
+/// Applies, outside any template, a filter that calls on no others.
+pub fn apply_filter(name: &str, value: &Object, args: Args) -> Result<Object> {
+    match find(name) {
+        Some(Filter::Plain(filter)) => filter(value, args),
+        _ => Err(Error::new(format_args!("the filter '{name}' is not available here"))),
+    }
 }
 
 pub(crate) fn unknown<'a>(name: &str, added: impl Iterator<Item = &'a String>) -> Error {

@@ -1,18 +1,17 @@
 use base64::Engine;
-use sha2::{Digest, Sha256};
 
 use super::Table;
 use super::encodings::{BASE64, digest};
 use super::sequences::or_empty;
-use crate::error::bail;
 use crate::limits::check_text;
 use crate::object::Optional;
+use crate::random::Generator;
 use crate::{Args, Error, Object, Result};
 
 pub(super) const FILTERS: &Table = &[
     ("random", choose),
     ("random_sample", sample),
-    ("random_shuffle", |value, args| shuffled(value, &args.optional("seed")?).map(Object::from)),
+    ("random_shuffle", shuffle),
     ("random_str", random_text),
     ("random_hash", random_hash),
     ("rand_str", random_hash),
@@ -25,32 +24,24 @@ fn random_bytes(count: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A number below `bound`. With 128 random bits, the bias is beyond measuring.
-fn random_below(bound: u128) -> Result<u128> {
-    Ok(random_bytes(16)?.into_iter().fold(0, |number, byte| number << 8 | u128::from(byte)) % bound.max(1))
-}
-
 fn choose(value: &Object, args: Args) -> Result<Object> {
     let items = args.none().and_then(|()| value.items())?;
-    Ok(or_empty(items.get(random_below(items.len() as u128)? as usize).cloned(), "random"))
+    Ok(or_empty(items.get(Generator::System.below(items.len().max(1) as u128)? as usize).cloned(), "random"))
 }
 
-/// The items, ordered by a hash of the seed and their position, so that one seed always gives one order.
-fn shuffled(value: &Object, seed: &Option<Object>) -> Result<Vec<Object>> {
-    let seed = seed.given().map_or_else(|| random_bytes(32), |seed| seed.repr().map(String::into_bytes))?;
-    let seeded = Sha256::new_with_prefix(seed);
-    let mut items: Vec<_> = value.items()?.into_iter().zip(0_u64..).collect();
-    items.sort_by_cached_key(|(_, position)| seeded.clone().chain_update(position.to_be_bytes()).finalize());
-    Ok(items.into_iter().map(|(item, _)| item).collect())
+fn drawn(items: &[Object], size: usize, seed: &Option<Object>) -> Result<Object> {
+    let seed = seed.given().map(Object::need_bytes).transpose()?;
+    Generator::for_sample(seed.as_deref())?.sample(items, size).map(Object::from)
 }
 
 fn sample(value: &Object, args: Args) -> Result<Object> {
     let ([size], [seed]) = args.bind(["size"], ["seed"])?;
-    let (size, items) = (size.need_count()?, shuffled(value, &seed)?);
-    if size > items.len() {
-        bail!("cannot take {size} of {} items", items.len());
-    }
-    Ok(items.into_iter().take(size).collect())
+    drawn(&value.items()?, size.need_count()?, &seed)
+}
+
+fn shuffle(value: &Object, args: Args) -> Result<Object> {
+    let items = value.items()?;
+    drawn(&items, items.len(), &args.optional("seed")?)
 }
 
 fn random_text(size: &Object, args: Args) -> Result<Object> {
@@ -59,7 +50,7 @@ fn random_text(size: &Object, args: Args) -> Result<Object> {
 }
 
 fn random_hash(most: &Object, args: Args) -> Result<Object> {
-    let number = random_below(most.need_int()?.unsigned_abs() + 1)?;
+    let number = Generator::System.below(most.need_int()?.unsigned_abs() + 1)?;
     digest(args.optional("hash_type")?.str_or("md5")?, number.to_string().as_bytes()).map(Object::from)
 }
 
