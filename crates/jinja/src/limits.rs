@@ -138,3 +138,16 @@ impl Walk {
         check_text(self.bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_run_out_and_start_afresh_with_the_next_rendering() {
+        let rendering = Level::of_call().unwrap();
+        assert_eq!((0..).position(|_| step().is_err()), Some(MAX_STEPS));
+        drop(rendering);
+        assert!(Level::of_call().and_then(|_rendering| step()).is_ok());
+    }
+}

@@ -20,7 +20,7 @@ impl Object {
     /// `object[key]`: an item, or else a method or an attribute.
     pub(crate) fn item(&self, key: &Self) -> Result<Self> {
         if let Self::Undefined(undefined) = key {
-            undefined.tolerate()?;
+            return self.defined().and(undefined.tolerate()).map(|()| key.clone());
         }
         let found = self.defined()?.own_item(key).or_else(|| self.own_attribute(key.as_str()?));
         Ok(found.unwrap_or_else(|| self.missing(key.clone())))
