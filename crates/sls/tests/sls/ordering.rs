@@ -30,13 +30,15 @@ fn a_long_chain_needs_no_deep_stack() {
 }
 
 /// How to write that one state comes after another: the keyword, and whether the earlier one carries it.
-fn link() -> impl Strategy<Value = (&'static str, bool)> {
+type Link = (&'static str, bool);
+
+fn link() -> impl Strategy<Value = Link> {
     let forward = RequisiteKind::WRITTEN.map(|kind| (kind.keyword(), kind == RequisiteKind::Prereq));
     let reversed = ["require_in", "watch_in", "onchanges_in", "onfail_in"].map(|keyword| (keyword, true));
     select([&forward[..], &reversed].concat())
 }
 
-fn state() -> impl Strategy<Value = (&'static str, Vec<(Index, (&'static str, bool))>)> {
+fn state() -> impl Strategy<Value = (&'static str, Vec<(Index, Link)>)> {
     let extras = ["", "{order: first},", "{order: last},", "{order: -3},", "{order: 7},", "{parallel: true},"];
     (select(extras.to_vec()), prop::collection::vec((any::<Index>(), link()), 0..3))
 }
