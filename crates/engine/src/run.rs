@@ -9,6 +9,7 @@ use std::time::Instant;
 use brine_functions::{Context, Result};
 use brine_value::{Map, Value};
 
+use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
 use crate::requisites::{self, Decision, Settled, Standing};
 use crate::umask::Umask;
@@ -165,7 +166,7 @@ impl Run<'_> {
         let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
         context.saltenv = step.file_environment();
         context.runas = step.argument("runas").map(Value::to_string);
-        let required = step.requisites.iter().filter(|requisite| matches!(requisite.0.keyword(), "require" | "watch"));
+        let required = step.requisites.iter().filter(|requisite| matches!(requisite.0, Require | Watch));
         let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
         let (observer, umask, notes) = (self.observer, &self.umask, &self.notes);
         how(&Call { step, state, context, test, observer, umask, required, notes })
