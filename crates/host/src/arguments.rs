@@ -1,5 +1,6 @@
 //! Kinds of argument that several modules take.
 
+use std::fmt;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
@@ -54,9 +55,24 @@ impl Deref for UserPath {
     }
 }
 
-/// A [`UserPath`] that has to be absolute. A slash at its end is dropped, so that it names a link and not its target.
+/// A [`UserPath`] that has to be absolute. It prints as it was given, but a slash at its end is not part of the path,
+/// so that it names a link and not its target.
 #[derive(Clone, Debug)]
-pub struct AbsolutePath(pub PathBuf);
+pub struct AbsolutePath {
+    path: PathBuf,
+    given: PathBuf,
+}
+
+impl AbsolutePath {
+    /// Something at `relative` below this folder.
+    pub fn child(&self, relative: &str) -> Self {
+        Self::new(self.path.join(relative))
+    }
+
+    fn new(given: PathBuf) -> Self {
+        Self { path: given.components().collect(), given }
+    }
+}
 
 impl FromArgument for AbsolutePath {
     fn from_argument(value: Value) -> Result<Self> {
@@ -64,7 +80,7 @@ impl FromArgument for AbsolutePath {
         if !path.is_absolute() {
             fail!("'{}' is not an absolute path", path.display());
         }
-        Ok(Self(path.components().collect()))
+        Ok(Self::new(path.0))
     }
 }
 
@@ -72,6 +88,36 @@ impl Deref for AbsolutePath {
     type Target = Path;
 
     fn deref(&self) -> &Path {
-        &self.0
+        &self.path
     }
+}
+
+impl fmt::Display for AbsolutePath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.given.display().fmt(out)
+    }
+}
+
+/// The suffix for a copy of a file's old content, or false for no copy.
+#[derive(Clone, Debug)]
+pub struct BackupSuffix(pub Option<String>);
+
+impl Default for BackupSuffix {
+    fn default() -> Self {
+        Self(Some(".bak".into()))
+    }
+}
+
+impl FromArgument for BackupSuffix {
+    fn from_argument(value: Value) -> Result<Self> {
+        match value {
+            Value::Bool(true) => Ok(Self::default()),
+            suffix => Ok(Self(suffix.is_truthy().then(|| String::from_argument(suffix)).transpose()?)),
+        }
+    }
+}
+
+/// A path as a key or a value in a result.
+pub fn shown(path: &Path) -> String {
+    path.display().to_string()
 }

@@ -4,10 +4,13 @@
 //! they share sits beside them. All of it is linked into a static runner, so nothing may call the C library's name
 //! service: users and groups come from [`accounts`].
 
+mod access;
 pub mod accounts;
 mod arguments;
+mod checksum;
 mod control;
 mod debconf;
+mod diff;
 mod encoding;
 pub mod fs;
 mod functions;
@@ -15,10 +18,12 @@ pub mod grains;
 mod invocation;
 mod machine;
 mod packages;
+mod pattern;
 pub mod process;
 mod source;
 mod states;
 mod template;
+mod text;
 
 pub use functions::FUNCTIONS;
 pub use machine::LocalMachine;

@@ -7,7 +7,7 @@ use brine_functions::{Args, Context, Error, Function, Machine, Registry, Result,
 use brine_value::Map;
 
 use crate::fs::OrCannot;
-use crate::source::Source;
+use crate::source::{Location, Source};
 
 /// A request to render with Jinja, and the variables for it.
 #[derive(Clone, Debug)]
@@ -26,10 +26,16 @@ impl Template {
         Ok(Some(Self { variables: layers.into_iter().flatten().collect() }))
     }
 
+    /// With further variables, which give way to those that it has.
+    #[must_use]
+    pub fn with_defaults(&self, defaults: Map) -> Self {
+        Self { variables: defaults.into_iter().chain(self.variables.clone()).collect() }
+    }
+
     pub fn render(&self, context: &Context, source: &Source) -> Result<Vec<u8>> {
-        match source {
-            Source::Tree(place, _) => self.render_input(context, Input::File(place)),
-            Source::Local(path) => {
+        match &source.location {
+            Location::Tree(place, _) => self.render_input(context, Input::File(place)),
+            Location::Local(path) => {
                 let content = std::fs::read(path).or_cannot("read", path)?;
                 self.render_input(context, Input::Inline { name: &path.to_string_lossy(), content: &content })
             }

@@ -14,6 +14,20 @@ impl Display for Value {
     }
 }
 
+/// Python's `type(value).__name__`.
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "NoneType",
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "int",
+        Value::Float(_) => "float",
+        Value::Str(_) => "str",
+        Value::Bytes(_) => "bytes",
+        Value::List(_) => "list",
+        Value::Map(_) => "dict",
+    }
+}
+
 /// Python's `repr(value)`.
 pub fn repr(value: &Value) -> String {
     match value {

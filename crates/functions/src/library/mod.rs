@@ -9,6 +9,7 @@ mod log;
 mod lookups;
 mod matching;
 mod merging;
+mod paths;
 mod pillar;
 mod random;
 mod rendering;
@@ -26,6 +27,7 @@ pub static SHARED: Registry = Registry(&[
     lookups::FUNCTIONS,
     matching::FUNCTIONS,
     merging::FUNCTIONS,
+    paths::FUNCTIONS,
     pillar::FUNCTIONS,
     random::FUNCTIONS,
     rendering::FUNCTIONS,

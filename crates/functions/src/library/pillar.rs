@@ -48,11 +48,6 @@ fn type_of(value: &Value) -> Value {
     match value {
         Value::Map(map) => types_in(map),
         Value::List(items) => items.iter().map(type_of).collect(),
-        Value::Null => "<NoneType>".into(),
-        Value::Bool(_) => "<bool>".into(),
-        Value::Int(_) => "<int>".into(),
-        Value::Float(_) => "<float>".into(),
-        Value::Str(_) => "<str>".into(),
-        Value::Bytes(_) => "<bytes>".into(),
+        scalar => format!("<{}>", brine_value::repr::type_name(scalar)).into(),
     }
 }

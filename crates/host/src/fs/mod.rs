@@ -1,19 +1,24 @@
 //! Files on this machine, with errors that name the path.
 
 mod atomic;
+mod flags;
 mod mode;
 mod permissions;
+mod tree;
 mod xattrs;
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use brine_functions::{Error, Result};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 pub use atomic::{Draft, write};
+pub use flags::Flags;
 pub use mode::Mode;
 pub use permissions::Permissions;
+pub use tree::{Entry, copy, copy_file, link, make_folders, refuse_root, remove, rename, walk};
 
 /// Turns an I/O error into "cannot `verb` `path`: cause".
 pub trait OrCannot<T> {
@@ -54,7 +59,7 @@ pub fn read_or_empty(path: impl AsRef<Path>) -> String {
 }
 
 /// Where a write to `path` would land: the end of its chain of links, whether or not that exists.
-pub fn follow_links(path: &Path) -> Result<std::path::PathBuf> {
+pub fn follow_links(path: &Path) -> Result<PathBuf> {
     const LONGEST_CHAIN: usize = 40;
     let mut current = path.to_owned();
     for _ in 0..LONGEST_CHAIN {
@@ -70,4 +75,24 @@ pub fn parent(path: &Path) -> &Path {
         Some(folder) if folder.as_os_str().is_empty() => Path::new("."),
         other => other.unwrap_or(path),
     }
+}
+
+/// Whether removing `outer` would take `inner` with it, however the two are spelt.
+pub fn is_within(inner: &Path, outer: &Path) -> bool {
+    let real = |path: &Path| match path.file_name() {
+        Some(name) => parent(path).canonicalize().ok().map(|folder| folder.join(name)),
+        None => path.canonicalize().ok(),
+    };
+    real(inner).zip(real(outer)).is_some_and(|(inner, outer)| inner.starts_with(outer))
+}
+
+/// Creates an empty file if there is none, and sets its times: in seconds since 1970, or else to now.
+pub fn touch(path: &Path, accessed: Option<i64>, modified: Option<i64>) -> Result<()> {
+    if stat(path)?.is_none() {
+        fs::File::options().append(true).create(true).open(path).or_cannot("create", path)?;
+    }
+    let time =
+        |seconds: Option<i64>| Timespec { tv_sec: seconds.unwrap_or(0), tv_nsec: seconds.map_or(UTIME_NOW, |_| 0) };
+    let times = Timestamps { last_access: time(accessed), last_modification: time(modified) };
+    utimensat(CWD, path, &times, AtFlags::empty()).or_cannot("touch", path)
 }

@@ -35,9 +35,9 @@ impl Mode {
 
     /// The matching mode for a folder: whoever has any access can also enter.
     #[must_use]
-    pub fn searchable(self) -> Self {
+    pub fn for_folder(self) -> Self {
         let classes = [0o700, 0o070, 0o007].into_iter().filter(|class| self.0 & class != 0);
-        Self(classes.fold(self.0, |bits, class| bits | (class & 0o111)))
+        Self(classes.fold(self.0 & 0o777, |bits, class| bits | (class & 0o111)))
     }
 }
 
@@ -83,6 +83,6 @@ mod tests {
         for given in [Value::from(688), "u+x".into(), 17777.into(), (-1).into(), "".into()] {
             assert!(Mode::from_argument(given).is_err());
         }
-        assert_eq!(Mode(0o2640).searchable().to_string(), "2750");
+        assert_eq!(Mode(0o2640).for_folder().to_string(), "0750");
     }
 }

@@ -1,9 +1,11 @@
 use std::fs::{File, Metadata};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, fchown, lchown};
 use std::path::Path;
 
 use brine_functions::Result;
+use rustix::fs::OFlags;
 
 use super::{Mode, OrCannot};
 
@@ -29,18 +31,20 @@ impl Permissions {
         Self { uid: self.uid.or(fallback.uid), gid: self.gid.or(fallback.gid), mode: self.mode.or(fallback.mode) }
     }
 
+    /// For a copy: only root can give a file away.
+    #[must_use]
+    pub fn within_reach(self) -> Self {
+        if rustix::process::geteuid().is_root() { self } else { Self { uid: None, gid: None, ..self } }
+    }
+
     /// The part that `metadata` does not meet. A link has no mode to meet.
     #[must_use]
-    pub fn unmet_by(self, metadata: &Metadata) -> Self {
+    fn unmet_by(self, metadata: &Metadata) -> Self {
         Self {
             uid: self.uid.filter(|&uid| uid != metadata.uid()),
             gid: self.gid.filter(|&gid| gid != metadata.gid()),
             mode: self.mode.filter(|&mode| mode != Mode::of(metadata) && !metadata.is_symlink()),
         }
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::default()
     }
 
     /// Sets them on `path` itself, and never on what a link there points to.
@@ -76,10 +80,6 @@ impl Permissions {
 
 /// `chmod` follows links, so a user who swaps one in could have root open up any file. Going by descriptor cannot.
 fn set_mode(path: &Path, mode: Mode) -> io::Result<()> {
-    use std::os::fd::AsRawFd;
-
-    use rustix::fs::OFlags;
-
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = File::from(rustix::fs::open(path, flags, rustix::fs::Mode::empty())?);
     if handle.metadata()?.is_symlink() {

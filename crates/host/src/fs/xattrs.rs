@@ -8,6 +8,8 @@ use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, lgetxattr, llistxattr};
 use rustix::io::Errno;
 
 const ACL: &[u8] = b"system.posix_acl_access";
+/// The kernel's limit for a value, and for the list of names.
+const LONGEST: usize = 64 << 10;
 /// These vouch for the old content.
 const NOT_COPIED: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 
@@ -34,11 +36,9 @@ pub fn copy(old: &Path, new: &File) -> io::Result<()> {
 }
 
 fn fetch(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let mut buffer = vec![0; call(&mut [])?];
-    if !buffer.is_empty() {
-        let length = call(&mut buffer)?;
-        buffer.truncate(length);
-    }
+    let mut buffer = vec![0; LONGEST];
+    let length = call(&mut buffer)?;
+    buffer.truncate(length);
     Ok(buffer)
 }
 

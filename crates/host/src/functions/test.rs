@@ -18,7 +18,7 @@ pub const FUNCTIONS: &[Function] = functions! {
     /// The same as `test.arg`.
     "test.arg_clean" => |_: &Context, call: Call| Ok(call.describe(|value| value)), Bare;
     /// Returns the Python type of each argument.
-    "test.arg_type" => |_: &Context, call: Call| Ok(call.describe(python_type)), Bare;
+    "test.arg_type" => |_: &Context, call: Call| Ok(call.describe(class_of)), Bare;
     /// Returns Python's `repr` of its arguments.
     "test.arg_repr" => arg_repr, Bare;
     /// Returns its named arguments.
@@ -86,18 +86,8 @@ impl Call {
     }
 }
 
-fn python_type(value: Value) -> Value {
-    let name = match value {
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
-    };
-    format!("<class '{name}'>").into()
+fn class_of(value: Value) -> Value {
+    format!("<class '{}'>", repr::type_name(&value)).into()
 }
 
 fn arg_repr(_: &Context, call: Call) -> Result<Map> {

@@ -1,4 +1,6 @@
 mod stateful;
+#[cfg(test)]
+mod tests;
 
 use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
 use brine_functions::{Context, Result};

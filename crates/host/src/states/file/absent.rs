@@ -1,0 +1,69 @@
+//! `file.absent`, and the two states that only look: `file.exists` and `file.missing`.
+
+use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_functions::arguments::IgnoredKeywords;
+use brine_functions::{Result, arguments, fail};
+use brine_value::{Map, map};
+
+use crate::arguments::{AbsolutePath, UserPath};
+use crate::fs;
+
+arguments! {
+    pub struct Absent {
+        /// What to remove.
+        name: AbsolutePath,
+        _others: IgnoredKeywords,
+    }
+
+    pub struct Look {
+        /// The path. A link counts only if its target exists.
+        name: UserPath,
+        _others: IgnoredKeywords,
+    }
+}
+
+pub fn absent(_: &Turn<'_>, Absent { name, .. }: Absent) -> Result<Verdict> {
+    let Some(found) = fs::lstat(&name)? else { return Ok(Verdict::unchanged(format!("File {name} is not present"))) };
+    if found.is_dir() {
+        fs::refuse_root(&name)?;
+    }
+    Ok(Verdict::pending(Removal { name, is_folder: found.is_dir() }))
+}
+
+pub fn exists(_: &Turn<'_>, Look { name, .. }: Look) -> Result<Verdict> {
+    match fs::stat(&name)? {
+        Some(_) => Ok(Verdict::unchanged(format!("Path {} exists", name.display()))),
+        None => fail!("Specified path {} does not exist", name.display()),
+    }
+}
+
+pub fn missing(_: &Turn<'_>, Look { name, .. }: Look) -> Result<Verdict> {
+    match fs::stat(&name)? {
+        Some(_) => fail!("Specified path {} exists", name.display()),
+        None => Ok(Verdict::unchanged(format!("Path {} is missing", name.display()))),
+    }
+}
+
+struct Removal {
+    name: AbsolutePath,
+    is_folder: bool,
+}
+
+impl Removal {
+    fn changes(&self) -> Map {
+        map! { "removed" => self.name.to_string() }
+    }
+}
+
+impl Intent for Removal {
+    fn preview(&self) -> Report {
+        let kind = if self.is_folder { "Directory" } else { "File" };
+        Report::would_change(format!("{kind} {} is set for removal", self.name)).with_changes(self.changes())
+    }
+
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        fs::remove(&self.name)?;
+        let kind = if self.is_folder { "directory" } else { "file" };
+        Ok(Report::succeeded(format!("Removed {kind} {}", self.name)).with_changes(self.changes()))
+    }
+}

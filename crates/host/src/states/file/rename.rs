@@ -1,0 +1,54 @@
+use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_functions::arguments::IgnoredKeywords;
+use brine_functions::{Result, arguments, fail};
+use brine_value::map;
+
+use super::prepare_parent;
+use crate::arguments::AbsolutePath;
+use crate::fs::{self, Permissions};
+
+arguments! {
+    pub struct Rename {
+        /// The new path.
+        name: AbsolutePath,
+        /// The old path.
+        source: AbsolutePath,
+        /// Whether to replace what is at the new path.
+        force: bool = false,
+        /// Whether to create missing folders above the new path.
+        makedirs: bool = false,
+        _others: IgnoredKeywords,
+    }
+}
+
+pub fn check(_: &Turn<'_>, state: Rename) -> Result<Verdict> {
+    let Rename { name, source, .. } = &state;
+    if fs::lstat(source)?.is_none() {
+        return Ok(Verdict::unchanged(format!("Source file \"{source}\" has already been moved out of place")));
+    }
+    if !state.force && fs::lstat(name)?.is_some() {
+        return Ok(Verdict::unchanged(format!("The target file \"{name}\" exists and will not be overwritten")));
+    }
+    if fs::is_within(source, name) || fs::is_within(name, source) {
+        fail!("{source} cannot be moved to {name}, since one holds the other");
+    }
+    Ok(Verdict::pending(state))
+}
+
+impl Intent for Rename {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("File \"{}\" is set to be moved to \"{}\"", self.source, self.name))
+    }
+
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        let Self { name, source, makedirs, .. } = *self;
+        prepare_parent(&name, makedirs, Permissions::default())?;
+        // One file replaces another in a single step.
+        if name.is_dir() || source.is_dir() {
+            fs::remove(&name)?;
+        }
+        fs::rename(&source, &name)?;
+        let report = Report::succeeded(format!("Moved \"{source}\" to \"{name}\""));
+        Ok(report.with_changes(map! { name.to_string() => source.to_string() }))
+    }
+}

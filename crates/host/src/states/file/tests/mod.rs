@@ -1,0 +1,3 @@
+mod edits;
+mod folders;
+mod whole_files;
