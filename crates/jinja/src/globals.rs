@@ -12,7 +12,7 @@ type Global = fn(Args) -> Result<Object>;
 const GLOBALS: &[(&str, Global)] = &[
     ("range", range),
     ("dict", |args| dict(args).map(Object::Dict)),
-    ("odict", |args| dict(args).map(Object::Dict)),
+    ("odict", ordered_dict),
     ("namespace", |args| dict(args).map(Object::Namespace)),
     ("raise", |args| bail!("{}", args.one("msg")?.to_text()?)),
     ("cycler", cycler),
@@ -31,6 +31,12 @@ pub(crate) fn names() -> impl Iterator<Item = String> {
 fn dict(args: Args) -> Result<Dict> {
     let dict = Dict::default();
     dict.update_from(args).map(|()| dict)
+}
+
+fn ordered_dict(args: Args) -> Result<Object> {
+    let mut dict = dict(args)?;
+    dict.keeps_order = true;
+    Ok(dict.into())
 }
 
 fn range(args: Args) -> Result<Object> {

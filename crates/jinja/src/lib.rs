@@ -32,7 +32,7 @@ mod template;
 pub use environment::{Environment, Loader, NoImports};
 pub use error::{Error, Frame, Result};
 pub use filters::{apply_filter, digest};
-pub use object::{Args, Dict, List, Native, Object, Text, View};
+pub use object::{Args, Aspect, Dict, List, Native, Object, Text, View};
 pub use render::{LineMap, Rendered};
 pub use syntax::Syntax;
 pub use template::Template;

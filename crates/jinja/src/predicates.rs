@@ -70,6 +70,7 @@ pub(crate) fn apply(name: &str, value: &Object, args: Args) -> Result<bool> {
 fn is_sequence(value: &Object) -> bool {
     match value {
         Object::Undefined(undefined) => undefined.tolerate().is_ok(),
+        Object::DictView(..) => false,
         Object::View(view, _) => matches!(view, View::Range | View::Group),
         other => other.is_iterable(),
     }

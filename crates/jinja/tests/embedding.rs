@@ -1,5 +1,7 @@
 //! What callers rely on besides the rendered text.
 
+#![cfg(test)]
+
 mod common;
 
 use std::rc::Rc;

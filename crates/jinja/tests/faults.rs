@@ -1,5 +1,7 @@
 //! What a user is told when a template is wrong or asks for too much.
 
+#![cfg(test)]
+
 mod common;
 
 use brine_jinja::limits::STACK_SIZE;

@@ -7,7 +7,7 @@ use super::numbers::number_or_text;
 use crate::error::bail;
 use crate::limits::collect;
 use crate::object::Optional;
-use crate::{Args, Dict, List, Object, Result, nested};
+use crate::{Args, Aspect, Dict, List, Object, Result, nested};
 
 pub(super) const FILTERS: &Table = &[
     ("items", items),
@@ -26,7 +26,7 @@ pub(super) const FILTERS: &Table = &[
 
 fn items(value: &Object, args: Args) -> Result<Object> {
     args.none()?;
-    Ok(Object::generator(if value.is_undefined() { Vec::new() } else { value.need_dict()?.pairs() }))
+    Ok(Object::generator(if value.is_undefined() { Vec::new() } else { value.need_dict()?.view(Aspect::Items) }))
 }
 
 fn attribute(value: &Object, args: Args) -> Result<Object> {

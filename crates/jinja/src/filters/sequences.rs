@@ -6,7 +6,7 @@ use super::{Table, attribute_of};
 use crate::error::bail;
 use crate::limits::{Walk, check_items};
 use crate::object::{Optional, sort_by_key};
-use crate::{Args, Object, Result, View};
+use crate::{Args, Aspect, Object, Result, View};
 
 pub(super) const FILTERS: &Table = &[
     ("length", length),
@@ -97,7 +97,7 @@ fn dictsort(value: &Object, args: Args) -> Result<Object> {
         _ => bail!("'by' must be 'key' or 'value'"),
     };
     let key = |pair: &Object| Ok(folded(pair.item(&position)?, case_sensitive.flag_or(false)?));
-    sort_by_key(value.need_dict()?.pairs(), reverse.flag_or(false)?, key).map(Object::from)
+    sort_by_key(value.need_dict()?.view(Aspect::Items), reverse.flag_or(false)?, key).map(Object::from)
 }
 
 fn sort_ignoring_case(value: &Object, args: Args) -> Result<Object> {

@@ -7,12 +7,12 @@ use super::{Table, of_text};
 use crate::error::{bail, excerpt};
 use crate::limits::check_text;
 use crate::object::{Optional, yaml_double_quoted};
-use crate::{Args, Error, Object, Result, Text};
+use crate::{Args, Aspect, Dict, Error, Object, Result, Text};
 
 pub(super) const FILTERS: &Table = &[
     ("json", to_json),
     ("tojson", to_html_safe_json),
-    ("yaml", |value, args| to_yaml(&value.to_value()?, args, Flow::Always)),
+    ("yaml", |value, args| to_yaml(&value.to_sorted_value()?, args, Flow::Always)),
     ("dict_to_sls_yaml_params", to_sls_params),
     ("yaml_encode", yaml_encode),
     ("yaml_dquote", |value, args| of_text(value, args, |text| yaml_double_quoted(text, false))),
@@ -90,13 +90,17 @@ fn to_yaml(value: &Value, args: Args, default: Flow) -> Result<Object> {
         Some(_) => Flow::Never,
     };
     check_text(layout_size(value, 0, 2, 0))?;
-    let text = yaml::dump(value, &yaml::Style { flow, ..yaml::Style::default() });
+    let text = yaml::dump(value, &yaml::Style { flow, sort_keys: false, ..yaml::Style::default() });
     markup(text.trim().strip_suffix("\n...").unwrap_or(text.trim()))
 }
 
 fn to_sls_params(value: &Object, args: Args) -> Result<Object> {
-    let Value::Map(map) = value.to_value()? else { return Err(value.expected("a dict")) };
-    to_yaml(&map.into_iter().map(|entry| brine_value::Map::from_iter([entry])).collect(), args, Flow::Never)
+    let single = |entry| {
+        let dict = Dict::default();
+        dict.update(&Object::tuple([entry])).map(|()| dict)
+    };
+    let params: Object = value.need_dict()?.view(Aspect::Items).into_iter().map(single).collect::<Result<_>>()?;
+    to_yaml(&params.to_sorted_value()?, args, Flow::Never)
 }
 
 fn yaml_encode(value: &Object, args: Args) -> Result<Object> {

@@ -3,7 +3,7 @@
 use super::Table;
 use crate::limits::{check_items, collect};
 use crate::object::{Optional, Seen};
-use crate::{Args, Dict, Object, Result, View};
+use crate::{Args, Aspect, Dict, Object, Result, View};
 
 pub(super) const FILTERS: &Table = &[
     ("unique", |value, args| args.none().and_then(|()| combine(value, &Object::tuple([]), |_, _| true))),
@@ -33,7 +33,13 @@ fn combine(left: &Object, right: &Object, keeps: fn(bool, bool) -> bool) -> Resu
     }
     // Salt gives a set when it is given only what Python can hash.
     let is_hashable = |side| {
-        !matches!(side, &(Object::List(_) | Object::Dict(_) | Object::View(View::Keys | View::Items | View::Set, _)))
+        !matches!(
+            side,
+            &(Object::List(_)
+                | Object::Dict(_)
+                | Object::DictView(Aspect::Keys | Aspect::Items, _)
+                | Object::View(View::Set, _))
+        )
     };
     Ok(if is_hashable(left) && is_hashable(right) { Object::View(View::Set, kept.into()) } else { kept.into() })
 }

@@ -5,7 +5,7 @@ use crate::error::bail;
 use crate::limits::check_text;
 use crate::object::Optional;
 use crate::regex::{Flags, Regex, Replacement};
-use crate::{Args, Object, Result, Text};
+use crate::{Args, Aspect, Object, Result, Text};
 
 pub(super) const FILTERS: &Table = &[
     ("escape", escape),
@@ -79,7 +79,7 @@ fn url_encode(value: &Object, args: Args) -> Result<Object> {
         return of_text(value, args, |text| percent_encoded(text, false));
     }
     let mut query = args.none().map(|()| String::new())?;
-    for pair in value.as_dict().map_or_else(|| value.items(), |dict| Ok(dict.pairs()))? {
+    for pair in value.as_dict().map_or_else(|| value.items(), |dict| Ok(dict.view(Aspect::Items)))? {
         let [key, value] = &pair.items()?[..] else { return Err(pair.expected("a pair of key and value")) };
         query.extend((!query.is_empty()).then_some('&'));
         query.push_str(&[key.to_text()?, value.to_text()?].map(|part| percent_encoded(&part, true)).join("="));

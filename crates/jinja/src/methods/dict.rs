@@ -1,12 +1,12 @@
 use super::Table;
 use crate::error::bail;
-use crate::{Args, Dict, Object, Result, View};
+use crate::{Args, Aspect, Dict, Object, Result};
 
 pub(super) const METHODS: &Table<Dict> = &[
     ("get", get),
-    ("items", |dict, args| view(View::Items, dict.pairs(), args)),
-    ("keys", |dict, args| view(View::Keys, dict.keys(), args)),
-    ("values", |dict, args| view(View::Values, dict.entries().into_iter().map(|(_, value)| value).collect(), args)),
+    ("items", |dict, args| args.none().map(|()| Object::DictView(Aspect::Items, dict.clone()))),
+    ("keys", |dict, args| args.none().map(|()| Object::DictView(Aspect::Keys, dict.clone()))),
+    ("values", |dict, args| args.none().map(|()| Object::DictView(Aspect::Values, dict.clone()))),
     ("update", |dict, args| dict.update_from(args).map(|()| Object::None)),
     ("pop", pop),
     ("popitem", popitem),
@@ -25,10 +25,6 @@ impl Dict {
         keywords.into_iter().for_each(|(key, value)| self.set(key, value));
         Ok(())
     }
-}
-
-fn view(kind: View, items: Vec<Object>, args: Args) -> Result<Object> {
-    args.none().map(|()| Object::View(kind, items.into()))
 }
 
 fn get(dict: &Dict, args: Args) -> Result<Object> {

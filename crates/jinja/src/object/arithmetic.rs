@@ -47,8 +47,8 @@ impl Operator {
             (Self::Add, Object::Bytes(left), Object::Bytes(right)) => joined(left, right).map(Object::Bytes),
             (Self::Add, Object::List(left), Object::List(right)) => chained(left, right).map(Object::List),
             (Self::Add, Object::Tuple(left), Object::Tuple(right)) => chained(left, right).map(Object::Tuple),
-            (Self::Subtract, Object::View(View::Keys | View::Items | View::Set, _), _)
-            | (Self::Subtract, _, Object::View(View::Keys | View::Items, _)) => without(left, right),
+            (Self::Subtract, Object::View(View::Set, _) | Object::DictView(..), _)
+            | (Self::Subtract, _, Object::DictView(..)) => without(left, right),
             (Self::Multiply, sequence, count @ (Object::Int(_) | Object::Bool(_)))
             | (Self::Multiply, count @ (Object::Int(_) | Object::Bool(_)), sequence) => {
                 repeated(sequence, count.need_count()?)

@@ -76,7 +76,19 @@ type Entries = IndexMap<Key, Object, foldhash::fast::RandomState>;
 
 /// Python's `dict`, in the order of insertion. Clones share their entries.
 #[derive(Clone)]
-pub struct Dict(Shared<Entries>);
+pub struct Dict {
+    entries: Shared<Entries>,
+    /// Whether it is Salt's `odict`, whose keys the `yaml` filter does not sort.
+    pub(crate) keeps_order: bool,
+}
+
+/// Which part of each entry a view of a dict shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    Keys,
+    Values,
+    Items,
+}
 
 impl Contents for Entries {
     fn footprint(&self) -> usize {
@@ -86,7 +98,7 @@ impl Contents for Entries {
 
 impl Dict {
     pub fn len(&self) -> usize {
-        self.0.borrow().len()
+        self.entries.borrow().len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -102,42 +114,42 @@ impl Dict {
     pub(crate) fn find(&self, key: &Object) -> Result<Option<Object>> {
         match key {
             Object::Str(text) => Ok(self.get_str(text)),
-            _ => Key::new(key.clone()).map(|key| self.0.borrow().get(&key).cloned()),
+            _ => Key::new(key.clone()).map(|key| self.entries.borrow().get(&key).cloned()),
         }
     }
 
     pub fn get_str(&self, key: &str) -> Option<Object> {
-        self.0.borrow().get(key).cloned()
+        self.entries.borrow().get(key).cloned()
     }
 
     /// Sets an entry. It fails if `key` is a list or something else that cannot be a key.
     pub fn insert(&self, key: Object, value: Object) -> Result<()> {
         let key = Key::new(key)?;
-        self.0.edit(|entries| entries.insert(key, value));
+        self.entries.edit(|entries| entries.insert(key, value));
         Ok(())
     }
 
     pub fn set(&self, key: impl Into<Text>, value: impl Into<Object>) {
         let (key, value) = (Key::from(key.into()), value.into());
-        self.0.edit(|entries| entries.insert(key, value));
+        self.entries.edit(|entries| entries.insert(key, value));
     }
 
     pub fn remove(&self, key: &Object) -> Result<Option<Object>> {
         let key = Key::new(key.clone())?;
-        Ok(self.0.edit(|entries| entries.shift_remove(&key)))
+        Ok(self.entries.edit(|entries| entries.shift_remove(&key)))
     }
 
     pub fn keys(&self) -> Vec<Object> {
-        self.0.borrow().keys().map(|key| key.object().clone()).collect()
+        self.view(Aspect::Keys)
     }
 
     pub fn entries(&self) -> Vec<(Object, Object)> {
-        self.0.borrow().iter().map(|(key, value)| (key.object().clone(), value.clone())).collect()
+        self.entries.borrow().iter().map(|(key, value)| (key.object().clone(), value.clone())).collect()
     }
 
     /// A new dict that shares this one's values.
     pub fn copy(&self) -> Self {
-        Self(Shared::new(self.0.borrow().clone()))
+        Self { entries: Shared::new(self.entries.borrow().clone()), ..*self }
     }
 
     /// Python's `update`, from a dict or from a list of pairs.
@@ -154,9 +166,17 @@ impl Dict {
         })
     }
 
-    /// The entries as `(key, value)` tuples.
-    pub(crate) fn pairs(&self) -> Vec<Object> {
-        self.entries().into_iter().map(|(key, value)| Object::tuple([key, value])).collect()
+    /// The key, the value or the `(key, value)` tuple of the entry at `index`.
+    pub(crate) fn at(&self, aspect: Aspect, index: usize) -> Option<Object> {
+        self.entries.borrow().get_index(index).map(|(key, value)| match aspect {
+            Aspect::Keys => key.object().clone(),
+            Aspect::Values => value.clone(),
+            Aspect::Items => Object::tuple([key.object().clone(), value.clone()]),
+        })
+    }
+
+    pub(crate) fn view(&self, aspect: Aspect) -> Vec<Object> {
+        (0..).map_while(|index| self.at(aspect, index)).collect()
     }
 
     /// The keys that are strings.
@@ -165,25 +185,25 @@ impl Dict {
     }
 
     pub(crate) fn pop_last(&self) -> Option<(Object, Object)> {
-        self.0.edit(Entries::pop).map(|(key, value)| (key.object().clone(), value))
+        self.entries.edit(Entries::pop).map(|(key, value)| (key.object().clone(), value))
     }
 
     pub(crate) fn clear(&self) {
-        self.0.edit(std::mem::take);
+        self.entries.edit(std::mem::take);
     }
 
     pub(super) fn from_keys(entries: impl Iterator<Item = (Key, Object)>) -> Self {
-        Self(Shared::new(entries.collect()))
+        Self { entries: Shared::new(entries.collect()), keeps_order: false }
     }
 
     pub(super) fn address(&self) -> usize {
-        self.0.address()
+        self.entries.address()
     }
 }
 
 impl Default for Dict {
     fn default() -> Self {
-        Self(Shared::new(Entries::default()))
+        Self::from_keys(std::iter::empty())
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::truncate;
 use crate::error::bail;
 use crate::limits::Walk;
-use crate::{Dict, List, Object, Result, View};
+use crate::{Aspect, Dict, List, Object, Result, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Comparison {
@@ -73,7 +73,8 @@ impl Object {
             (Self::Str(text), Self::Str(part)) | (Self::Bytes(text), Self::Bytes(part)) => Ok(text.contains(&**part)),
             (Self::Str(_), _) => Err(item.expected("a string to look for in a string")),
             (Self::List(list) | Self::Tuple(list) | Self::View(_, list), _) => Ok(list.find(item)?.is_some()),
-            (Self::Dict(dict), _) => Ok(dict.find(item)?.is_some()),
+            (Self::Dict(dict) | Self::DictView(Aspect::Keys, dict), _) => Ok(dict.find(item)?.is_some()),
+            (Self::DictView(aspect, dict), _) => Ok(List::from(dict.view(*aspect)).find(item)?.is_some()),
             (Self::Native(native), _) => Ok(native.attribute(item.need_str()?).is_some()),
             _ => Err(self.expected("a string, a list or a dict after 'in'")),
         }
@@ -106,19 +107,25 @@ fn equal(left: &Object, right: &Object, walk: &mut Walk) -> Result<bool> {
             Ok(left.len() == right.len() && first_difference(left, right, walk)?.is_none())
         }
         (
-            Object::View(View::Set | View::Keys | View::Items, left),
-            Object::View(View::Set | View::Keys | View::Items, right),
-        ) if left.len() == right.len() => walk.descend(left.len(), |walk| {
-            // Equal keys make the search quick; only items that cannot be keys need comparing one by one.
-            let keys = Dict::default();
-            let others: Vec<_> =
-                right.to_vec().into_iter().filter(|x| keys.insert(x.clone(), Object::None).is_err()).collect();
-            let mut found = |item| Ok(keys.get(item).is_some() || !all(&others, |x| Ok(!equal(item, x, walk)?))?);
-            left.borrow().iter().try_fold(true, |so_far, item| Ok(so_far && found(item)?))
-        }),
-        (Object::Dict(left), Object::Dict(right)) if left.len() == right.len() => walk.descend(left.len(), |walk| {
-            all(&left.entries(), |(key, value)| right.get(key).map_or(Ok(false), |other| equal(value, &other, walk)))
-        }),
+            Object::View(View::Set, _) | Object::DictView(Aspect::Keys, _),
+            Object::View(View::Set, _) | Object::DictView(Aspect::Keys, _),
+        ) => {
+            let keys = |set: &Object| {
+                let keys = Dict::default();
+                set.items()?.into_iter().try_for_each(|item| keys.insert(item, Object::None)).map(|()| keys.into())
+            };
+            equal(&keys(left)?, &keys(right)?, walk)
+        }
+        (Object::Dict(left), Object::Dict(right))
+        | (Object::DictView(Aspect::Items, left), Object::DictView(Aspect::Items, right))
+            if left.len() == right.len() =>
+        {
+            walk.descend(left.len(), |walk| {
+                all(&left.entries(), |(key, value)| {
+                    right.get(key).map_or(Ok(false), |other| equal(value, &other, walk))
+                })
+            })
+        }
         _ => Ok(false),
     }
 }

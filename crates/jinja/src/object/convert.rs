@@ -1,6 +1,6 @@
 //! Between live objects, plain data and Rust's own types.
 
-use brine_value::{Map, Value};
+use brine_value::{Map, Value, sorted_entries};
 
 use crate::error::bail;
 use crate::limits::Walk;
@@ -9,7 +9,12 @@ use crate::{Dict, List, Object, Result, Text};
 impl Object {
     /// A plain copy. It fails on undefined values, macros and the like, and on data that contains itself.
     pub fn to_value(&self) -> Result<Value> {
-        to_value(self, &mut Walk::default())
+        to_value(self, false, &mut Walk::default())
+    }
+
+    /// A plain copy with the keys of each dict sorted, except in an `odict`.
+    pub(crate) fn to_sorted_value(&self) -> Result<Value> {
+        to_value(self, true, &mut Walk::default())
     }
 
     /// Python's `copy.deepcopy`.
@@ -30,7 +35,7 @@ impl Object {
     }
 }
 
-fn to_value(object: &Object, walk: &mut Walk) -> Result<Value> {
+fn to_value(object: &Object, sort: bool, walk: &mut Walk) -> Result<Value> {
     Ok(match object {
         Object::Undefined(undefined) => return Err(undefined.error()),
         Object::None => Value::Null,
@@ -39,14 +44,23 @@ fn to_value(object: &Object, walk: &mut Walk) -> Result<Value> {
         Object::Float(number) => Value::Float(*number),
         Object::Str(text) => walk.copy(text.len()).map(|()| Value::from(&**text))?,
         Object::Bytes(bytes) => walk.copy(bytes.len()).and_then(|()| object.need_bytes()).map(Value::Bytes)?,
-        Object::List(list) | Object::Tuple(list) | Object::View(_, list) => {
-            Value::List(walk.descend(list.len(), |walk| list.borrow().iter().map(|x| to_value(x, walk)).collect())?)
-        }
-        Object::Dict(dict) => Value::Map(walk.descend(dict.len(), |walk| {
-            dict.entries().iter().map(|(key, value)| Ok((to_value(key, walk)?, to_value(value, walk)?))).collect()
-        })?),
+        Object::List(list) | Object::Tuple(list) | Object::View(_, list) => to_list(&list.borrow(), sort, walk)?,
+        Object::DictView(aspect, dict) => to_list(&dict.view(*aspect), sort, walk)?,
+        Object::Dict(dict) => walk.descend(dict.len(), |walk| {
+            let entry = |(key, value)| Ok((to_value(&key, sort, walk)?, to_value(&value, sort, walk)?));
+            let mut map = dict.entries().into_iter().map(entry).collect::<Result<Map>>()?;
+            if sort && !dict.keeps_order {
+                let order: Vec<_> = sorted_entries(&map, true).into_iter().map(|(key, _)| key.clone()).collect();
+                map = order.iter().filter_map(|key| map.swap_remove_entry(key)).collect();
+            }
+            Ok(Value::Map(map))
+        })?,
         Object::Namespace(_) | Object::Native(_) | Object::Runtime(_) => bail!("{} is not plain data", object.kind()),
     })
+}
+
+fn to_list(items: &[Object], sort: bool, walk: &mut Walk) -> Result<Value> {
+    walk.descend(items.len(), |walk| items.iter().map(|item| to_value(item, sort, walk)).collect())
 }
 
 fn deep_copy(object: &Object, walk: &mut Walk) -> Result<Object> {
@@ -56,7 +70,7 @@ fn deep_copy(object: &Object, walk: &mut Walk) -> Result<Object> {
         Object::List(list) => copy_items(list).map(Object::List),
         Object::Tuple(list) => copy_items(list).map(Object::Tuple),
         Object::Dict(dict) => walk.descend(dict.len(), |walk| {
-            let copy = Dict::default();
+            let copy = dict.copy();
             dict.entries().into_iter().try_for_each(|(key, value)| copy.insert(key, deep_copy(&value, walk)?))?;
             Ok(copy.into())
         }),

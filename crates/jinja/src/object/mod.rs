@@ -20,7 +20,7 @@ pub(crate) use access::{Slice, position};
 pub use args::Args;
 pub(crate) use args::Optional;
 pub(crate) use arithmetic::Operator;
-pub use collections::{Dict, List};
+pub use collections::{Aspect, Dict, List};
 pub(crate) use compare::{Comparison, Seen, sort_by_key};
 pub use native::Native;
 pub(crate) use number::{parse_float, parse_int, truncate};
@@ -48,6 +48,8 @@ pub enum Object {
     Tuple(List),
     View(View, List),
     Dict(Dict),
+    /// What `keys()`, `values()` and `items()` give, which follows changes to the dict.
+    DictView(Aspect, Dict),
     Namespace(Dict),
     Native(Rc<dyn Native>),
     /// A macro, a module or another object that only the evaluator can work with.
@@ -57,9 +59,6 @@ pub enum Object {
 /// Python's other collections, which templates can read but not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    Keys,
-    Values,
-    Items,
     Range,
     Set,
     /// What `map` and `select` give: always true, and empty once it has been read.
@@ -96,7 +95,7 @@ impl Object {
             Self::Str(text) | Self::Bytes(text) => !text.is_empty(),
             Self::View(View::Generator, _) | Self::Namespace(_) | Self::Native(_) | Self::Runtime(_) => true,
             Self::List(list) | Self::Tuple(list) | Self::View(_, list) => !list.is_empty(),
-            Self::Dict(dict) => !dict.is_empty(),
+            Self::Dict(dict) | Self::DictView(_, dict) => !dict.is_empty(),
         })
     }
 
@@ -167,7 +166,7 @@ impl Object {
             Self::Bytes(_) => "bytes",
             Self::List(_) => "a list",
             Self::Tuple(_) | Self::View(View::Group, _) => "a tuple",
-            Self::View(View::Keys | View::Values | View::Items, _) => "a view of a dict",
+            Self::DictView(..) => "a view of a dict",
             Self::View(View::Range, _) => "a range",
             Self::View(View::Set, _) => "a set",
             Self::View(View::Generator, _) => "a generator",
@@ -180,7 +179,7 @@ impl Object {
 
     pub(crate) fn is_iterable(&self) -> bool {
         use Object::*;
-        matches!(self, Str(_) | Bytes(_) | List(_) | Tuple(_) | View(..) | Dict(_))
+        matches!(self, Str(_) | Bytes(_) | List(_) | Tuple(_) | View(..) | Dict(_) | DictView(..))
     }
 
     /// What a loop over this value would see. It uses a generator up.
@@ -192,6 +191,7 @@ impl Object {
             Self::View(View::Generator, list) => Ok(list.edit(std::mem::take)),
             Self::List(list) | Self::Tuple(list) | Self::View(_, list) => Ok(list.to_vec()),
             Self::Dict(dict) => Ok(dict.keys()),
+            Self::DictView(aspect, dict) => Ok(dict.view(*aspect)),
             _ => bail!("cannot loop over {}", self.kind()),
         }
     }
@@ -203,7 +203,7 @@ impl Object {
             Self::Str(text) | Self::Bytes(text) => Ok(text.chars().count()),
             Self::View(View::Generator, _) => bail!("a generator has no length; put '| list' before this"),
             Self::List(list) | Self::Tuple(list) | Self::View(_, list) => Ok(list.len()),
-            Self::Dict(dict) => Ok(dict.len()),
+            Self::Dict(dict) | Self::DictView(_, dict) => Ok(dict.len()),
             _ => bail!("{} has no length", self.kind()),
         }
     }

@@ -63,9 +63,10 @@ impl Printer {
             Object::List(list) | Object::View(View::Generator, list) => self.items("[", list, "]", walk),
             Object::Tuple(list) if list.len() == 1 => self.items("(", list, ",)", walk),
             Object::Tuple(list) | Object::View(View::Group, list) => self.items("(", list, ")", walk),
-            Object::View(View::Keys, list) => self.items("dict_keys([", list, "])", walk),
-            Object::View(View::Values, list) => self.items("dict_values([", list, "])", walk),
-            Object::View(View::Items, list) => self.items("dict_items([", list, "])", walk),
+            Object::DictView(aspect, dict) => {
+                let start = format!("dict_{aspect:?}([").to_lowercase();
+                self.items(&start, &dict.view(*aspect).into(), "])", walk)
+            }
             Object::View(View::Set, list) if list.is_empty() => self.push("set()"),
             Object::View(View::Set, list) => self.items("{", list, "}", walk),
             Object::View(View::Range, list) => self.push(&range(list)),

@@ -8,31 +8,67 @@ use super::scope::Scope;
 use super::statement::Flow;
 use crate::error::bail;
 use crate::syntax::ast::For;
-use crate::{Args, List, Object, Result, Template, Text, limits};
+use crate::{Args, Aspect, Dict, List, Object, Result, Template, Text, limits};
 
 /// The variable `loop`.
 pub(super) struct Loop {
     definition: Arc<For>,
     template: Arc<Template>,
     scope: Rc<Scope>,
-    /// Live, so that items appended on the way are visited too.
-    source: List,
+    source: Source,
     /// How many items of `source` the condition has been run on. It runs late, as it may read what the body changes.
     examined: Cell<usize>,
-    /// The items that met the condition, or `source` itself if there is none.
-    accepted: List,
+    /// The items that met the condition, if there is one.
+    accepted: Option<List>,
     index: Cell<usize>,
     depth: usize,
     /// The arguments of the last call to `loop.changed`, as its only item.
     last_changed: List,
 }
 
+/// What a loop reads, live: an item that the body appends or replaces is seen as in Python.
+enum Source {
+    List(List),
+    Dict { dict: Dict, aspect: Aspect, length: usize },
+}
+
+impl Source {
+    fn of(items: &Object) -> Result<Self> {
+        let of_dict = |dict: &Dict, aspect| Self::Dict { dict: dict.clone(), aspect, length: dict.len() };
+        Ok(match items {
+            Object::List(list) => Self::List(list.clone()),
+            Object::Dict(dict) => of_dict(dict, Aspect::Keys),
+            Object::DictView(aspect, dict) => of_dict(dict, *aspect),
+            other => Self::List(other.items()?.into()),
+        })
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Dict { length, .. } => *length,
+        }
+    }
+
+    fn get(&self, index: usize) -> Result<Option<Object>> {
+        match self {
+            Self::List(list) => Ok(list.get(index)),
+            Self::Dict { dict, aspect, length } if dict.len() == *length => Ok(dict.at(*aspect, index)),
+            Self::Dict { .. } => bail!("the dict changed size during the loop; loop over a copy made with '| list'"),
+        }
+    }
+}
+
 impl Loop {
     pub const ATTRIBUTES: &str =
         "index index0 revindex revindex0 first last length depth depth0 previtem nextitem cycle changed";
 
+    fn item(&self, index: usize) -> Result<Option<Object>> {
+        self.accepted.as_ref().map_or_else(|| self.source.get(index), |accepted| Ok(accepted.get(index)))
+    }
+
     pub fn attribute(&self, name: &str) -> Option<Object> {
-        let (index, length) = (self.index.get(), self.accepted.len());
+        let (index, length) = (self.index.get(), self.accepted.as_ref().map_or(self.source.len(), List::len));
         Some(match name {
             "index" => (index + 1).into(),
             "index0" => index.into(),
@@ -43,8 +79,8 @@ impl Loop {
             "length" => length.into(),
             "depth" => (self.depth + 1).into(),
             "depth0" => self.depth.into(),
-            "previtem" => self.accepted.get(index.checked_sub(1)?)?,
-            "nextitem" => self.accepted.get(index + 1)?,
+            "previtem" => self.item(index.checked_sub(1)?).ok()??,
+            "nextitem" => self.item(index + 1).ok()??,
             "cycle" => Object::function(move |args| {
                 let choices = args.rest()?;
                 let Some(chosen) = index.checked_rem(choices.len()) else { bail!("loop.cycle needs arguments") };
@@ -81,19 +117,18 @@ impl Renderer<'_> {
     }
 
     fn iterate(&mut self, definition: &Arc<For>, items: &Object, scope: &Rc<Scope>, depth: usize) -> Result<Flow> {
-        let source = if let Object::List(list) = items { list.clone() } else { items.items()?.into() };
         let variable = Rc::new(Runtime(Part::Loop(Loop {
             definition: Arc::clone(definition),
             template: Arc::clone(&self.template),
             scope: Rc::clone(scope),
-            accepted: if definition.condition.is_some() { List::default() } else { source.clone() },
-            source,
+            source: Source::of(items)?,
+            accepted: definition.condition.is_some().then(List::default),
             examined: Cell::new(0),
             index: Cell::new(0),
             depth,
             last_changed: List::default(),
         })));
-        let (name, mut index) = (Text::from("loop"), 0);
+        let (name, mut index, mut has_finished_a_turn) = (Text::from("loop"), 0, false);
         while let Part::Loop(state) = &variable.0
             && let Some(item) = self.accepted_item(state, index)?
         {
@@ -103,27 +138,30 @@ impl Renderer<'_> {
             let inner = scope.child();
             inner.set(&name, Object::Runtime(Rc::clone(&variable)));
             self.assign(&definition.target, item, &inner)?;
-            if self.run(&definition.body, &inner)? == Flow::Break {
-                break;
+            match self.run(&definition.body, &inner)? {
+                Flow::Finished => has_finished_a_turn = true,
+                Flow::Continue => {}
+                Flow::Break => break,
             }
         }
-        if index == 0 { self.run(&definition.otherwise, &scope.child()) } else { Ok(Flow::Finished) }
+        // As in Jinja, turns that were all cut short count as none.
+        if has_finished_a_turn { Ok(Flow::Finished) } else { self.run(&definition.otherwise, &scope.child()) }
     }
 
     fn accepted_item(&mut self, state: &Loop, index: usize) -> Result<Option<Object>> {
         while let Some(condition) = &state.definition.condition
-            && state.accepted.len() <= index
-            && let Some(item) = state.source.get(state.examined.get())
+            && let Some(accepted) = state.accepted.as_ref().filter(|accepted| accepted.len() <= index)
+            && let Some(item) = state.source.get(state.examined.get())?
         {
             limits::step()?;
             state.examined.set(state.examined.get() + 1);
             let inner = state.scope.child();
             self.assign(&state.definition.target, item.clone(), &inner)?;
             if self.holds(condition, &inner)? {
-                state.accepted.extend([item])?;
+                accepted.extend([item])?;
             }
         }
-        Ok(state.accepted.get(index))
+        state.item(index)
     }
 
     /// Examines as many items as it takes to know the attribute `name`.
