@@ -169,7 +169,8 @@ fn visible_imports_are_followed_through_cycles() {
 #[test]
 fn a_file_that_renders_itself_is_refused() {
     let text = "{{ salt['slsutil.renderer']('salt://self') }}";
-    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| fault(&host(&[("self", text)]), text));
+    let thread =
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || fault(&host(&[("self", text)]), text));
     let message = thread.unwrap().join().unwrap();
     assert!(message.contains("deeper than the limit") && message.len() < 4000, "{message}");
 }

@@ -55,8 +55,8 @@ fn render(renderer: &Renderer, args: Render) -> Result<Object> {
     }
     let saltenv = Option::<String>::from_object(variables.get_str("saltenv").unwrap_or_default())?;
     let saltenv = saltenv.as_deref().unwrap_or("base");
-    let render =
-        |input: Input<'_>| renderer.in_state_tree(saltenv).data_with(input, &args.default_renderer, "", &variables);
+    let renderer = renderer.nested(saltenv)?;
+    let render = |input: Input<'_>| renderer.data_with(input, &args.default_renderer, "", &variables);
     let document = match (args.path.filter(|path| !path.is_empty()), &args.string) {
         (Some(path), _) => match TreePath::from_url(&path, saltenv) {
             Some(file) => render(Input::File(&file?)),
@@ -70,7 +70,7 @@ fn render(renderer: &Renderer, args: Render) -> Result<Object> {
 
 fn locate(renderer: &Renderer, path: &str) -> Result<(Renderer, TreePath)> {
     let saltenv = &renderer.context().saltenv;
-    Ok((renderer.in_state_tree(saltenv), TreePath::new(saltenv, path)?))
+    Ok((renderer.nested(saltenv)?, TreePath::new(saltenv, path)?))
 }
 
 fn load_map(renderer: &Renderer, LoadMap { path, value }: LoadMap) -> Result<Object> {

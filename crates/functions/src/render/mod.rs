@@ -27,7 +27,9 @@ use self::loader::TreeLoader;
 use self::pipeline::Stage;
 use self::stages::Passage;
 use crate::live::Root;
-use crate::{Context, Error, Fault, Files, Place, Source, TreePath};
+use crate::{Context, Error, Fault, Files, Place, Source, TreePath, fail};
+
+const MAX_NESTED_RENDERINGS: usize = 20;
 
 /// What to render.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +68,8 @@ pub struct Renderer {
     /// The environment that inline content and file templates import from.
     saltenv: String,
     pub(crate) role: Role,
+    /// How many renderings are waiting for this one.
+    depth: usize,
 }
 
 struct Host {
@@ -80,7 +84,7 @@ impl Renderer {
         let [grains, pillar, opts] =
             [&context.grains, &context.pillar, &context.opts].map(|map| Root::new(map.clone()));
         let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
-        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role: Role::States }
+        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role: Role::States, depth: 0 }
     }
 
     /// For pillar: takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
@@ -160,9 +164,13 @@ impl Renderer {
         self.jinja(input, source, &variables, |environment, main, _| environment.export(main, name))
     }
 
-    /// The same host, with `salt://` in this environment as its tree.
-    pub(crate) fn in_state_tree(&self, saltenv: &str) -> Self {
-        Self { tree: self.context().files.clone(), saltenv: saltenv.to_owned(), ..self.clone() }
+    /// The renderer for a function that a template calls: the same host, with `salt://` as its tree.
+    pub(crate) fn nested(&self, saltenv: &str) -> Result<Self, Error> {
+        if self.depth >= MAX_NESTED_RENDERINGS {
+            fail!("templates render each other deeper than the limit of {MAX_NESTED_RENDERINGS}");
+        }
+        let (tree, saltenv) = (self.context().files.clone(), saltenv.to_owned());
+        Ok(Self { tree, saltenv, depth: self.depth + 1, ..self.clone() })
     }
 
     pub(crate) fn context(&self) -> &Context {
