@@ -8,7 +8,7 @@ use brine::output::{Format, Indent, Options, StateOutput, render};
 use brine_value::{Map, Value, json, map, yaml};
 
 fn printed(format: &str, options: &Options, returns: &Map) -> String {
-    render(format.parse().unwrap(), options, returns)
+    render(format.parse().unwrap(), options, &returns.clone().into())
 }
 
 fn returns(text: &str) -> Map {

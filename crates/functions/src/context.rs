@@ -7,7 +7,7 @@ use crate::render::{Keyring, TemplateCache};
 use crate::{Args, Error, Files, Function, Registry, Result, Return, SHARED};
 
 /// The machine that a call concerns: this one, or one at the far end of a connection.
-pub trait Machine: Send + Sync {
+pub trait Machine: std::any::Any + Send + Sync {
     /// The functions that need a machine.
     fn functions(&self) -> &Registry;
 

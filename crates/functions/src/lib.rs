@@ -19,3 +19,4 @@ pub use fault::{Fault, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
+pub use library::saltutil::FUNCTIONS as SYNC_FUNCTIONS;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// A job's id. It is safe as a file name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Jid(String);
 
@@ -59,6 +59,16 @@ pub enum Event {
     Waiting {
         host: String,
         holder: Option<String>,
+    },
+    /// The host's runner has greeted. `boot` differs after each of its boots.
+    Reached {
+        host: String,
+        boot: String,
+    },
+    /// What a step of an orchestration is held up by.
+    StepWaiting {
+        step: String,
+        reason: String,
     },
     /// Something that the user should know, and that does not end the job.
     Notice {
@@ -112,6 +122,8 @@ pub enum ReturnKind {
     States,
     /// A list of the faults that kept a state run from starting.
     Faults,
-    /// A text that says why the host was not reached, or the function did not run to its end.
+    /// A text that says why the function did not run to its end.
     Error,
+    /// A text that says why the host was not reached. Nothing ran there.
+    Unreachable,
 }

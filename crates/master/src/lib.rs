@@ -2,6 +2,7 @@
 
 mod blocking;
 pub mod config;
+mod controller;
 pub mod event;
 mod ext_pillar;
 mod fileserver;
@@ -10,7 +11,9 @@ mod job;
 pub mod journal;
 mod keyring;
 mod opts;
+mod orchestration;
 mod roster_renderer;
+mod runners;
 mod sources;
 mod targeting;
 
@@ -25,10 +28,12 @@ use brine_transport::Connector;
 use brine_wire::{JobKey, PARENT_VARIABLE};
 
 use self::config::Config;
+pub use self::controller::RunnerJob;
 use self::grain_cache::GrainCache;
 pub use self::job::{Interrupt, Job, Order};
 use self::journal::{FileJournal, Journal};
 use self::roster_renderer::RosterRenderer;
+pub use self::runners::RUNNERS;
 use self::sources::Site;
 pub use self::targeting::{Target, TargetKind, Targeted};
 

@@ -66,10 +66,22 @@ impl Sources {
 
     /// For what is rendered about the master itself, such as the roster.
     pub fn master_context(&self) -> Context {
+        self.master_view().context(Map::new(), Arc::new(LocalMachine))
+    }
+
+    pub fn master_view(&self) -> HostView<'_> {
         let mut grains = brine_host::grains::collect();
+        grains.extend(self.site.opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default());
         grains.insert("id", &self.site.master_id);
-        let context = self.context(&self.site.master_id, Arc::new(LocalMachine));
-        Context { grains: grains.into(), opts: self.site.opts.clone(), ..context }
+        let own = || self.site.opts.clone();
+        let opts = Opts { for_host: own(), for_states: own(), for_pillar: own() };
+        HostView {
+            sources: self,
+            id: self.site.master_id.clone(),
+            grains: grains.into(),
+            given_grains: Map::new(),
+            opts,
+        }
     }
 
     fn context(&self, id: &str, machine: Arc<dyn Machine>) -> Context {

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use brine_functions::arguments::FromArgument;
 use brine_functions::target::{self, Matcher, Subject};
-use brine_functions::{Args, Fault};
-use brine_roster::{Host, Selection};
+use brine_functions::{Args, Error, Fault};
+use brine_roster::{Backend, Host, Selection};
 use brine_value::{Map, Value, map};
 use tokio::sync::{mpsc, watch};
 
@@ -46,10 +47,28 @@ impl TargetKind {
     }
 }
 
+impl FromArgument for TargetKind {
+    fn from_argument(value: Value) -> brine_functions::Result<Self> {
+        use TargetKind::*;
+        let name = String::from_argument(value)?;
+        let kinds = [Glob, Pcre, List, Nodegroup, Grain, GrainPcre, Pillar, Compound];
+        let unknown = || Error::new(format!("'{name}' is not one of {}", kinds.map(Self::name).join(", ")));
+        kinds.into_iter().find(|kind| kind.name() == name).ok_or_else(unknown)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Target {
     pub expression: String,
     pub kind: TargetKind,
+    /// In place of the config's roster.
+    pub roster: Option<Backend>,
+}
+
+impl Target {
+    pub fn new(expression: impl Into<String>, kind: TargetKind) -> Self {
+        Self { expression: expression.into(), kind, roster: None }
+    }
 }
 
 /// A target with the hosts that it stands for.
@@ -80,7 +99,7 @@ impl Master {
             TargetKind::Nodegroup if !self.is_compound_group(&text) => brine_roster::Target::Nodegroup(text),
             _ => return self.resolve_by_data(target, interrupt).await,
         };
-        Ok(Targeted { hosts: self.hosts_by_id(by_id).await?, target, undecided: Vec::new() })
+        Ok(Targeted { hosts: self.hosts_by_id(by_id, target.roster).await?, target, undecided: Vec::new() })
     }
 
     /// Each host's address by its id, under the roster's file.
@@ -95,10 +114,16 @@ impl Master {
         has("nodegroups") && !has("ssh_list_nodegroups")
     }
 
-    async fn hosts_by_id(self: &Arc<Self>, target: brine_roster::Target) -> Result<Vec<Host>, Fault> {
+    async fn hosts_by_id(
+        self: &Arc<Self>,
+        target: brine_roster::Target,
+        roster: Option<Backend>,
+    ) -> Result<Vec<Host>, Fault> {
         let master = self.clone();
+        let mut settings = self.roster_settings.clone();
+        settings.backends = roster.map_or(settings.backends, |backend| vec![backend]);
         let select = move || {
-            let Selection { hosts, warnings, is_unlisted } = master.roster.resolve(&master.roster_settings, &target)?;
+            let Selection { hosts, warnings, is_unlisted } = master.roster.resolve(&settings, &target)?;
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             if is_unlisted && master.config.settings.flag("ssh_update_roster") {
                 hosts
@@ -126,7 +151,7 @@ impl Master {
         let matcher: Matcher = target.kind.name().parse()?;
         let test =
             target::Target::parse_delimited(matcher, &target.expression.as_str().into(), &delimiter, &self.site.opts)?;
-        let hosts = self.hosts_by_id(brine_roster::Target::all()).await?;
+        let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
 
         // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
         let tested_grain = target
@@ -162,10 +187,10 @@ impl Master {
         }
         let expression = unknown.iter().map(|host| host.id.as_str()).collect::<Vec<_>>().join(",");
         let targeted =
-            Targeted { target: Target { expression, kind: TargetKind::List }, hosts: unknown, undecided: Vec::new() };
+            Targeted { target: Target::new(expression, TargetKind::List), hosts: unknown, undecided: Vec::new() };
         let order = Order::Call { function: "grains.items".into(), args: Args::default() };
         let (watcher, mut entries) = mpsc::unbounded_channel();
-        self.run(Job { jid: None, parent: None, targeted, order, interrupt }, watcher).await?;
+        self.run(Job::new(targeted, order, interrupt), watcher).await?;
         while let Ok(entry) = entries.try_recv() {
             if let Event::Returned(HostReturn { host, value, .. }) = entry.event {
                 let grains = if let Value::Map(grains) = value { Ok(grains) } else { Err(value.to_string()) };

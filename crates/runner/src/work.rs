@@ -28,7 +28,7 @@ impl Reporter<'_> {
             Work::Call { function, args } => context.call(&function, args),
             Work::Plan(plan) => {
                 brine_engine::run(&plan, context, &brine_host::STATES, self);
-                Ok(Value::Null.into())
+                if self.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) }
             }
             Work::ListJobs => neighbours::list(),
             Work::KillJob { jid } => neighbours::kill(&jid),

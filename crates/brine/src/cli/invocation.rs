@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use brine_functions::{Args, Fault, Place};
 use brine_master::config::Settings;
+use brine_master::event::Jid;
 use brine_value::{Value, argument};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
@@ -117,4 +118,9 @@ pub fn arguments(words: &[String], settings: &Settings) -> Result<Args, Fault> {
         }
     }
     Ok(args)
+}
+
+pub fn given_jid(settings: &Settings) -> Result<Option<Jid>, Fault> {
+    let parse = |jid: String| jid.parse().map_err(|problem| settings.fault("jid", problem));
+    settings.get("jid")?.map(parse).transpose()
 }

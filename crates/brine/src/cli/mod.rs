@@ -5,6 +5,7 @@ mod interrupt;
 mod invocation;
 mod logging;
 mod printer;
+mod run;
 mod ssh;
 
 use std::ffi::OsString;
@@ -21,13 +22,13 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 type Handler = fn(Invocation) -> Result<Status, Failure>;
 
-const COMMANDS: &[(Grammar, Handler)] = &[(ssh::GRAMMAR, ssh::run)];
+const COMMANDS: &[(Grammar, Handler)] = &[(ssh::GRAMMAR, ssh::run), (run::GRAMMAR, run::run)];
 
 /// The exit statuses, which are Salt's.
 #[derive(Clone, Copy)]
 enum Status {
     Success = 0,
-    /// The job could not start at all.
+    /// The job could not start at all, or a runner failed.
     Error = 1,
     HostFailed = 20,
     Usage = 64,
@@ -47,7 +48,7 @@ impl From<Fault> for Failure {
 
 /// `words` start with the name under which the program was called.
 pub fn main(words: Vec<OsString>) -> ExitCode {
-    let status = match parse(words) {
+    let status = match with_words_from_stdin(words).and_then(parse) {
         Err(answer) => {
             let _ = answer.print();
             if answer.use_stderr() { Status::Usage } else { Status::Success }
@@ -62,6 +63,14 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
         }),
     };
     ExitCode::from(status as u8)
+}
+
+/// `--args-stdin` stands for the lines of standard input.
+fn with_words_from_stdin(mut words: Vec<OsString>) -> Result<Vec<OsString>, clap::Error> {
+    if words.iter().any(|word| word == "--args-stdin") {
+        words.extend(std::io::read_to_string(std::io::stdin())?.lines().map(OsString::from));
+    }
+    Ok(words)
 }
 
 fn parse(words: Vec<OsString>) -> Result<(&'static Grammar, Handler, ArgMatches), clap::Error> {

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use brine_functions::Fault;
 use brine_master::config::Config;
-use brine_value::Map;
+use brine_value::Value;
 
 use crate::output::{self, Format, Options, printable};
 
@@ -45,9 +45,13 @@ impl Printer {
         Ok(Self { destination: Some(destination), chosen, options, failure: None })
     }
 
-    /// Prints returns by host, in `usual` unless the user chose a format.
-    pub fn print(&mut self, returns: &Map, usual: Format) {
-        self.write(&output::render(self.chosen.unwrap_or(usual), &self.options, returns));
+    /// `usual`, unless the user chose a format.
+    pub fn format(&self, usual: Format) -> Format {
+        self.chosen.unwrap_or(usual)
+    }
+
+    pub fn print(&mut self, data: &Value, usual: Format) {
+        self.write(&output::render(self.format(usual), &self.options, data));
     }
 
     /// A job goes on when its output fails: stopping it halfway would do more harm.

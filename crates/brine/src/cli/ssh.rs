@@ -10,7 +10,7 @@ use brine_master::{Interrupt, Job, Master, Order, Target, TargetKind};
 use brine_value::Map;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::invocation::{Grammar, Invocation, arguments};
+use super::invocation::{Grammar, Invocation, arguments, given_jid};
 use super::printer::{Printer, confirm, tell};
 use super::{Failure, Status, flags, interrupt, logging, runtime};
 use crate::output::Format;
@@ -45,8 +45,7 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     }
     let config = Config::load(overrides)?;
     logging::configure(&config, "ssh_log_file")?;
-    let parse = |jid: String| jid.parse().map_err(|problem| config.settings.fault("jid", problem));
-    let jid = config.settings.get("jid")?.map(parse).transpose()?;
+    let jid = given_jid(&config.settings)?;
     let mut printer = Printer::new(&config)?;
     let master = Master::asking(config, confirm)?;
 
@@ -54,7 +53,8 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
     let targeted = runtime.block_on(master.resolve(target, interrupt.clone()))?;
     let (watcher, events) = unbounded_channel();
-    let job = Job { jid, parent: None, targeted, order, interrupt: interrupt.clone() };
+    let mut job = Job::new(targeted, order, interrupt.clone());
+    job.jid = jid;
     let running = runtime.spawn(run_and_leave_queue(master.clone(), job, watcher));
     // Printing has this thread to itself, so a slow reader holds up no host.
     let any_failed = show(events, &master.config().settings, &mut printer);
@@ -95,7 +95,7 @@ fn read_job(settings: &Settings, words: &[String]) -> Result<(Target, Order), Fa
     } else {
         Order::Call { function: first.clone(), args: arguments(rest, settings)? }
     };
-    Ok((Target { expression: expression.clone(), kind }, order))
+    Ok((Target::new(expression, kind), order))
 }
 
 /// Prints the job's events until it ends, and tells whether any host failed.
@@ -115,7 +115,7 @@ fn show(mut events: UnboundedReceiver<Entry>, settings: &Settings, printer: &mut
                 }
                 held_back.insert(host, value);
                 if !settings.flag("static") {
-                    printer.print(&std::mem::take(&mut held_back), format);
+                    printer.print(&std::mem::take(&mut held_back).into(), format);
                 }
             }
             _ => {}
@@ -123,14 +123,14 @@ fn show(mut events: UnboundedReceiver<Entry>, settings: &Settings, printer: &mut
     }
     if !held_back.is_empty() {
         held_back.sort_by_cached_key(|host, _| host.to_string());
-        printer.print(&held_back, format);
+        printer.print(&held_back.into(), format);
     }
     any_failed
 }
 
 fn list_hosts(config: Config) -> Result<Status, Failure> {
     let mut printer = Printer::new(&config)?;
-    printer.print(&Master::new(config)?.list_hosts()?, Format::Nested);
+    printer.print(&Master::new(config)?.list_hosts()?.into(), Format::Nested);
     printer.finish()?;
     Ok(Status::Success)
 }

@@ -8,27 +8,28 @@ mod pprint;
 mod table;
 mod text;
 
-use brine_value::{Map, Value, json, repr, yaml};
+use brine_value::{Value, json, repr, yaml};
 
 pub use options::{Detail, Error, Format, Indent, Options, StateOutput};
 pub use text::printable;
 
-/// What to print for `returns`, which maps each host's id to its return: whole lines, or nothing.
-pub fn render(format: Format, options: &Options, returns: &Map) -> String {
+/// What to print for `data`, which mostly maps each host's id to its return: whole lines, or nothing.
+pub fn render(format: Format, options: &Options, data: &Value) -> String {
     let pen = options.pen();
-    let whole = || Value::Map(returns.clone());
     let safe = |text: String| printable(&text).into_owned();
-    let mut text = match format {
-        Format::Nested => nested::render(pen, returns, 0),
-        Format::Highstate => highstate::render(options, returns),
-        Format::Table => table::render(pen, returns, 0).unwrap_or_else(|| nested::render(pen, returns, 0)),
-        Format::Json => as_json(&whole(), options.indent),
-        Format::Yaml => safe(as_yaml(&whole(), options.indent)),
-        Format::Txt => safe(plain::txt(returns)),
-        Format::Raw => safe(repr::repr(&whole())),
-        Format::Pprint => safe(pprint::render(&whole(), options.indent)),
-        Format::NewlineValuesOnly => safe(plain::values(&whole())),
-        Format::Quiet => String::new(),
+    let outline = || nested::render_value(pen, data);
+    let mut text = match (format, data.as_map()) {
+        (Format::Highstate, Some(returns)) => highstate::render(options, returns),
+        (Format::Table, Some(returns)) => table::render(pen, returns, 0).unwrap_or_else(outline),
+        (Format::Nested | Format::Highstate | Format::Table, _) => outline(),
+        (Format::Json, _) => as_json(data, options.indent),
+        (Format::Yaml, _) => safe(as_yaml(data, options.indent)),
+        (Format::Txt, Some(returns)) => safe(plain::txt(returns)),
+        (Format::Txt, None) => safe(data.to_string()),
+        (Format::Raw, _) => safe(repr::repr(data)),
+        (Format::Pprint, _) => safe(pprint::render(data, options.indent)),
+        (Format::NewlineValuesOnly, _) => safe(plain::values(data)),
+        (Format::Quiet, _) => String::new(),
     };
     text.truncate(text.trim_end().len());
     if !text.is_empty() {

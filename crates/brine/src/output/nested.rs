@@ -10,6 +10,12 @@ pub(super) fn render(pen: Pen, map: &Map, indent: usize) -> String {
     outline.lines.join("\n")
 }
 
+pub(super) fn render_value(pen: Pen, value: &Value) -> String {
+    let mut outline = Outline { pen, lines: Vec::new() };
+    outline.value(value, 0, "");
+    outline.lines.join("\n")
+}
+
 struct Outline {
     pen: Pen,
     lines: Vec<String>,

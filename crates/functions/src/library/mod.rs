@@ -13,6 +13,7 @@ mod paths;
 mod pillar;
 mod random;
 mod rendering;
+pub mod saltutil;
 mod serializers;
 mod tree;
 
@@ -31,6 +32,7 @@ pub static SHARED: Registry = Registry(&[
     pillar::FUNCTIONS,
     random::FUNCTIONS,
     rendering::FUNCTIONS,
+    saltutil::FUNCTIONS,
     serializers::FUNCTIONS,
     tree::FUNCTIONS,
 ]);

@@ -64,7 +64,7 @@ impl Config {
         if max_procs == 0 {
             return Err(settings.fault("ssh_max_procs", "must be at least 1"));
         }
-        let hostname = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let hostname = || format!("{}_master", rustix::system::uname().nodename().to_string_lossy());
         Ok(Self {
             id: settings.get("id")?.unwrap_or_else(hostname),
             cachedir: place("cachedir", "/var/cache/salt/master", "cache")?,

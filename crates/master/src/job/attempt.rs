@@ -83,12 +83,17 @@ impl<'a> Attempt<'a> {
         let patience = visit.job.master.config.reconnect_timeout;
         let opening = frame::encode(&Opening { job: visit.label.clone(), purpose, patience });
         let opening = opening.map_err(|cause| Error::during("cannot start the runner", cause))?;
+        let is_reconnecting = visit.give_up_at.is_some() || visit.is_connection_reused;
         visit.stage = visit.stage.max(Stage::Repeatable);
         let link = visit.within_limits(brine_thin::start(connection, &visit.reach.launch, &opening)).await?;
         let Link { reader, writer, process, warnings, .. } = link.map_err(|error| {
             let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
-            if is_resuming || is_loss(&error) { Trouble::Lost(message) } else { Error::new(message).into() }
+            if is_resuming || is_reconnecting || is_loss(&error) {
+                Trouble::Lost(message)
+            } else {
+                Error::new(message).into()
+            }
         })?;
         for message in warnings {
             visit.job.recorder.record(Event::Notice { host: visit.host.id.clone(), message });
@@ -123,6 +128,7 @@ impl<'a> Attempt<'a> {
     /// `Some` if no work is left for the host.
     async fn greet_and_prepare(&mut self) -> Result<Option<Outcome>, Trouble> {
         let Greeting { grains, boot } = self.greeting().await?;
+        self.visit.job.recorder.record(Event::Reached { host: self.visit.host.id.clone(), boot: boot.clone() });
         self.visit.boot = boot;
         if self.visit.dispatch.is_none() {
             match self.prepare(grains).await? {

@@ -1,6 +1,7 @@
 //! A job's life. The command line and every other caller build a [`Job`] and hand it to [`Master::run`].
 
 mod attempt;
+mod connections;
 mod conversation;
 mod parcel;
 mod prepare;
@@ -20,8 +21,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
-use self::recorder::Recorder;
-use self::results::Outcome;
+pub(crate) use self::connections::Connections;
+pub(crate) use self::recorder::Recorder;
+pub(crate) use self::results::{Outcome, Results};
 pub use self::task::Order;
 use self::task::Task;
 use crate::Master;
@@ -43,11 +45,17 @@ pub enum Interrupt {
 pub struct Job {
     /// One is made if none is given.
     pub jid: Option<Jid>,
-    /// The job of which this one is a step.
-    pub parent: Option<Jid>,
-    pub targeted: Targeted,
-    pub order: Order,
-    pub interrupt: watch::Receiver<Interrupt>,
+    targeted: Targeted,
+    order: Order,
+    interrupt: watch::Receiver<Interrupt>,
+    /// The job of which this one is a step, and the connections that its steps share.
+    pub(crate) parent: Option<(Jid, Arc<Connections>)>,
+}
+
+impl Job {
+    pub fn new(targeted: Targeted, order: Order, interrupt: watch::Receiver<Interrupt>) -> Self {
+        Self { jid: None, targeted, order, interrupt, parent: None }
+    }
 }
 
 /// What all the hosts of a job have in common.
@@ -58,6 +66,7 @@ struct Shared {
     sources: Sources,
     slots: Arc<Semaphore>,
     recorder: Recorder,
+    connections: Option<Arc<Connections>>,
     interrupt: watch::Receiver<Interrupt>,
 }
 
@@ -87,14 +96,18 @@ impl Master {
     /// for each host. An error means that no host was touched.
     pub async fn run(self: &Arc<Self>, job: Job, watcher: UnboundedSender<Entry>) -> Result<()> {
         let Job { jid, parent, targeted, order, interrupt } = job;
-        let (jid, log) = self.begin(jid)?;
+        let is_probe = matches!(order, Order::Probe { .. });
+        let (jid, log) = self.begin(jid, !is_probe)?;
+        let (parent, connections) = parent.unzip();
+        let slots = if is_probe { usize::MAX } else { self.config.max_procs };
         let shared = Arc::new(Shared {
             master: self.clone(),
             jid: jid.clone(),
             function: order.function().to_owned(),
             sources: Sources::new(self.site.clone()),
-            slots: Semaphore::new(self.config.max_procs.min(Semaphore::MAX_PERMITS)).into(),
+            slots: Semaphore::new(slots.min(Semaphore::MAX_PERMITS)).into(),
             recorder: Recorder::new(log, watcher),
+            connections,
             interrupt,
         });
         let Targeted { target, hosts, undecided } = targeted;
@@ -117,17 +130,24 @@ impl Master {
             Err(error) => ids.iter().for_each(|id| shared.conclude(id, Outcome::error(&error))),
         }
         shared.recorder.record(Event::Ended);
-        if let Some(Err(error)) = self.config.keep_jobs.map(|age| self.journal.prune(age)) {
-            tracing::warn!("{error}");
-        }
+        self.prune_journal();
         Ok(())
     }
 
-    pub(crate) fn begin(&self, given: Option<Jid>) -> Result<(Jid, Box<dyn JobLog>)> {
+    pub(crate) fn prune_journal(&self) {
+        if let Some(Err(error)) = self.config.keep_jobs.map(|age| self.journal.prune(age)) {
+            tracing::warn!("{error}");
+        }
+    }
+
+    pub(crate) fn begin(&self, given: Option<Jid>, is_journaled: bool) -> Result<(Jid, Option<Box<dyn JobLog>>)> {
+        if !is_journaled {
+            return Ok((given.unwrap_or_else(Jid::now), None));
+        }
         loop {
             let jid = given.clone().unwrap_or_else(Jid::now);
             match self.journal.begin(&jid)? {
-                Some(log) => return Ok((jid, log)),
+                Some(log) => return Ok((jid, Some(log))),
                 None if given.is_some() => fail!("job {jid} exists already, and is not run again"),
                 // Another job began in the same microsecond.
                 None => {}

@@ -104,6 +104,7 @@ fn compile(task: &Task, view: &HostView<'_>, machine: &Arc<RemoteMachine>) -> Re
         },
         Task::OnMaster(function, args) => return answered((function.body)(&context, args.clone())),
         Task::OnHost(function, args) => Work::Call { function: function.name.into(), args: args.clone() },
+        Task::Probe(function, args) => Work::Call { function: function.clone(), args: args.clone() },
         Task::ListJobs => Work::ListJobs,
         Task::KillJob(jid) => Work::KillJob { jid: jid.clone() },
         Task::Raw(_) => return answered(Err(Error::new("a raw command needs no runner"))),

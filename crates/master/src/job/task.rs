@@ -24,6 +24,10 @@ pub enum Order {
     },
     /// A line for the login shell.
     Raw(String),
+    /// Finds out whether hosts take jobs, and pass `check`. It takes no turn and no slot, and leaves no journal.
+    Probe {
+        check: Option<String>,
+    },
 }
 
 impl Order {
@@ -31,12 +35,15 @@ impl Order {
         match self {
             Self::Call { function, .. } => function,
             Self::Raw(_) => "ssh._raw",
+            Self::Probe { check: None } => "test.ping",
+            Self::Probe { check: Some(_) } => "cmd.run_all",
         }
     }
 
-    pub(super) fn arguments(&self) -> Vec<Value> {
+    pub(crate) fn arguments(&self) -> Vec<Value> {
         match self {
             Self::Raw(line) => vec![line.into()],
+            Self::Probe { check } => check.iter().map(Into::into).collect(),
             Self::Call { args, .. } => {
                 let named = Some(args.named.clone()).filter(|named| !named.is_empty());
                 args.positional.iter().cloned().chain(named.map(Value::Map)).collect()
@@ -51,6 +58,7 @@ pub enum Task {
     /// Needs no more of the host than its grains.
     OnMaster(&'static Function, Args),
     OnHost(&'static Function, Args),
+    Probe(String, Args),
     ListJobs,
     KillJob(String),
 }
@@ -60,6 +68,9 @@ impl Task {
     pub fn new(order: Order) -> Result<Self> {
         let (name, args) = match order {
             Order::Raw(line) => return Ok(Self::Raw(line)),
+            Order::Probe { .. } => {
+                return Ok(Self::Probe(order.function().into(), Args::positional(order.arguments())));
+            }
             Order::Call { function, args } => (function, args),
         };
         let in_call = |error| Error::during(&name, error);
@@ -85,7 +96,7 @@ impl Task {
         match self {
             Self::States(request) => request.runs_states(),
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access == Access::Changes,
-            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+            Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
 
@@ -98,7 +109,7 @@ impl Task {
         match self {
             Self::States(_) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
-            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+            Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
 
@@ -108,7 +119,7 @@ impl Task {
             Self::States(_) => true,
             Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
             Self::OnHost(function, args) => renders_template(function, args),
-            Self::Raw(_) | Self::ListJobs | Self::KillJob(_) => false,
+            Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
 }

@@ -18,7 +18,7 @@ use super::reach::{Reach, Route};
 use super::results::{Outcome, Results, Unseen};
 use super::task::Task;
 use super::{Interrupt, Shared};
-use crate::event::{Event, HostReturn};
+use crate::event::{Event, HostReturn, ReturnKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -54,6 +54,8 @@ pub struct Visit {
     /// When to stop trying, while the connection is lost.
     pub give_up_at: Option<Instant>,
     pub queue_deadline: Option<Instant>,
+    /// An earlier step left the connection, so it may have died since.
+    pub is_connection_reused: bool,
 }
 
 /// Always records a return, and does so before the next job gets the host.
@@ -106,6 +108,7 @@ impl Visit {
             results: Results::default(),
             boot: String::new(),
             give_up_at: None,
+            is_connection_reused: false,
             job,
             task,
             host,
@@ -172,7 +175,7 @@ impl Visit {
                 Err(Trouble::Lost(cause)) => cause,
             };
             let patience = job.master.config.reconnect_timeout;
-            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) {
+            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) || matches!(*self.task, Task::Probe(..)) {
                 break (cause, Unseen::NotRun);
             } else if self.give_up_at.is_none() {
                 let message = format!("{cause}; reconnecting for up to {} s", patience.as_secs());
@@ -189,15 +192,26 @@ impl Visit {
             pause = LONGEST_PAUSE.min(pause * 2);
         };
         let results = std::mem::take(&mut self.results);
-        let outcome = if self.stage == Stage::Sent { results.cut_short(&cause, unseen) } else { Outcome::error(cause) };
+        let outcome = match self.stage {
+            Stage::Sent => results.cut_short(&cause, unseen),
+            Stage::Unreached => Outcome { kind: ReturnKind::Unreachable, ..Outcome::error(cause) },
+            _ => Outcome::error(cause),
+        };
         job.conclude(&self.host.id, outcome);
     }
 
     /// `Ok` once the host's return is recorded.
     async fn try_once(&mut self) -> Result<(), Trouble> {
-        let connection = self.within_limits(self.connect()).await?;
-        let connection = connection.map_err(|error| Trouble::Lost(format!("{}: {error}", error.stage())))?;
-        if self.stage == Stage::Unreached {
+        let kept = self.job.connections.as_ref().and_then(|kept| kept.take(&self.host));
+        self.is_connection_reused = kept.is_some();
+        let connection = match kept {
+            Some(connection) => connection,
+            None => {
+                let connection = self.within_limits(self.connect()).await?;
+                connection.map_err(|error| Trouble::Lost(format!("{}: {error}", error.stage())))?
+            }
+        };
+        if self.stage == Stage::Unreached && !self.is_connection_reused {
             self.within_limits(self.pave_the_way(&connection)).await??;
         }
         let task = self.task.clone();
@@ -205,7 +219,13 @@ impl Visit {
             Task::Raw(line) => self.run_raw(&connection, line).await,
             _ => Attempt::make(self, &connection).await,
         };
-        connection.close().await;
+        let spare = match self.job.connections.as_ref().filter(|_| outcome.is_ok()) {
+            Some(kept) => kept.keep(&self.host, connection),
+            None => Some(connection),
+        };
+        if let Some(connection) = spare {
+            connection.close().await;
+        }
         outcome
     }
 
