@@ -1,3 +1,5 @@
+#![cfg(test)]
+
 use brine_functions::target::{Subject, Target};
 use brine_value::{Map, yaml};
 
