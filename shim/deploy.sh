@@ -56,7 +56,7 @@ install() (
   { mkdir -p "$version" && chmod 700 "$version" && mv -f "$aside/brine-runner" "$version/"; } || refuse "cannot rename"
 )
 
-for tool in ls mkdir rm mv chmod cat head uname sha256sum gzip tar $([ "$encoding" = raw ] || echo base64); do
+for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip tar $([ "$encoding" = raw ] || echo base64); do
   command -v "$tool" >/dev/null || { say lacks "$tool"; exit 127; }
 done
 

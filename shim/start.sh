@@ -1,8 +1,8 @@
-# shellcheck shell=sh disable=SC3067
+# shellcheck shell=sh disable=SC3065,SC3067
 # Finds the runner and becomes it. This much travels on the command line; deploy.sh follows only when it is needed.
 #
 # Both files are folded into one line, since csh allows no other: keep each comment on a line of its own, and each
-# command on one line. `test -O` is not POSIX, but dash, bash, ksh and busybox all have it.
+# command on one line. `test -O` and `-k` are not POSIX, but dash, bash, ksh and busybox all have them.
 marker=$1 version=$2 size=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8
 start=$PWD
 own=.brine-${LOGNAME:-${USER:-user}}
@@ -30,7 +30,8 @@ run() {
   "$@"
   status=$?
   ./brine-runner --wipe
-  rmdir "$thin_dir" 2>/dev/null
+  # A sticky folder is one that all share, such as /tmp.
+  [ -k "$thin_dir" ] || rmdir "$thin_dir" 2>/dev/null
   exit "$status"
 }
 

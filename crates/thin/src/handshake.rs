@@ -180,6 +180,7 @@ async fn scan(reader: &mut ChannelReader, line: &mut Vec<u8>, marker: &str, proc
         }
         let text = printable(&std::mem::take(line));
         match text.rsplit_once(&prefix) {
+            // The marker is also in the command, which sudo quotes when it refuses.
             Some((_, message)) if !text.contains("/bin/sh -c") => return Heard::Message(message.trim_end().to_owned()),
             _ => process.push_stderr(text.as_bytes()),
         }

@@ -145,6 +145,9 @@ async fn a_wipe_spares_only_what_is_in_use() {
     assert!(!host.path("thin").exists());
     assert!(host.visit().await);
     assert!(!host.path("thin").exists());
+    host.shell("mkdir -m 1777 thin");
+    host.visit().await;
+    assert_eq!(host.shell("ls -A thin"), "");
 }
 
 #[tokio::test]

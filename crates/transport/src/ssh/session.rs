@@ -133,12 +133,11 @@ async fn receive(
     let mut exit = Exit::Lost;
     while let Some(message) = channel.wait().await {
         match message {
-            ChannelMsg::Data { data } => {
+            ChannelMsg::Data { data } => match stdout.write_all(&data).await {
+                Ok(()) => {}
                 // With the reader gone, closing the channel is what stops a command that prints for ever.
-                if stdout.write_all(&data).await.is_err() {
-                    break;
-                }
-            }
+                Err(_) => break,
+            },
             ChannelMsg::ExtendedData { data, .. } => process.push_stderr(&data),
             ChannelMsg::Eof => drop(stdout.shutdown().await),
             ChannelMsg::ExitStatus { exit_status } => exit = Exit::Code(exit_status),

@@ -37,6 +37,19 @@ async fn a_closed_port_and_a_silent_one() {
 }
 
 #[tokio::test]
+async fn an_ipv6_address_with_or_without_brackets() {
+    if TcpListener::bind("[::1]:0").await.is_err() {
+        return eprintln!("skipped: this machine has no IPv6");
+    }
+    let server = sshd!("AddressFamily inet6");
+    server.know(&format!("[::1]:{} {}", server.port, server.public("host")));
+    let jump = format!("ProxyJump={}@[::1]:{}", server.user, server.port);
+    for options in [&["HostName=::1"][..], &["HostName=[::1]"], &["HostName=::1", &jump]] {
+        assert_reaches(&server.options(options)).await;
+    }
+}
+
+#[tokio::test]
 async fn a_connection_dropped_by_max_startups_is_tried_again() {
     let server = sshd!("MaxStartups 1");
     let mut squatter = TcpStream::connect(("127.0.0.1", server.port)).await.unwrap();

@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 const SSHD: &str = "/usr/sbin/sshd";
 
+type Log = Arc<Mutex<Vec<String>>>;
+
 /// Starts a server with these lines of configuration, or skips the test.
 macro_rules! sshd {
     ($($line:expr),*) => {
@@ -36,7 +38,7 @@ impl Drop for Daemon {
 pub struct Sshd {
     pub port: u16,
     pub user: String,
-    log: Arc<Mutex<Vec<String>>>,
+    log: Log,
     _daemon: Daemon,
     folder: TempDir,
 }
@@ -57,8 +59,9 @@ impl Sshd {
              ssh-keygen -qs ca -I host -h -n 127.0.0.1 host.pub; cp id.pub authorized_keys",
         );
         let at = folder.path().display();
+        let address = if extra.contains(&"AddressFamily inet6") { "::1" } else { "127.0.0.1" };
         let config = format!(
-            "{}\nListenAddress 127.0.0.1\nHostKey {at}/host\nHostKey {at}/host_ecdsa\nHostCertificate {at}/host-cert.pub\n\
+            "{}\nListenAddress {address}\nHostKey {at}/host\nHostKey {at}/host_ecdsa\nHostCertificate {at}/host-cert.pub\n\
              AuthorizedKeysFile {at}/authorized_keys\nTrustedUserCAKeys {at}/ca.pub\nStrictModes no\nPidFile none\n\
              PasswordAuthentication no\nKbdInteractiveAuthentication no\nSetEnv HOME={at}\n",
             extra.join("\n")
@@ -118,7 +121,7 @@ impl Sshd {
     }
 }
 
-fn listen(folder: &Path) -> Option<(u16, Daemon, Arc<Mutex<Vec<String>>>)> {
+fn listen(folder: &Path) -> Option<(u16, Daemon, Log)> {
     let port = free_port();
     let mut sshd = Command::new(SSHD);
     sshd.args(["-D", "-e", "-p", &port.to_string(), "-f"]).arg(folder.join("sshd_config")).stderr(Stdio::piped());
