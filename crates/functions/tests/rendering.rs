@@ -26,7 +26,8 @@ impl Machine for Failing {
 fn host(files: &[(&str, &str)]) -> Context {
     let pillar = yaml::load("{app: {conf: {size: 1}}, other: 2}").unwrap().as_map().unwrap().clone();
     let files = Arc::new(MemoryFiles::of(files.iter().copied()));
-    Context { pillar: pillar.into(), ..Context::new("web1", files, Arc::new(Failing)) }
+    let opts = map! { "__master_opts__" => Map::new() }.into();
+    Context { pillar: pillar.into(), opts, ..Context::new("web1", files, Arc::new(Failing)) }
 }
 
 fn inline(content: &(impl AsRef<[u8]> + ?Sized)) -> Input<'_> {
@@ -118,10 +119,11 @@ fn salt_knows_its_functions() {
 }
 
 #[test]
-fn a_failed_call_stops_a_state_file_but_no_file_template() {
+fn a_failed_call_stops_only_a_hosts_state_file() {
     let (context, text) = (host(&[]), "{{ salt.cmd.run() }}");
     assert!(fault(&context, text).contains("cmd.run: the call failed and returned 'oops'"));
     assert_eq!(Renderer::new(&context).template(inline(text), &Map::new()).unwrap(), b"oops");
+    assert_eq!(value(&Context { opts: Arc::default(), ..context }, text), "oops");
 }
 
 #[test]

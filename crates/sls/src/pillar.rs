@@ -48,7 +48,7 @@ pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn Extern
         add_externals(&mut pillar, &context, &mut faults);
         context.pillar = Arc::new(pillar.clone());
     }
-    let tree = Tree::new(&context, files);
+    let tree = Tree::of_pillar(&context, files);
     let (selection, optional) = select(&tree, &context, options, &settings, &mut faults);
     let mut loader = Loader { tree: &tree, settings: &settings, faults: &mut faults, optional, seen: HashMap::new() };
     for mention in selection.values().flatten() {

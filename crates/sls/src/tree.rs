@@ -25,8 +25,12 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(context: &Context, files: Arc<dyn Files>) -> Self {
-        Self { renderer: Renderer::for_tree(context, files.clone()), files }
+    pub fn of_states(context: &Context) -> Self {
+        Self { renderer: Renderer::new(context), files: context.files.clone() }
+    }
+
+    pub fn of_pillar(context: &Context, files: Arc<dyn Files>) -> Self {
+        Self { renderer: Renderer::for_pillar(context, files.clone()), files }
     }
 
     /// `base` comes first.

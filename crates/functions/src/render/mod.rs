@@ -54,8 +54,10 @@ impl Input<'_> {
 /// What is being rendered. Salt renders each in another process, and their functions differ a little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// A host's SLS and top files, for which salt-ssh has functions of its own.
     States,
-    Pillar,
+    /// Pillar and orchestration files.
+    Master,
     FileTemplate,
 }
 
@@ -83,13 +85,15 @@ impl Renderer {
     pub fn new(context: &Context) -> Self {
         let [grains, pillar, opts] =
             [&context.grains, &context.pillar, &context.opts].map(|map| Root::new(map.clone()));
+        // Only a host's options hold the master's.
+        let role = if context.opts.contains_key("__master_opts__") { Role::States } else { Role::Master };
         let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
-        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role: Role::States, depth: 0 }
+        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0 }
     }
 
-    /// For pillar: takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
-    pub fn for_tree(context: &Context, tree: Arc<dyn Files>) -> Self {
-        Self { tree, role: Role::Pillar, ..Self::new(context) }
+    /// Takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
+    pub fn for_pillar(context: &Context, tree: Arc<dyn Files>) -> Self {
+        Self { tree, role: Role::Master, ..Self::new(context) }
     }
 
     /// Passes a data file through the renderers that its first line names. `sls` is its dotted name, and empty for a

@@ -27,7 +27,7 @@ impl Request {
         opts.extend(map! { "test" => settings.test, "saltenv" => settings.saltenv.clone() });
         opts.extend(self.options.pillarenv.iter().map(|pillarenv| ("pillarenv".into(), pillarenv.into())));
 
-        let tree = Tree::new(&context, context.files.clone());
+        let tree = Tree::of_states(&context);
         let mut compiler =
             Compiler { request: self, context: &context, library, settings, tree, faults: Faults::default() };
         let prepared = compiler.pursue_goal();
