@@ -32,6 +32,11 @@ pub trait Observer: Sync {
 
     /// The machine's grains as they are now, for `reload_grains`.
     fn reread_grains(&self) -> Result<Map>;
+
+    /// Whether a step has set a grain since this was last asked, which has the same effect as `reload_grains`.
+    fn have_grains_changed(&self) -> bool {
+        false
+    }
 }
 
 /// Runs `plan` on this machine. The results go to `observer` as they come.
@@ -178,7 +183,7 @@ impl Run<'_> {
         let blank = StateResult::new(step, number, Report::failed(""));
         let start = Instant::now();
         let Answer { mut report, name, .. } = work();
-        if step.flag("reload_grains") {
+        if self.observer.have_grains_changed() || step.flag("reload_grains") {
             match self.observer.reread_grains() {
                 Ok(grains) => self.context.lock().unwrap_or_else(PoisonError::into_inner).grains = Arc::new(grains),
                 Err(error) => report.warnings.push(format!("The grains could not be reloaded: {error}")),

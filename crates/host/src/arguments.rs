@@ -69,7 +69,7 @@ impl AbsolutePath {
         Self::new(self.path.join(relative))
     }
 
-    fn new(given: PathBuf) -> Self {
+    pub fn new(given: PathBuf) -> Self {
         Self { path: given.components().collect(), given }
     }
 }

@@ -6,7 +6,9 @@
 
 mod access;
 pub mod accounts;
+mod archive;
 mod arguments;
+mod cache;
 mod checksum;
 mod control;
 mod debconf;
@@ -17,9 +19,11 @@ mod functions;
 pub mod grains;
 mod invocation;
 mod machine;
+mod network;
 mod packages;
 mod pattern;
 pub mod process;
+mod settings;
 mod source;
 mod states;
 mod template;

@@ -6,7 +6,7 @@ use brine_functions::render::{Input, Renderer};
 use brine_functions::{Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
 use brine_value::Map;
 
-use crate::fs::OrCannot;
+use crate::network::http::redact;
 use crate::source::{Location, Source};
 
 /// A request to render with Jinja, and the variables for it.
@@ -34,11 +34,11 @@ impl Template {
 
     pub fn render(&self, context: &Context, source: &Source) -> Result<Vec<u8>> {
         match &source.location {
-            Location::Tree(place, _) => self.render_input(context, Input::File(place)),
-            Location::Local(path) => {
-                let content = std::fs::read(path).or_cannot("read", path)?;
-                self.render_input(context, Input::Inline { name: &path.to_string_lossy(), content: &content })
-            }
+            Location::Tree(place, ..) => self.render_input(context, Input::File(place)),
+            _ => self.render_input(
+                context,
+                Input::Inline { name: &redact(&source.address), content: &source.read(context)? },
+            ),
         }
     }
 

@@ -73,6 +73,10 @@ impl Observer for Reporter<'_> {
         self.link.is_stopping()
     }
 
+    fn have_grains_changed(&self) -> bool {
+        brine_host::grains::take_change()
+    }
+
     fn reread_grains(&self) -> Result<Map> {
         let mut grains = brine_host::grains::collect();
         grains.extend(self.extra_grains.clone());

@@ -1,11 +1,28 @@
 //! Execution functions, one module for each of Salt's.
 
 mod cmd;
+mod cp;
+mod cron;
 mod debconf;
+mod disk;
+mod dnsutil;
 mod environ;
 mod file;
+mod grains;
+mod hosts;
+mod http;
+mod ini;
+mod iptables;
+mod kmod;
+mod locale;
+mod mount;
+mod network;
 mod pkg;
+mod status;
+mod sysctl;
+mod system;
 mod test;
+mod timezone;
 mod user;
 
 use brine_functions::Registry;
@@ -13,10 +30,27 @@ use brine_functions::Registry;
 #[rustfmt::skip]
 pub static FUNCTIONS: Registry = Registry(&[
     cmd::FUNCTIONS,
+    cp::FUNCTIONS,
+    cron::FUNCTIONS,
     debconf::FUNCTIONS,
+    disk::FUNCTIONS,
+    dnsutil::FUNCTIONS,
     environ::FUNCTIONS,
     file::FUNCTIONS,
+    grains::FUNCTIONS,
+    hosts::FUNCTIONS,
+    http::FUNCTIONS,
+    ini::FUNCTIONS,
+    iptables::FUNCTIONS,
+    kmod::FUNCTIONS,
+    locale::FUNCTIONS,
+    mount::FUNCTIONS,
+    network::FUNCTIONS,
     pkg::FUNCTIONS,
+    status::FUNCTIONS,
+    sysctl::FUNCTIONS,
+    system::FUNCTIONS,
     test::FUNCTIONS,
+    timezone::FUNCTIONS,
     user::FUNCTIONS,
 ]);

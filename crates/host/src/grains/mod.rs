@@ -6,6 +6,7 @@ mod names;
 mod network;
 mod os;
 mod platform;
+pub(crate) mod store;
 
 use std::path::Path;
 
@@ -13,6 +14,7 @@ use brine_value::{Map, Value, map, yaml};
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
+pub use self::store::take_change;
 use crate::accounts::{Account, Group, User};
 use crate::fs::read_or_empty;
 

@@ -6,23 +6,17 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use brine_value::{Map, Value, map};
 
 use crate::fs::read_or_empty;
-
-#[derive(Default)]
-struct Interface {
-    name: String,
-    hardware_address: Option<[u8; 6]>,
-    addresses: Vec<IpAddr>,
-}
+use crate::network::interfaces::{self, Interface};
 
 pub fn collect() -> Map {
-    let interfaces = interfaces();
+    let interfaces = interfaces::all();
+    let addresses = |interface: &Interface| Vec::from_iter(interface.addresses.iter().map(|own| own.net.addr()));
     let by_interface = |keep: fn(&&IpAddr) -> bool| -> Map {
-        interfaces.iter().map(|interface| (&interface.name, texts(interface.addresses.iter().filter(keep)))).collect()
+        interfaces.iter().map(|interface| (&interface.name, texts(addresses(interface).iter().filter(keep)))).collect()
     };
-    let all: BTreeSet<_> = interfaces.iter().flat_map(|interface| &interface.addresses).collect();
-    let hardware = interfaces.iter().filter_map(|interface| {
-        Some((&interface.name, interface.hardware_address?.map(|byte| format!("{byte:02x}")).join(":")))
-    });
+    let all: BTreeSet<_> = interfaces.iter().flat_map(addresses).collect();
+    let hardware =
+        interfaces.iter().filter_map(|interface| Some((&interface.name, interface.hardware_address.as_ref()?)));
     let gateways =
         [ipv4_gateway(&read_or_empty("/proc/net/route")), ipv6_gateway(&read_or_empty("/proc/net/ipv6_route"))];
     // Salt has true for a default route that names no gateway.
@@ -31,8 +25,8 @@ pub fn collect() -> Map {
         other => other.is_some().into(),
     });
     map! {
-        "ipv4" => texts(all.iter().copied().filter(|address| address.is_ipv4())),
-        "ipv6" => texts(all.iter().copied().filter(|address| address.is_ipv6())),
+        "ipv4" => texts(all.iter().filter(|address| address.is_ipv4())),
+        "ipv6" => texts(all.iter().filter(|address| address.is_ipv6())),
         "ip_interfaces" => by_interface(|_| true),
         "ip4_interfaces" => by_interface(|address| address.is_ipv4()),
         "ip6_interfaces" => by_interface(|address| address.is_ipv6()),
@@ -45,23 +39,6 @@ pub fn collect() -> Map {
 
 pub fn texts<'a>(addresses: impl Iterator<Item = &'a IpAddr>) -> Value {
     addresses.map(IpAddr::to_string).collect()
-}
-
-fn interfaces() -> Vec<Interface> {
-    let mut interfaces: Vec<Interface> = Vec::new();
-    for entry in nix::ifaddrs::getifaddrs().into_iter().flatten() {
-        // `eth0:1` is a label on one of eth0's addresses.
-        let name = entry.interface_name.split(':').next().unwrap_or_default();
-        let position = interfaces.iter().position(|known| known.name == name).unwrap_or_else(|| {
-            interfaces.push(Interface { name: name.to_owned(), ..Interface::default() });
-            interfaces.len() - 1
-        });
-        let (interface, Some(address)) = (&mut interfaces[position], entry.address) else { continue };
-        interface.addresses.extend(address.as_sockaddr_in().map(|address| IpAddr::from(address.ip())));
-        interface.addresses.extend(address.as_sockaddr_in6().map(|address| IpAddr::from(address.ip())));
-        interface.hardware_address = interface.hardware_address.or_else(|| address.as_link_addr()?.addr());
-    }
-    interfaces
 }
 
 fn ipv4_gateway(routes: &str) -> Option<IpAddr> {

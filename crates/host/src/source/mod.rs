@@ -12,22 +12,24 @@ use brine_functions::{Context, Error, Result, TreePath, fail};
 pub use request::{Address, Request};
 
 use crate::checksum::{Algorithm, Checksum};
-use crate::fs::{self, Mode, OrCannot};
+use crate::fs::{self, Draft, Mode, OrCannot, Permissions};
+use crate::network::http::{Download, is_web_address};
 
-/// A file that exists, and that a `source` argument named.
+/// A file that a `source` argument named. It exists, unless it is on the web: that shows when it is first read.
 #[derive(Clone, Debug)]
 pub struct Source {
     /// As it was written.
     pub address: String,
     pub location: Location,
-    pub size: u64,
     pub mode: Mode,
 }
 
 #[derive(Clone, Debug)]
 pub enum Location {
-    Tree(TreePath, Checksum),
+    /// With its checksum and size.
+    Tree(TreePath, Checksum, u64),
     Local(PathBuf),
+    Web(Download),
 }
 
 impl Source {
@@ -40,8 +42,9 @@ impl Source {
         let path = Path::new(address.strip_prefix("file://").unwrap_or(address));
         match address.split_once("://") {
             _ if path.is_absolute() => Self::local(address, path),
-            Some((scheme, _)) => Self::remote(scheme),
-            None => fail!("the source '{address}' is neither a salt:// address nor an absolute path"),
+            _ if is_web_address(address) => Ok(Some(Self::on_web(address, Download::new(context, address, true)?))),
+            Some((scheme, _)) => fail!("brine does not support {scheme}:// sources"),
+            None => fail!("the source '{address}' is neither an address such as salt://… nor an absolute path"),
         }
     }
 
@@ -52,8 +55,7 @@ impl Source {
     pub fn in_tree(context: &Context, place: TreePath) -> Result<Option<Self>> {
         Ok(context.files.info(&place)?.map(|FileInfo { size, sha256, mode }| Self {
             address: place.to_string(),
-            location: Location::Tree(place, Checksum::new(Algorithm::Sha256, &sha256)),
-            size,
+            location: Location::Tree(place, Checksum::new(Algorithm::Sha256, &sha256), size),
             mode: Mode::new(mode),
         }))
     }
@@ -62,21 +64,49 @@ impl Source {
         Ok(fs::stat(path)?.filter(|found| !found.is_dir()).map(|found| Self {
             address: address.to_owned(),
             location: Location::Local(path.to_owned()),
-            size: found.len(),
             mode: Mode::of(&found),
         }))
     }
 
-    /// Every other kind of address ends up here.
-    fn remote(scheme: &str) -> Result<Option<Self>> {
-        fail!("brine does not support {scheme}:// sources")
+    fn on_web(address: &str, download: Download) -> Self {
+        Self { address: address.to_owned(), location: Location::Web(download), mode: Mode::for_new_file() }
+    }
+
+    pub fn file_name(&self) -> &str {
+        file_name(&self.address)
+    }
+
+    /// Its checksum, if that is known without its content.
+    pub fn checksum(&self) -> Option<&Checksum> {
+        match &self.location {
+            Location::Tree(_, checksum, _) => Some(checksum),
+            Location::Local(_) => None,
+            Location::Web(download) => download.checksum.as_ref(),
+        }
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        let path = match &self.location {
+            Location::Tree(.., size) => return Ok(*size),
+            Location::Local(path) => path,
+            Location::Web(download) => download.path()?,
+        };
+        Ok(path.metadata().or_cannot("examine", path)?.len())
+    }
+
+    /// Its size, if that is known without a download.
+    pub fn known_size(&self) -> Option<u64> {
+        if let Location::Web(_) = self.location { None } else { self.size().ok() }
     }
 
     /// Whether the file at `path` has this content. No content crosses the connection for that.
     pub fn equals_file(&self, path: &Path) -> Result<bool> {
         match &self.location {
-            Location::Tree(_, checksum) => checksum.matches_file(path),
+            Location::Tree(_, checksum, _) | Location::Web(Download { checksum: Some(checksum), .. }) => {
+                checksum.matches_file(path)
+            }
             Location::Local(own) => Algorithm::Sha256.of_file(own)?.matches_file(path),
+            Location::Web(download) => Algorithm::Sha256.of_file(download.path()?)?.matches_file(path),
         }
     }
 
@@ -87,13 +117,26 @@ impl Source {
     }
 
     pub fn copy_to(&self, context: &Context, destination: &mut dyn Write) -> Result<()> {
-        match &self.location {
-            Location::Tree(place, _) => context.files.copy(place, destination),
-            Location::Local(path) => {
-                File::open(path).and_then(|mut file| io::copy(&mut file, destination)).map(drop).or_cannot("copy", path)
-            }
-        }
+        let path = match &self.location {
+            Location::Tree(place, ..) => return context.files.copy(place, destination),
+            Location::Local(path) => path,
+            Location::Web(download) => download.path()?,
+        };
+        File::open(path).and_then(|mut file| io::copy(&mut file, destination)).map(drop).or_cannot("copy", path)
     }
+
+    /// Makes the file at `path` a copy, all at once.
+    pub fn save_as(&self, context: &Context, path: &Path) -> Result<()> {
+        let mut draft = Draft::new(path)?;
+        self.copy_to(context, &mut draft)?;
+        draft.commit(Permissions::default())
+    }
+}
+
+/// The last part of an address's path. It is never `..` or empty.
+fn file_name(address: &str) -> &str {
+    let path = if Path::new(address).is_absolute() { address } else { address.split('?').next().unwrap_or_default() };
+    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or("index")
 }
 
 fn not_found(context: &Context, address: &str) -> Error {

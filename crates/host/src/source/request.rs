@@ -1,11 +1,14 @@
 //! Choosing among the sources that a state lists, and checking the one chosen.
 
+use std::path::Path;
+
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Context, Error, Result, fail};
 use brine_value::Value;
 
-use super::{Location, Source, not_found};
+use super::{Location, Source, file_name, not_found};
 use crate::checksum::Checksum;
+use crate::network::http::{Download, is_web_address, redact};
 
 /// One item of a `source` list: an address, or a mapping from an address to its hash.
 #[derive(Clone, Debug)]
@@ -34,35 +37,61 @@ pub struct Request {
     /// The name to look for in such a list.
     pub hash_name: Option<String>,
     pub skip_verify: bool,
+    /// Whether a download can do without a hash. One that is given is still checked.
+    pub is_hash_optional: bool,
+    /// Salt's `verify_ssl: False`.
+    pub trusts_any_server: bool,
 }
 
 impl Request {
     pub fn resolve(&self, context: &Context) -> Result<Source> {
-        for address in &self.addresses {
-            if let Some(source) = Source::find(context, &address.url)? {
-                let hash = address.hash.as_ref().or(self.hash.as_ref()).filter(|hash| !hash.is_empty());
-                if let Some(hash) = hash.filter(|_| !self.skip_verify) {
-                    self.verify(context, &source, hash)?;
-                }
-                return Ok(source);
-            }
-        }
-        match self.addresses.as_slice() {
-            [only] => Err(not_found(context, &only.url)),
-            all => {
-                let urls: Vec<_> = all.iter().map(|address| address.url.as_str()).collect();
+        match (self.find(context)?, self.addresses.as_slice()) {
+            (Some(source), _) => Ok(source),
+            (None, [only]) => Err(not_found(context, &only.url)),
+            (None, all) => {
+                let urls: Vec<_> = all.iter().map(|address| redact(&address.url)).collect();
                 fail!("none of the specified sources were found: {}", urls.join(", "))
             }
         }
     }
 
-    /// As in Salt, the tree is trusted, and a hash for one of its files has no effect.
-    fn verify(&self, context: &Context, source: &Source, hash: &str) -> Result<()> {
-        let Location::Local(path) = &source.location else { return Ok(()) };
-        let expected = self.expected(context, &source.address, hash)?;
+    pub fn find(&self, context: &Context) -> Result<Option<Source>> {
+        for Address { url, hash } in &self.addresses {
+            let hash = hash.as_ref().or(self.hash.as_ref()).filter(|hash| !hash.is_empty() && !self.skip_verify);
+            let Some(source) = self.locate(context, url)? else { continue };
+            return match (source.location, hash) {
+                (Location::Web(_), None) if !self.skip_verify && !self.is_hash_optional => {
+                    fail!("{} cannot be verified; set source_hash, or set skip_verify to True", redact(url))
+                }
+                (Location::Web(mut download), Some(hash)) => {
+                    download.checksum = Some(self.expected(context, url, hash)?);
+                    Ok(Some(Source::on_web(url, download)))
+                }
+                (Location::Local(path), Some(hash)) => {
+                    self.verify(context, url, &path, hash)?;
+                    Ok(Some(Source { location: Location::Local(path), ..source }))
+                }
+                // As in Salt, the tree is trusted, and a hash for one of its files has no effect.
+                (location, _) => Ok(Some(Source { location, ..source })),
+            };
+        }
+        Ok(None)
+    }
+
+    /// A server is asked whether it has the file only if there is a choice.
+    fn locate(&self, context: &Context, url: &str) -> Result<Option<Source>> {
+        if !is_web_address(url) {
+            return Source::find(context, url);
+        }
+        let download = Download::new(context, url, !self.trusts_any_server)?;
+        Ok((self.addresses.len() == 1 || download.exists()).then(|| Source::on_web(url, download)))
+    }
+
+    fn verify(&self, context: &Context, address: &str, path: &Path, hash: &str) -> Result<()> {
+        let expected = self.expected(context, address, hash)?;
         let actual = expected.algorithm.of_file(path)?;
         if actual != expected {
-            fail!("the checksum of {} is {actual}, but source_hash says {expected}", source.address);
+            fail!("the checksum of {address} is {actual}, but source_hash says {expected}");
         }
         Ok(())
     }
@@ -74,9 +103,13 @@ impl Request {
         if !hash.contains('/') {
             fail!("the source_hash '{hash}' is neither a checksum nor the address of a list of them");
         }
-        let list = Source::require(context, hash)?.read(context)?;
-        let name = self.hash_name.as_deref().or(address.rsplit('/').next()).unwrap_or_default();
-        Checksum::in_list(&String::from_utf8_lossy(&list), &[name])
-            .ok_or_else(|| Error::new(format!("{hash} has no checksum for {name}")))
+        let list = if is_web_address(hash) {
+            Source::on_web(hash, Download::new(context, hash, !self.trusts_any_server)?)
+        } else {
+            Source::require(context, hash)?
+        };
+        let name = self.hash_name.as_deref().unwrap_or_else(|| file_name(address));
+        Checksum::in_list(&String::from_utf8_lossy(&list.read(context)?), &[name])
+            .ok_or_else(|| Error::new(format!("{} has no checksum for {name}", redact(hash))))
     }
 }

@@ -1,23 +1,52 @@
 //! States, one module for each of Salt's.
 
+mod apache;
+mod archive;
+mod change;
 mod cmd;
+mod cron;
 mod debconf;
 mod file;
+mod grains;
+mod host;
+mod http;
+mod ini;
+mod iptables;
+mod kmod;
+mod locale;
+mod module;
+mod mount;
 mod pkg;
+mod sysctl;
 mod test;
 #[cfg(test)]
 pub mod testing;
+mod timezone;
 
 use brine_engine::{Intent, Library, Report, Turn, Verdict};
 use brine_functions::Result;
 
 #[rustfmt::skip]
 pub static STATES: Library = Library(&[
+    apache::STATES,
+    archive::STATES,
     cmd::STATES,
+    cron::STATES,
     debconf::STATES,
     file::STATES,
+    grains::STATES,
+    host::STATES,
+    http::STATES,
+    ini::STATES,
+    iptables::STATES,
+    kmod::STATES,
+    locale::STATES,
+    module::STATES,
+    mount::STATES,
     pkg::STATES,
+    sysctl::STATES,
     test::STATES,
+    timezone::STATES,
 ]);
 
 /// Has `amendment` touch up the report that `verdict` leads to, be it a preview or the real one.

@@ -20,18 +20,22 @@ pub enum Content {
 }
 
 impl Content {
-    fn size(&self) -> u64 {
+    fn size(&self) -> Result<u64> {
         match self {
-            Self::Bytes(bytes) => bytes.len() as u64,
-            Self::Source(source) => source.size,
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
+            Self::Source(source) => source.size(),
         }
     }
 
     /// The sizes of files in `/proc` and `/sys` mean nothing, so only a large one settles the matter.
     pub fn equals_file(&self, path: &Path, found: &Metadata) -> Result<bool> {
         match self {
-            _ if found.len() != self.size() && found.len() > DIFF_LIMIT => Ok(false),
-            Self::Bytes(bytes) => Ok(read_start(path, self.size() + 1)? == *bytes),
+            Self::Bytes(bytes) => Ok(read_start(path, self.size()? + 1)? == *bytes),
+            Self::Source(source)
+                if found.len() > DIFF_LIMIT && source.known_size().is_some_and(|size| size != found.len()) =>
+            {
+                Ok(false)
+            }
             Self::Source(source) => source.equals_file(path),
         }
     }
@@ -39,7 +43,7 @@ impl Content {
     /// How this differs from the file at `old`, or from an empty one. What it fetches for that, it keeps.
     pub fn diff(&mut self, context: &Context, old: Option<&Path>) -> Result<String> {
         let old = old.map(|path| read_start(path, DIFF_LIMIT + 1)).transpose()?.unwrap_or_default();
-        if old.len() as u64 > DIFF_LIMIT || self.size() > DIFF_LIMIT {
+        if old.len() as u64 > DIFF_LIMIT || self.size()? > DIFF_LIMIT {
             return Ok(if diff::is_binary(&old) { "Replace binary file" } else { "Replace large file" }.into());
         }
         let new = match self {

@@ -86,10 +86,10 @@ arguments! {
         tmp_ext: String = String::new(),
         /// brine keeps no copy of a source on the host.
         _keep_source: Ignored,
-        /// Only for sources that brine does not support.
-        _verify_ssl: Ignored,
-        /// Only for sources that brine does not support.
-        _use_etag: Ignored,
+        /// Whether an HTTPS server's certificate has to be valid.
+        verify_ssl: bool = true,
+        /// Whether a download can do without `source_hash`. It is then fetched on every run.
+        use_etag: bool = false,
         _selinux: Unsupported,
         _signature: Unsupported,
         _source_hash_sig: Unsupported,
@@ -186,6 +186,8 @@ impl Managed {
             hash: self.source_hash,
             hash_name: self.source_hash_name,
             skip_verify: self.skip_verify,
+            is_hash_optional: self.use_etag,
+            trusts_any_server: !self.verify_ssl,
         };
         let source = (sets_content && !request.addresses.is_empty()).then(|| request.resolve(context)).transpose()?;
         let mode = self.mode.and_then(|mode| mode.resolve(source.as_ref()));

@@ -44,6 +44,7 @@ pub fn check(turn: &Turn<'_>, state: Patch) -> Result<Verdict> {
         hash: state.source_hash,
         hash_name: state.source_hash_name,
         skip_verify: state.skip_verify,
+        ..Request::default()
     };
     let source = request.resolve(turn.context)?;
     let patch = match Template::new(state.template.as_deref(), [state.defaults, state.context])? {

@@ -1,0 +1,28 @@
+use std::net::IpAddr;
+
+use brine_functions::arguments::Unsupported;
+use brine_functions::{Context, Function, arguments, functions};
+use brine_value::Value;
+
+use crate::network::resolve;
+
+pub const FUNCTIONS: &[Function] = functions! {
+    /// The IPv4 addresses of a name.
+    "dnsutil.A" => |_: &Context, query: Lookup| Ok(query.addresses(IpAddr::is_ipv4)), Bare;
+    /// The IPv6 addresses of a name.
+    "dnsutil.AAAA" => |_: &Context, query: Lookup| Ok(query.addresses(IpAddr::is_ipv6)), Bare;
+};
+
+arguments! {
+    struct Lookup {
+        /// The name.
+        host: String,
+        _nameserver: Unsupported,
+    }
+}
+
+impl Lookup {
+    fn addresses(&self, family: fn(&IpAddr) -> bool) -> Value {
+        resolve(&self.host).into_iter().filter(family).map(|address| address.to_string()).collect()
+    }
+}

@@ -1,0 +1,28 @@
+use brine_functions::{Context, Function, Result, arguments, functions};
+
+use crate::settings::Effect;
+use crate::settings::locale::{self, Generate, SetDefault};
+
+pub const FUNCTIONS: &[Function] = functions! {
+    /// The locales that the machine has.
+    "locale.list_avail" => |_: &Context, (): ()| locale::available(), Bare;
+    /// Whether the machine has a locale.
+    "locale.avail" => |_: &Context, name: Name| locale::is_available(&name.locale), Bare;
+    /// The machine's `LANG`.
+    "locale.get_locale" => |context: &Context, (): ()| Ok(locale::default(context)), Reads;
+    /// Sets the machine's `LANG`.
+    "locale.set_locale" => set_locale, Changes;
+    /// Generates a locale.
+    "locale.gen_locale" => |_: &Context, name: Name| Generate(name.locale).perform().map(|()| true), Changes;
+};
+
+arguments! {
+    struct Name {
+        /// The locale, such as `en_US.UTF-8`.
+        locale: String,
+    }
+}
+
+fn set_locale(context: &Context, name: Name) -> Result<bool> {
+    SetDefault::new(context, &name.locale)?.perform().map(|()| true)
+}

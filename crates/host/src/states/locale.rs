@@ -1,0 +1,35 @@
+use brine_engine::{State, Turn, Verdict, states};
+use brine_functions::{Result, arguments};
+use brine_value::map;
+
+use super::change::Change;
+use crate::settings::locale::{self, Generate, SetDefault};
+
+pub const STATES: &[State] = states! {
+    /// Generates a locale that the machine lacks.
+    "locale.present" => present;
+    /// Sets the machine's `LANG`.
+    "locale.system" => system;
+};
+
+arguments! {
+    struct Locale {
+        /// The locale, such as `en_US.UTF-8`.
+        name: String,
+    }
+}
+
+fn present(_: &Turn<'_>, Locale { name }: Locale) -> Result<Verdict> {
+    if locale::is_available(&name)? {
+        return Ok(Verdict::unchanged(format!("Locale {name} is already present")));
+    }
+    Ok(Change::new(Generate(name.clone()), format!("Locale {name}"), "generated").reporting(map! { "locale" => name }))
+}
+
+fn system(turn: &Turn<'_>, Locale { name }: Locale) -> Result<Verdict> {
+    let subject = format!("System locale {name}");
+    if locale::default(turn.context) == name {
+        return Ok(Verdict::unchanged(format!("{subject} already set")));
+    }
+    Ok(Change::new(SetDefault::new(turn.context, &name)?, subject, "set").reporting(map! { "locale" => name }))
+}

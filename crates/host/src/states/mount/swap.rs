@@ -1,0 +1,64 @@
+use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_functions::{Result, arguments};
+use brine_value::Map;
+
+use super::{default_config, persist_word};
+use crate::arguments::AbsolutePath;
+use crate::process::Command;
+use crate::settings::fstab::{Edit, Entry, Fstab, MatchOn};
+use crate::settings::{Effect, mounts};
+
+arguments! {
+    pub struct Swap {
+        /// The device or file.
+        name: String,
+        /// Whether to record it in the fstab.
+        persist: bool = true,
+        /// The fstab.
+        config: AbsolutePath = default_config(),
+    }
+}
+
+pub fn check(_: &Turn<'_>, state: Swap) -> Result<Verdict> {
+    let (point, fstype) = ("none".into(), "swap".into());
+    let wanted = Entry { device: state.name, point, fstype, options: Vec::new(), dump: 0, pass: 0 }.tidied()?;
+    let mut fstab = Fstab::read(&state.config)?;
+    let edit = state.persist.then(|| fstab.set(&wanted, &MatchOn::default())).flatten();
+    let activates = mounts::swap(&wanted.device)?.is_none();
+    if edit.is_none() && !activates {
+        return Ok(Verdict::unchanged(format!("Swap {} already active", wanted.device)));
+    }
+    Ok(Verdict::pending(Work { device: wanted.device, activates, record: edit.map(|edit| (edit, fstab)) }))
+}
+
+struct Work {
+    device: String,
+    activates: bool,
+    record: Option<(Edit, Fstab)>,
+}
+
+impl Work {
+    fn summary(&self, tense: &str) -> String {
+        let actions = [self.activates.then_some("activated"), self.record.as_ref().map(|_| "recorded in the fstab")];
+        format!("Swap {} {tense} {}", self.device, actions.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+    }
+}
+
+impl Intent for Work {
+    fn preview(&self) -> Report {
+        Report::would_change(self.summary("would be"))
+    }
+
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        let (summary, mut changes) = (self.summary("was"), Map::new());
+        if self.activates {
+            Command::new("swapon").args(["--", &self.device]).perform()?;
+            changes = mounts::swap(&self.device)?.unwrap_or_default();
+        }
+        if let Some((edit, fstab)) = self.record {
+            fstab.perform()?;
+            changes.insert("persist", persist_word(edit));
+        }
+        Ok(Report::succeeded(summary).with_changes(changes))
+    }
+}

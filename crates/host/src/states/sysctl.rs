@@ -1,0 +1,33 @@
+use brine_engine::{State, Turn, Verdict, states};
+use brine_functions::arguments::FromArgument;
+use brine_functions::{Result, arguments};
+use brine_value::{Value, map};
+
+use super::change::Change;
+use crate::arguments::AbsolutePath;
+use crate::settings::sysctl;
+
+pub const STATES: &[State] = states! {
+    /// Sets a kernel parameter, now and for later boots.
+    "sysctl.present" => present;
+};
+
+arguments! {
+    struct Present {
+        /// The parameter, such as `vm.swappiness`.
+        name: String,
+        /// Its value.
+        value: Value,
+        /// The file to record it in: by default `/etc/sysctl.d/99-salt.conf` under systemd, else `/etc/sysctl.conf`.
+        config: Option<AbsolutePath>,
+    }
+}
+
+fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+    let value = String::from_argument(state.value.clone())?;
+    let subject = format!("Sysctl value {} = {value}", state.name);
+    Ok(match sysctl::persist(&state.name, &value, state.config.as_deref())? {
+        None => Verdict::unchanged(format!("{subject} is already set")),
+        Some(effect) => Change::new(effect, subject, "set").reporting(map! { state.name => state.value }),
+    })
+}
