@@ -38,7 +38,8 @@ impl TreePath {
     pub fn from_url(url: &str, default_saltenv: &str) -> Option<Result<Self>> {
         let address = url.strip_prefix(SCHEME)?;
         let (path, saltenv) = address.split_once("?saltenv=").unwrap_or((address, default_saltenv));
-        Some(Self::new(saltenv, path))
+        // Salt's escape for a name that holds a `?`.
+        Some(Self::new(saltenv, path.strip_prefix('|').unwrap_or(path)))
     }
 
     pub fn saltenv(&self) -> &str {
@@ -172,6 +173,7 @@ mod tests {
         let parse = |url| TreePath::from_url(url, "base").map(|parsed| parsed.map(|place| place.to_string()));
         assert_eq!(parse("salt:///a/./b/../c?saltenv=dev"), Some(Ok("salt://a/c?saltenv=dev".into())));
         assert_eq!(parse("salt://a/../../etc"), Some(Err(Error::new("'a/../../etc' leads out of the tree"))));
+        assert_eq!(parse("salt://|a/?b"), Some(Ok("salt://a/?b".into())));
         assert_eq!(parse("/etc/hosts"), None);
     }
 }
