@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use brine_functions::arguments::{IgnoredKeywords, Keywords, Rest};
+use brine_functions::arguments::{Keywords, Rest};
 use brine_functions::{Context, Error, Function, Result, Return, arguments, functions};
 use brine_value::{Map, Value, map, repr};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// Returns true, to show that the host answers.
-    "test.ping" => |_: &Context, _: Anything| Ok(true), Bare;
+    "test.ping" => |_: &Context, ()| Ok(true), Bare;
     /// Returns true.
     "test.true" => |_: &Context, ()| Ok(true), Bare;
     /// Returns false.
@@ -38,10 +38,6 @@ pub const FUNCTIONS: &[Function] = functions! {
 };
 
 arguments! {
-    struct Anything {
-        _others: IgnoredKeywords,
-    }
-
     struct Echo {
         /// What to return.
         text: Value,
