@@ -78,7 +78,8 @@ impl Results {
     }
 
     fn states(self, is_incomplete: bool) -> Outcome {
-        let failed = is_incomplete || self.finished.iter().any(StateResult::failed);
+        // As in Salt, a run with no states fails: most often the top file has missed the host.
+        let failed = is_incomplete || self.finished.is_empty() || self.finished.iter().any(StateResult::failed);
         Outcome { value: StateResult::collect(&self.finished), failed, kind: ReturnKind::States }
     }
 }
