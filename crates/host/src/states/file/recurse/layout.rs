@@ -9,6 +9,8 @@ use crate::pattern::PathPatterns;
 
 pub enum Item {
     Folder,
+    /// A folder that holds no file itself. Salt creates it on the way down, but does not manage it.
+    Passage,
     File(TreePath),
     /// With its target.
     Link(String),
@@ -42,7 +44,7 @@ impl Layout {
             };
             let listing = context.files.list(&top)?;
             if *listing != Listing::default() {
-                layout.0.insert(String::new(), Item::Folder);
+                layout.0.entry(String::new()).or_insert(Item::Passage);
                 layout.add(&top, &listing, selection)?;
                 if !merge {
                     break;
@@ -71,7 +73,12 @@ impl Layout {
         for (path, item) in items {
             let Some(relative) = path.strip_prefix(&prefix) else { continue };
             if selection.admits(relative)? && self.has_room_for(relative) {
-                self.0.extend(ancestors(relative).map(|folder| (folder.to_owned(), Item::Folder)));
+                for folder in ancestors(relative) {
+                    self.0.entry(folder.to_owned()).or_insert(Item::Passage);
+                }
+                if matches!(item, Item::File(_)) {
+                    self.0.insert(ancestors(relative).last().unwrap_or_default().to_owned(), Item::Folder);
+                }
                 self.0.insert(relative.to_owned(), item);
             }
         }
@@ -80,7 +87,7 @@ impl Layout {
 
     fn has_room_for(&self, relative: &str) -> bool {
         !self.0.contains_key(relative)
-            && ancestors(relative).all(|up| matches!(self.0.get(up), None | Some(Item::Folder)))
+            && ancestors(relative).all(|up| matches!(self.0.get(up), None | Some(Item::Folder | Item::Passage)))
     }
 }
 

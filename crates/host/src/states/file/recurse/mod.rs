@@ -115,7 +115,8 @@ pub fn check(turn: &Turn<'_>, mut state: Recurse) -> Result<Verdict> {
         let name = state.name.child(&relative);
         let key = shown(&name);
         let task = match item {
-            Item::Folder => state.check_folder(name),
+            Item::Passage if name.is_dir() || fs::lstat(&name)?.is_none() => continue,
+            Item::Folder | Item::Passage => state.check_folder(name),
             Item::File(place) => state.check_file(turn, name, place, template.as_ref()),
             Item::Link(target) => state.check_link(name, target),
         };

@@ -65,6 +65,13 @@ fn recurse_mirrors_what_is_selected_and_cleans_the_rest() {
 }
 
 #[test]
+fn recurse_leaves_the_mode_of_a_folder_that_only_holds_folders() {
+    let scratch = Scratch::with_tree("mkdir -p d/a", &[("s/a/b/c/f", "")]);
+    scratch.converge("file.recurse", "name: @/d, source: 'salt://s', dir_mode: 700, file_mode: 600");
+    assert_eq!(scratch.listing(), "d d755,d/a d755,d/a/b d700,d/a/b/c d700,d/a/b/c/f f600");
+}
+
+#[test]
 fn tidied_goes_by_age_size_and_name() {
     let scratch = Scratch::new("mkdir d; touch new.log; touch -d '9 days ago' d/old.log old.txt; seq 999 >big.log");
     let args = r"name: @, age: 7, size: 1KiB, time_comparison: mtime, matches: ['.*\.log']";

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use brine_engine::Outcome;
 use brine_value::map;
 
+use crate::fs::Flags;
 use crate::states::testing::Scratch;
 
 #[test]
@@ -93,6 +94,17 @@ fn check_cmd_sees_the_new_content_under_the_given_suffix() {
     let check = r#"'sh -c "case $0 in *.conf) grep -qx good $0;; *) false;; esac"'"#;
     scratch.converge("file.managed", &format!("name: @/f, contents: good, tmp_ext: .conf, check_cmd: {check}"));
     assert_eq!(scratch.sh("cat f"), "good\n");
+}
+
+#[test]
+fn attributes_are_set_and_outlast_new_content() {
+    let scratch = Scratch::new("touch f");
+    if Flags::of(scratch.expand("@/f").as_ref()).is_err() {
+        return eprintln!("skipped: the temporary folder has no attributes");
+    }
+    scratch.converge("file.managed", "name: @/f, attrs: d");
+    scratch.converge("file.managed", "name: @/f, attrs: d, contents: new");
+    assert!(Flags::of(scratch.expand("@/f").as_ref()).unwrap().to_string().contains('d'));
 }
 
 #[test]
