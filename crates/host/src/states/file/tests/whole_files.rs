@@ -65,7 +65,7 @@ fn what_cannot_be_done_fails_and_leaves_the_old_file() {
     let wrong_hash = format!("source: @/seed, source_hash: md5={}", "0".repeat(32));
     for (args, cause) in [
         ("source: 'salt://none'", "Source file salt://none not found in saltenv 'base'"),
-        ("source: 'https://localhost/a'", "brine does not support https:// sources"),
+        ("source: 's3://bucket/a'", "brine does not support s3:// sources"),
         (&wrong_hash, "but source_hash says 0000"),
         ("contents: x, source: @/seed", "only one of"),
         ("contents_pillar: none", "Pillar none does not exist"),
