@@ -69,7 +69,10 @@ impl Draft {
     fn replace(mut self, old: &Metadata, permissions: Permissions) -> io::Result<()> {
         if self.is_beside_target && old.is_file() {
             match self.take_over(permissions.or(Permissions::of(old))) {
-                Ok(()) => return Ok(self.file.disable_cleanup(true)),
+                Ok(()) => {
+                    self.file.disable_cleanup(true);
+                    return Ok(());
+                }
                 Err(cause) if matches!(cause.kind(), ErrorKind::ResourceBusy | ErrorKind::PermissionDenied) => {}
                 Err(cause) => return Err(cause),
             }
