@@ -121,3 +121,16 @@ impl FromArgument for BackupSuffix {
 pub fn shown(path: &Path) -> String {
     path.display().to_string()
 }
+
+/// A flag for which Salt reads text too: `'true'` in any case and numbers above zero are on, and all other text is off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch(pub bool);
+
+impl FromArgument for Switch {
+    fn from_argument(value: Value) -> Result<Self> {
+        Ok(Self(match value.as_str() {
+            Some(text) => text.trim().parse().map_or(text.eq_ignore_ascii_case("true"), |number: f64| number > 0.0),
+            None => value.is_truthy(),
+        }))
+    }
+}

@@ -42,22 +42,26 @@ impl FromArgument for Algorithm {
 
 impl Algorithm {
     pub fn of_file(self, path: &Path) -> Result<Checksum> {
+        File::open(path).and_then(|file| self.of_stream(file)).or_cannot("read", path)
+    }
+
+    pub fn of_stream(self, stream: impl Read) -> io::Result<Checksum> {
         let digest = match self {
-            Self::Md5 => digest::<md5::Md5>,
-            Self::Sha1 => digest::<sha1::Sha1>,
-            Self::Sha224 => digest::<sha2::Sha224>,
-            Self::Sha256 => digest::<sha2::Sha256>,
-            Self::Sha384 => digest::<sha2::Sha384>,
-            Self::Sha512 => digest::<sha2::Sha512>,
+            Self::Md5 => digest::<md5::Md5>(stream),
+            Self::Sha1 => digest::<sha1::Sha1>(stream),
+            Self::Sha224 => digest::<sha2::Sha224>(stream),
+            Self::Sha256 => digest::<sha2::Sha256>(stream),
+            Self::Sha384 => digest::<sha2::Sha384>(stream),
+            Self::Sha512 => digest::<sha2::Sha512>(stream),
         };
-        Ok(Checksum::new(self, &File::open(path).and_then(digest).or_cannot("read", path)?))
+        Ok(Checksum::new(self, &digest?))
     }
 }
 
-fn digest<D: Digest>(mut file: File) -> io::Result<Vec<u8>> {
+fn digest<D: Digest>(mut stream: impl Read) -> io::Result<Vec<u8>> {
     let (mut digest, mut buffer) = (D::new(), [0; 32 << 10]);
     loop {
-        match file.read(&mut buffer) {
+        match stream.read(&mut buffer) {
             Ok(0) => return Ok(digest.finalize().to_vec()),
             Ok(count) => digest.update(&buffer[..count]),
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}

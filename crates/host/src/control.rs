@@ -38,6 +38,14 @@ pub fn field<'a>(paragraph: &'a str, name: &str) -> Option<&'a str> {
     items(paragraph).find_map(|item| value_of(item, name))
 }
 
+/// The paragraph with a field set or removed, and without the blank lines after it.
+pub fn with_field(paragraph: &str, name: &str, value: Option<&str>) -> String {
+    let mut new = value.map(|value| format!("{name}: {value}"));
+    let edit = |item: &str| if value_of(item, name).is_some() { new.take() } else { Some(item.trim_end().to_owned()) };
+    let kept: Vec<_> = items(paragraph.trim_end()).filter_map(edit).collect();
+    kept.into_iter().chain(new).map(|item| item + "\n").collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

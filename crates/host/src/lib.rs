@@ -6,6 +6,7 @@
 
 mod access;
 pub mod accounts;
+mod alternatives;
 mod archive;
 mod arguments;
 mod cache;
@@ -20,12 +21,14 @@ pub mod grains;
 mod invocation;
 mod machine;
 mod network;
+mod openssh;
 mod packages;
 mod pattern;
 pub mod process;
 mod settings;
 mod source;
 mod states;
+mod systemd;
 mod template;
 mod text;
 

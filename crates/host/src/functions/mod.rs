@@ -1,5 +1,6 @@
 //! Execution functions, one module for each of Salt's.
 
+mod alternatives;
 mod cmd;
 mod cp;
 mod cron;
@@ -9,6 +10,7 @@ mod dnsutil;
 mod environ;
 mod file;
 mod grains;
+mod group;
 mod hosts;
 mod http;
 mod ini;
@@ -18,6 +20,9 @@ mod locale;
 mod mount;
 mod network;
 mod pkg;
+mod service;
+mod shadow;
+mod ssh;
 mod status;
 mod sysctl;
 mod system;
@@ -29,6 +34,7 @@ use brine_functions::Registry;
 
 #[rustfmt::skip]
 pub static FUNCTIONS: Registry = Registry(&[
+    alternatives::FUNCTIONS,
     cmd::FUNCTIONS,
     cp::FUNCTIONS,
     cron::FUNCTIONS,
@@ -38,6 +44,7 @@ pub static FUNCTIONS: Registry = Registry(&[
     environ::FUNCTIONS,
     file::FUNCTIONS,
     grains::FUNCTIONS,
+    group::FUNCTIONS,
     hosts::FUNCTIONS,
     http::FUNCTIONS,
     ini::FUNCTIONS,
@@ -47,6 +54,9 @@ pub static FUNCTIONS: Registry = Registry(&[
     mount::FUNCTIONS,
     network::FUNCTIONS,
     pkg::FUNCTIONS,
+    service::FUNCTIONS,
+    shadow::FUNCTIONS,
+    ssh::FUNCTIONS,
     status::FUNCTIONS,
     sysctl::FUNCTIONS,
     system::FUNCTIONS,

@@ -8,6 +8,7 @@ mod manager;
 mod options;
 mod request;
 mod rpm;
+pub mod sources;
 mod version;
 mod zypper;
 

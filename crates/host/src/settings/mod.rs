@@ -48,7 +48,7 @@ impl<First: Effect, Second: Effect> Effect for (First, Second) {
     }
 }
 
-fn runs_systemd() -> bool {
+pub fn runs_systemd() -> bool {
     Path::new("/run/systemd/system").is_dir()
 }
 

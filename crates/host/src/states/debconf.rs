@@ -1,5 +1,5 @@
 use brine_engine::{Intent, Report, State, Turn, Verdict, states};
-use brine_functions::arguments::{FromArgument, IgnoredKeywords};
+use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
 
@@ -24,7 +24,7 @@ arguments! {
 
     struct SetFile {
         /// It only names the state.
-        _name: brine_functions::arguments::Ignored,
+        _name: Ignored,
         /// The file's address.
         source: String,
         /// `jinja` to render the file first.

@@ -1,13 +1,17 @@
 //! States, one module for each of Salt's.
 
+mod alias;
+mod alternatives;
 mod apache;
 mod archive;
+mod awaited;
 mod change;
 mod cmd;
 mod cron;
 mod debconf;
 mod file;
 mod grains;
+mod group;
 mod host;
 mod http;
 mod ini;
@@ -17,17 +21,24 @@ mod locale;
 mod module;
 mod mount;
 mod pkg;
+mod pkgrepo;
+mod service;
+mod ssh_auth;
+mod ssh_known_hosts;
 mod sysctl;
 mod test;
 #[cfg(test)]
 pub mod testing;
 mod timezone;
+mod user;
 
 use brine_engine::{Intent, Library, Report, Turn, Verdict};
 use brine_functions::Result;
 
 #[rustfmt::skip]
 pub static STATES: Library = Library(&[
+    alias::STATES,
+    alternatives::STATES,
     apache::STATES,
     archive::STATES,
     cmd::STATES,
@@ -35,6 +46,7 @@ pub static STATES: Library = Library(&[
     debconf::STATES,
     file::STATES,
     grains::STATES,
+    group::STATES,
     host::STATES,
     http::STATES,
     ini::STATES,
@@ -44,9 +56,14 @@ pub static STATES: Library = Library(&[
     module::STATES,
     mount::STATES,
     pkg::STATES,
+    pkgrepo::STATES,
+    service::STATES,
+    ssh_auth::STATES,
+    ssh_known_hosts::STATES,
     sysctl::STATES,
     test::STATES,
     timezone::STATES,
+    user::STATES,
 ]);
 
 /// Has `amendment` touch up the report that `verdict` leads to, be it a preview or the real one.

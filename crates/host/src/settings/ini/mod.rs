@@ -54,7 +54,7 @@ impl Ini {
         text.trim_start_matches('\n').to_owned()
     }
 
-    fn open(&mut self, name: &str) -> &mut Section {
+    pub fn open(&mut self, name: &str) -> &mut Section {
         let position = self.sections.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
             self.sections.push((name.to_owned(), Section::default()));
             self.sections.len() - 1

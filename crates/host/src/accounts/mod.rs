@@ -1,6 +1,10 @@
 //! Users and groups. They are read afresh each time, since any state may have changed them: from the files first,
 //! then from `getent` where the machine has other sources.
 
+pub mod crypt;
+pub mod shadow;
+pub mod tools;
+
 use std::path::PathBuf;
 use std::time::Duration;
 

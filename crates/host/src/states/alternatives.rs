@@ -1,0 +1,96 @@
+use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_functions::{Result, arguments};
+use brine_value::map;
+
+use super::awaited::Awaited;
+use super::change::Change;
+use crate::alternatives::Alternative;
+use crate::settings::Effect;
+
+pub const STATES: &[State] = states! {
+    /// Registers a program as one of the alternatives for a name.
+    "alternatives.install" => install;
+    /// Takes a program off the alternatives for a name.
+    "alternatives.remove" => remove;
+    /// Chooses one of the alternatives.
+    "alternatives.set" => set;
+    /// Leaves the choice to the priorities.
+    "alternatives.auto" => auto;
+};
+
+arguments! {
+    struct Install {
+        /// The name, such as `editor`.
+        name: String,
+        /// The link that users run, such as `/usr/bin/editor`.
+        link: String,
+        /// The program.
+        path: String,
+        /// The highest is chosen, unless one has been set.
+        priority: i64,
+    }
+
+    struct Choice {
+        /// The name, such as `editor`.
+        name: String,
+        /// The program.
+        path: String,
+    }
+
+    struct Auto {
+        /// The name, such as `editor`.
+        name: String,
+    }
+}
+
+fn install(_: &Turn<'_>, Install { name, link, path, priority }: Install) -> Result<Verdict> {
+    let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative {path} for {name}"));
+    if alternative.display()?.offers(&path) {
+        return Ok(Verdict::unchanged(format!("{subject} is already registered")));
+    }
+    let change = Change::new(alternative.install(&link, &path, priority), subject, "registered");
+    Ok(change.reporting(map! { "name" => name, "link" => link, "path" => path, "priority" => priority }))
+}
+
+fn remove(_: &Turn<'_>, state: Choice) -> Result<Verdict> {
+    if !Alternative::new(&state.name)?.display()?.offers(&state.path) {
+        return Ok(Verdict::unchanged(format!("Alternative {} for {} is already absent", state.path, state.name)));
+    }
+    Ok(Verdict::pending(Removal(state)))
+}
+
+struct Removal(Choice);
+
+impl Intent for Removal {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("Alternative {} for {} would be removed", self.0.path, self.0.name))
+    }
+
+    /// Its change is the program that the name leads to afterwards.
+    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+        let Choice { name, path } = self.0;
+        let alternative = Alternative::new(&name)?;
+        alternative.remove(&path).perform()?;
+        Ok(Report::succeeded(format!("Alternative {path} for {name} was removed"))
+            .with_changes(map! { "path" => alternative.current() }))
+    }
+}
+
+fn set(_: &Turn<'_>, Choice { name, path }: Choice) -> Result<Verdict> {
+    let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative for {name}"));
+    if alternative.current().as_ref() == Some(&path) {
+        return Ok(Verdict::unchanged(format!("{subject} is already set to {path}")));
+    }
+    if !alternative.display()?.offers(&path) {
+        return Ok(Awaited::or_fail(format!("{path} is not an alternative for {name}")));
+    }
+    Ok(Change::new(alternative.set(&path), subject, &format!("set to {path}")).reporting(map! { "path" => path }))
+}
+
+fn auto(_: &Turn<'_>, Auto { name }: Auto) -> Result<Verdict> {
+    let alternative = Alternative::new(&name)?;
+    if alternative.display()?.is_auto() {
+        return Ok(Verdict::unchanged(format!("{name} is already in auto mode")));
+    }
+    Ok(Change::new(alternative.auto(), &name, "put in auto mode").reporting(map! { "result" => "auto" }))
+}
