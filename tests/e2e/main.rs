@@ -1,10 +1,14 @@
 //! The end-to-end tests: every case under `tests/cases`, and the scenarios that a case cannot state.
 
+mod background;
 mod case;
 mod essence;
+mod faults;
 mod fleet;
+mod orchestration;
 mod scenarios;
 mod site;
+mod soak;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -22,9 +26,14 @@ fn main() -> Result<ExitCode> {
         let name = path.strip_prefix(&folder)?.with_extension("");
         trials.push(on_fleet(&name.to_string_lossy(), move || case::check(&path)));
     }
+    trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
     trials.extend([
+        on_fleet("turns/soak", soak::run),
         on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),
         on_fleet("turns/eight-masters", scenarios::eight_masters_take_turns),
+        on_fleet("orchestrate/one-host", orchestration::parallel_steps_on_one_host_queue),
+        on_fleet("orchestrate/restarts", orchestration::restarts_and_reboots_are_waited_out),
+        on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),
         Trial::test("readme/example", || scenarios::example_needs_no_root().map_err(failure)),
     ]);
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

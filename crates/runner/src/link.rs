@@ -17,6 +17,8 @@ use crate::lock::Held;
 
 /// How long progress may wait for more to share its packet.
 const GATHER: Duration = Duration::from_millis(10);
+/// A master whose connection is still open may only be busy, however short its patience.
+const LEAST_SILENCE: Duration = Duration::from_secs(60);
 /// How often a question that is waiting looks for a newer connection.
 const RECHECK: Duration = Duration::from_millis(100);
 /// Bounds the memory of a stream that arrives faster than it is written.
@@ -48,6 +50,7 @@ struct Line {
     /// Every frame of progress, for a master that comes back.
     history: Vec<Arc<[u8]>>,
     heard: Instant,
+    is_open: bool,
 }
 
 pub struct Link {
@@ -70,7 +73,13 @@ pub fn encode(message: &ToMaster) -> Result<Arc<[u8]>> {
 impl Link {
     pub fn new(patience: Duration) -> (Arc<Self>, Receiver<Incoming>) {
         let (wake, incoming) = mpsc::channel();
-        let line = Mutex::new(Line { connection: None, generation: 0, history: Vec::new(), heard: Instant::now() });
+        let line = Mutex::new(Line {
+            connection: None,
+            generation: 0,
+            history: Vec::new(),
+            heard: Instant::now(),
+            is_open: false,
+        });
         (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), patience, wake }), incoming)
     }
 
@@ -85,7 +94,7 @@ impl Link {
         }
         line.connection = Some(Connection { outbox, written, answers: Arc::new(answers.into()) });
         line.generation += 1;
-        line.heard = Instant::now();
+        (line.heard, line.is_open) = (Instant::now(), true);
         let (link, generation) = (self.clone(), line.generation);
         thread::spawn(move || link.read_all(streams.input, &answer_sink, generation));
         thread::spawn(move || {
@@ -106,7 +115,9 @@ impl Link {
                 other => drop(self.wake.send(Incoming::Message(other.into()))),
             }
         }
-        if locked(&self.line).generation == generation {
+        let mut line = locked(&self.line);
+        if line.generation == generation {
+            (line.heard, line.is_open) = (Instant::now(), false);
             let _ = self.wake.send(Incoming::Disconnected);
         }
     }
@@ -121,7 +132,8 @@ impl Link {
     }
 
     pub fn is_master_silent(&self) -> bool {
-        locked(&self.line).heard.elapsed() > self.patience
+        let line = locked(&self.line);
+        line.heard.elapsed() > if line.is_open { self.patience.max(LEAST_SILENCE) } else { self.patience }
     }
 
     pub fn send(&self, message: &ToMaster) -> Result<()> {
@@ -173,7 +185,7 @@ impl Link {
         let connection = locked(&self.line).connection.take();
         if let Some(Connection { outbox, written, .. }) = connection {
             drop(outbox);
-            let _ = written.recv_timeout(self.patience);
+            let _ = written.recv_timeout(LEAST_SILENCE);
         }
     }
 }

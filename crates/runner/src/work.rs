@@ -1,6 +1,7 @@
 //! Does a job's work, and reports each step of it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use brine_engine::{Observer, StateResult, Step};
 use brine_functions::{Context, Error, Result, Return};
@@ -27,7 +28,10 @@ impl Reporter<'_> {
         call(|| match work {
             Work::Call { function, args } => context.call(&function, args),
             Work::Plan(plan) => {
-                brine_engine::run(&plan, context, &brine_host::STATES, self);
+                let mut context = context.clone();
+                // File templates can ask whether this is a test.
+                Arc::make_mut(&mut context.opts).insert("test", plan.test);
+                brine_engine::run(&plan, &context, &brine_host::STATES, self);
                 if self.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) }
             }
             Work::ListJobs => neighbours::list(),

@@ -86,7 +86,7 @@ impl<'a> Attempt<'a> {
         let is_reconnecting = visit.give_up_at.is_some() || visit.is_connection_reused;
         visit.stage = visit.stage.max(Stage::Repeatable);
         let link = visit.within_limits(brine_thin::start(connection, &visit.reach.launch, &opening)).await?;
-        let Link { reader, writer, process, warnings, .. } = link.map_err(|error| {
+        let Link { reader, writer, process, warnings, deployed } = link.map_err(|error| {
             let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
             if is_resuming || is_reconnecting || is_loss(&error) {
@@ -98,7 +98,8 @@ impl<'a> Attempt<'a> {
         for message in warnings {
             visit.job.recorder.record(Event::Notice { host: visit.host.id.clone(), message });
         }
-        let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), patience);
+        tracing::debug!("{}: the runner has started{}", visit.host.id, if deployed { " from a new thin" } else { "" });
+        let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone());
         Ok(Self { visit, conversation, process, is_resuming, setting: None })
     }
 
@@ -116,6 +117,7 @@ impl<'a> Attempt<'a> {
         if self.visit.task.changes_host() {
             self.visit.stage = Stage::Sent;
         }
+        tracing::debug!("{}: sending the work, {} bytes", self.visit.host.id, setting.len() + execute.len());
         self.send_after_setting(setting, execute).await;
         match self.follow().await {
             Err(Trouble::Undelivered) if !was_sent_before => {

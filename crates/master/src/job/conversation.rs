@@ -18,8 +18,8 @@ use crate::fileserver::Tree;
 const CHUNK_SIZE: u64 = 256 * 1024;
 /// With the chunk size, this bounds the memory of a stream.
 const FRAMES_AHEAD: usize = 4;
-const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
+/// A runner gives up on a master that is silent for a minute or more.
+const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub type Frame = Arc<[u8]>;
 
@@ -36,17 +36,14 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// `patience` is how long the runner bears a silent master.
     pub fn new(
         input: impl AsyncRead + Unpin + Send + 'static,
         output: impl AsyncWrite + Unpin + Send + 'static,
         tree: Arc<Tree>,
-        patience: Duration,
     ) -> Self {
         let (outbox, outgoing) = mpsc::channel(FRAMES_AHEAD);
         let (incoming, inbox) = mpsc::channel(FRAMES_AHEAD);
-        let silence = (patience / 4).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
-        let writer = tokio::spawn(async move { drop(write_all(output, outgoing, silence).await) });
+        let writer = tokio::spawn(async move { drop(write_all(output, outgoing).await) });
         let mut reader = JoinSet::new();
         reader.spawn(read_all(input, incoming, outbox.clone(), tree));
         Self { outbox, inbox, writer, _reader: reader }
@@ -79,13 +76,9 @@ impl Conversation {
     }
 }
 
-async fn write_all(
-    mut output: impl AsyncWrite + Unpin,
-    mut outgoing: Receiver<Frame>,
-    silence: Duration,
-) -> Result<(), frame::Error> {
+async fn write_all(mut output: impl AsyncWrite + Unpin, mut outgoing: Receiver<Frame>) -> Result<(), frame::Error> {
     let alive: Frame = frame::encode(&ToRunner::Alive)?.into();
-    while let Some(frame) = timeout(silence, outgoing.recv()).await.unwrap_or_else(|_| Some(alive.clone())) {
+    while let Some(frame) = timeout(HEARTBEAT, outgoing.recv()).await.unwrap_or_else(|_| Some(alive.clone())) {
         output.write_all(&frame).await?;
         if outgoing.is_empty() {
             output.flush().await?;

@@ -74,6 +74,7 @@ pub async fn visit(job: Arc<Shared>, task: Arc<Task>, host: Arc<Host>, ticket: O
 
 impl Shared {
     pub(super) fn conclude(&self, host: &str, Outcome { value, failed, kind }: Outcome) {
+        tracing::info!("{host}: job {} has {}", self.jid, if failed { "failed" } else { "succeeded" });
         self.recorder.record(Event::Returned(HostReturn { host: host.to_owned(), value, failed, kind }));
     }
 }
@@ -174,6 +175,7 @@ impl Visit {
                 Err(Trouble::Undelivered) => continue,
                 Err(Trouble::Lost(cause)) => cause,
             };
+            tracing::debug!("{}: {cause}", self.host.id);
             let patience = job.master.config.reconnect_timeout;
             if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) || matches!(*self.task, Task::Probe(..)) {
                 break (cause, Unseen::NotRun);
