@@ -122,7 +122,7 @@ fn the_orphan_of_a_killed_master_finishes_before_the_next_job() -> Result<()> {
 
 fn with_large_file(scene: &Scene) -> Result<()> {
     scene.site.write("states/large", &"0123456789abcdef".repeat(1 << 20))?;
-    scene.site.write("states/gated.sls", &format!("{GATED}/srv/large: {{file.managed: [source: salt://large]}}\n"))
+    scene.site.write("states/gated.sls", &format!("{GATED}/mnt/large: {{file.managed: [source: salt://large]}}\n"))
 }
 
 fn an_orphan_gives_up_on_a_file_and_frees_the_host() -> Result<()> {
@@ -131,7 +131,7 @@ fn an_orphan_gives_up_on_a_file_and_frees_the_host() -> Result<()> {
         scene.start_up_to_the_gate(APPLY)?.kill()?;
         scene.on_host("touch /run/open")?;
         scene.data("ssh", NEXT)?;
-        ensure!(scene.on_host("ls -A /srv")?.is_empty(), "a part of the file was left");
+        ensure!(scene.on_host("ls -A /mnt")?.is_empty(), "a part of the file was left");
         scene.expect_log("first gate last next")
     })
 }
@@ -175,10 +175,10 @@ fn a_file_goes_on_streaming_over_the_new_connection() -> Result<()> {
         with_large_file(scene)?;
         let job = scene.start_up_to_the_gate(APPLY)?;
         scene
-            .on_host(&format!("touch /run/open; until find /srv -type f -size +100k | grep -q .; do :; done; {CUT}"))?;
+            .on_host(&format!("touch /run/open; until find /mnt -type f -size +100k | grep -q .; do :; done; {CUT}"))?;
         expect_states(&job.finish()?, 0, &[RAN, RAN, RAN, (true, "updated")])?;
         let is_whole =
-            scene.on_host("yes 0123456789abcdef | tr -d '\\n' | head -c 16M | cmp - /srv/large && echo whole")?;
+            scene.on_host("yes 0123456789abcdef | tr -d '\\n' | head -c 16M | cmp - /mnt/large && echo whole")?;
         ensure!(is_whole == "whole\n", "{is_whole}");
         Ok(())
     })

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use russh::Error::{Disconnect, HUP, IO, RecvError, SendError};
 use russh::client::{self, Config, Handle};
 use tokio::time::{sleep, timeout};
 
@@ -121,7 +122,7 @@ impl<'a> Dialer<'a> {
         let address = self.options.address();
         match fault {
             Fault::HostKey(error) => error.into(),
-            Fault::Ssh(russh::Error::Disconnect | russh::Error::HUP | russh::Error::IO(_)) => {
+            Fault::Ssh(Disconnect | HUP | IO(_) | SendError | RecvError) => {
                 match lease.proxy_said().await.filter(|said| !said.is_empty()) {
                     Some(said) => Error::ProxyCommand { address, said },
                     None => Error::Dropped { address },

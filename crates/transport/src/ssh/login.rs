@@ -36,6 +36,8 @@ impl<'a> Login<'a> {
         match self.try_methods(identities, standing).await {
             Ok(true) => return Ok(()),
             Ok(false) if !self.handle.is_closed() => {}
+            // Nothing had been refused, so this is the connection's doing and worth another try.
+            _ if self.attempts.len() <= 1 => return Err(Error::Dropped { address: self.options.address() }),
             _ => self.attempts.push("the server hung up, perhaps after too many keys (see IdentitiesOnly)".to_owned()),
         }
         if self.attempts.is_empty() {

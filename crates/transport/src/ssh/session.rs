@@ -86,7 +86,11 @@ impl Session {
             Ok::<_, russh::Error>(channel.split())
         };
         let (mut incoming, outgoing) = match timeout(self.patience, request).await {
-            Ok(halves) => halves.map_err(|cause| Error::Exec { cause: printable(cause.to_string().as_bytes()) })?,
+            Ok(Ok(halves)) => halves,
+            Ok(Err(refusal @ russh::Error::ChannelOpenFailure(_))) => {
+                return Err(Error::Exec { cause: printable(refusal.to_string().as_bytes()) });
+            }
+            Ok(Err(_)) => return Err(Error::Lost),
             Err(_) => return Err(Error::Exec { cause: "the server did not open a channel in time".to_owned() }),
         };
         let keep_connected = Arc::clone(&self.handle);
