@@ -7,6 +7,7 @@
 mod access;
 pub mod accounts;
 mod alternatives;
+mod apps;
 mod archive;
 mod arguments;
 mod cache;

@@ -9,8 +9,10 @@ mod disk;
 mod dnsutil;
 mod environ;
 mod file;
+mod git;
 mod grains;
 mod group;
+mod hashutil;
 mod hosts;
 mod http;
 mod ini;
@@ -19,6 +21,7 @@ mod kmod;
 mod locale;
 mod mount;
 mod network;
+mod pip;
 mod pkg;
 mod service;
 mod shadow;
@@ -43,8 +46,10 @@ pub static FUNCTIONS: Registry = Registry(&[
     dnsutil::FUNCTIONS,
     environ::FUNCTIONS,
     file::FUNCTIONS,
+    git::FUNCTIONS,
     grains::FUNCTIONS,
     group::FUNCTIONS,
+    hashutil::FUNCTIONS,
     hosts::FUNCTIONS,
     http::FUNCTIONS,
     ini::FUNCTIONS,
@@ -53,6 +58,7 @@ pub static FUNCTIONS: Registry = Registry(&[
     locale::FUNCTIONS,
     mount::FUNCTIONS,
     network::FUNCTIONS,
+    pip::FUNCTIONS,
     pkg::FUNCTIONS,
     service::FUNCTIONS,
     shadow::FUNCTIONS,

@@ -10,6 +10,8 @@ mod cmd;
 mod cron;
 mod debconf;
 mod file;
+mod gem;
+mod git;
 mod grains;
 mod group;
 mod host;
@@ -20,8 +22,12 @@ mod kmod;
 mod locale;
 mod module;
 mod mount;
+mod mysql;
+mod npm;
+mod pip;
 mod pkg;
 mod pkgrepo;
+mod postgres;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -31,6 +37,7 @@ mod test;
 pub mod testing;
 mod timezone;
 mod user;
+mod virtualenv;
 
 use brine_engine::{Intent, Library, Report, Turn, Verdict};
 use brine_functions::Result;
@@ -45,6 +52,8 @@ pub static STATES: Library = Library(&[
     cron::STATES,
     debconf::STATES,
     file::STATES,
+    gem::STATES,
+    git::STATES,
     grains::STATES,
     group::STATES,
     host::STATES,
@@ -55,8 +64,12 @@ pub static STATES: Library = Library(&[
     locale::STATES,
     module::STATES,
     mount::STATES,
+    mysql::STATES,
+    npm::STATES,
+    pip::STATES,
     pkg::STATES,
     pkgrepo::STATES,
+    postgres::STATES,
     service::STATES,
     ssh_auth::STATES,
     ssh_known_hosts::STATES,
@@ -64,6 +77,7 @@ pub static STATES: Library = Library(&[
     test::STATES,
     timezone::STATES,
     user::STATES,
+    virtualenv::STATES,
 ]);
 
 /// Has `amendment` touch up the report that `verdict` leads to, be it a preview or the real one.

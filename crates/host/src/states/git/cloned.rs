@@ -1,0 +1,48 @@
+use brine_engine::{Turn, Verdict};
+use brine_functions::Result;
+use brine_value::map;
+
+use crate::apps::Operand;
+use crate::apps::git::{Repository, redacted};
+use crate::settings::Effect;
+use crate::states::change::Change;
+
+clone_arguments! {
+    struct Cloned {
+        /// The branch to have checked out.
+        branch: Option<Operand>,
+    }
+}
+
+pub fn check(turn: &Turn<'_>, state: Cloned) -> Result<Verdict> {
+    let repository = state.repository(turn.context)?;
+    let Cloned { name, target, branch, .. } = state;
+    if !target.exists() {
+        let (subject, changes) = (redacted(&name), map! { "new" => format!("{name} => {target}") });
+        let cloning = Change::new(Step::Clone(repository, name, branch), subject, &format!("cloned to {target}"));
+        return Ok(cloning.predicting(changes.clone()).reporting(changes));
+    }
+    let current = repository.branch()?.unwrap_or_else(|| "HEAD".into());
+    let Some(branch) = branch.filter(|branch| **branch != *current) else {
+        return Ok(Verdict::unchanged(format!("Repository already exists at {target}")));
+    };
+    let changes = map! { "branch" => map! { "old" => current, "new" => &*branch } };
+    let verb = format!("changed to '{branch}'");
+    Ok(Change::new(Step::Switch(repository, branch), "Branch", &verb).predicting(changes.clone()).reporting(changes))
+}
+
+enum Step {
+    Clone(Repository, Operand, Option<Operand>),
+    Switch(Repository, Operand),
+}
+
+impl Effect for Step {
+    fn perform(self) -> Result<()> {
+        match self {
+            Self::Clone(repository, url, branch) => {
+                repository.clone_from(&url, branch.iter().flat_map(|branch| ["--branch", branch]))
+            }
+            Self::Switch(repository, branch) => repository.run(["checkout", &branch, "--"]),
+        }
+    }
+}
