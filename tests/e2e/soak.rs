@@ -126,7 +126,7 @@ fn read_logs(fleet: &Fleet) -> Result<HashMap<usize, usize>> {
 /// One more job from each master has to get every host, and leave it with no runner, lock or socket.
 fn expect_nothing_left(fleet: &Fleet, sites: &[Site]) -> Result<()> {
     for site in sites {
-        let last = Finished::run(&mut site.invoke(&Tool::Brine, "ssh", &["*", "cmd.run", "true"]))?;
+        let last = Finished::run(&mut site.invoke(&Tool::Brine, "ssh", &["*", "cmd.run", "echo"]))?;
         let sessions = Finished::run(&mut site.invoke(&Tool::Brine, "run", &["session.list"]))?;
         ensure!(last.exit == 0 && sessions.exit == 0 && sessions.stdout.is_empty(), "{last}\n{sessions}");
     }
