@@ -5,18 +5,20 @@ use brine_value::Value;
 use super::Settings;
 
 const KEYS: &[(&str, &str)] = &[
-    ("decrypt_pillar", "start the pillar file with '#!yaml|gpg' instead"),
+    ("color_theme", "the colours are fixed"),
     ("event_return", "events go to the job's journal"),
     ("ext_job_cache", "results go to the job's journal"),
     ("file_client", "files come from file_roots"),
     ("gitfs_remotes", "check the repositories out under file_roots"),
     ("master_job_cache", "results go to the job's journal"),
-    ("master_tops", "only top files choose states"),
     ("module_dirs", "custom Python modules are not loaded"),
     ("pillar_cache", "pillar is compiled for each job"),
     ("renderer_blacklist", "only jinja, yaml, json and gpg are ever run"),
     ("renderer_whitelist", "only jinja, yaml, json and gpg are ever run"),
     ("ssh_ext_alternatives", "hosts need no Python"),
+    ("state_compress_ids", "each state is reported on its own"),
+    ("state_output_pct", "the summary gives counts"),
+    ("state_tabular", "'state_output: terse' gives one line for each state"),
 ];
 
 /// Values that ask for what brine does anyway.
