@@ -7,7 +7,7 @@ use brine_functions::{Result, fail};
 use brine_value::{Map, Value, map};
 
 use super::{Managed, configured, missing};
-use crate::fs;
+use crate::fs::{self, Permissions};
 use crate::packages::Family;
 use crate::process::Command;
 use crate::settings::Effect;
@@ -82,7 +82,7 @@ fn is_same(old: Option<&str>, new: Option<&str>) -> bool {
 pub fn managed(family: Family, state: &Managed) -> Result<Verdict> {
     let (id, settings) = (&state.name, state.rpm_settings(family)?);
     require_word("id for a repository", id)?;
-    let (_, mut ini) = open(family, id)?;
+    let (path, mut ini) = open(family, id)?;
     let is_new = ini.section(Some(id)).is_none();
     if is_new && !LOCATIONS.iter().any(|key| settings.get(*key).is_some_and(Value::is_truthy)) {
         fail!("a new repository needs 'baseurl', 'mirrorlist' or 'metalink'");
@@ -112,7 +112,7 @@ pub fn managed(family: Family, state: &Managed) -> Result<Verdict> {
     }
     let import = (family == Family::Suse && state.gpgautoimport && state.is_enabled())
         .then(|| Command::new("zypper").args(["--non-interactive", "--gpg-auto-import-keys", "refresh", id]));
-    let change = Change::new((ini, import), format!("Package repo '{id}'"), "configured");
+    let change = Change::new((RepoFile { path, ini }, import), format!("Package repo '{id}'"), "configured");
     Ok(change.predicting(changes.clone()).reporting(changes))
 }
 
@@ -121,18 +121,22 @@ pub fn absent(family: Family, id: &str) -> Result<Verdict> {
     if ini.remove_section(id).is_none() {
         return Ok(missing(id));
     }
-    Ok(Change::new(Removal { path, ini }, format!("Package repo '{id}'"), "removed").reporting(map! { "repo" => id }))
+    Ok(Change::new(RepoFile { path, ini }, format!("Package repo '{id}'"), "removed").reporting(map! { "repo" => id }))
 }
 
-struct Removal {
+struct RepoFile {
     path: PathBuf,
     ini: Ini,
 }
 
-impl Effect for Removal {
+impl Effect for RepoFile {
     /// A file goes with its last repository.
     fn perform(self) -> Result<()> {
-        if self.ini.describe().is_empty() { fs::remove(&self.path).map(drop) } else { self.ini.perform() }
+        if self.ini.describe().is_empty() {
+            return fs::remove(&self.path).map(drop);
+        }
+        fs::make_folders(fs::parent(&self.path), Permissions::default())?;
+        self.ini.perform()
     }
 }
 
