@@ -129,8 +129,7 @@ impl Plan {
         }
         let mut removed = Vec::new();
         for path in removals {
-            let label = shown(path) + if path.is_dir() && !path.is_symlink() { "/" } else { "" };
-            removed.extend(fs::remove(&path.components().collect::<PathBuf>())?.then_some(label));
+            removed.extend(fs::remove(&path.components().collect::<PathBuf>())?.then(|| shown(path)));
         }
         match removed.as_slice() {
             [] => None,
@@ -182,10 +181,14 @@ fn removals(state: &Extracted, contents: &Contents, is_outdated: bool) -> Result
         return Ok(None);
     }
     if state.clean_parent {
-        return Ok(Some(vec![folder.to_owned()]));
+        return Ok(Some(vec![folder.join("")]));
     }
     let top = contents.top().into_iter().filter(|(_, kind)| state.clean && !matches!(kind, Kind::Link(_)));
-    let mut removals: Vec<_> = top.map(|(place, _)| folder.join(place)).collect();
+    // Salt reports a folder with a slash at its end.
+    let path = |(place, kind): (&Path, &Kind)| {
+        if *kind == Kind::Folder { folder.join(place).join("") } else { folder.join(place) }
+    };
+    let mut removals: Vec<_> = top.map(path).collect();
     for obstacle in gaps.obstacles {
         if !(state.force || state.clean) || !is_truly_inside(&obstacle, folder) {
             fail!(
