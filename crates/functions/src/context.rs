@@ -4,7 +4,7 @@ use brine_value::Map;
 use brine_value::suggest::did_you_mean;
 
 use crate::render::{Keyring, TemplateCache};
-use crate::{Args, Error, Files, Function, Registry, Result, Return, SHARED};
+use crate::{Args, Error, Files, Function, Mine, Registry, Result, Return, SHARED};
 
 /// The machine that a call concerns: this one, or one at the far end of a connection.
 pub trait Machine: std::any::Any + Send + Sync {
@@ -32,6 +32,7 @@ pub struct Context {
     pub machine: Arc<dyn Machine>,
     pub templates: Arc<TemplateCache>,
     pub keyring: Option<Arc<dyn Keyring>>,
+    pub mine: Option<Arc<dyn Mine>>,
 }
 
 impl Context {
@@ -49,6 +50,7 @@ impl Context {
             machine,
             templates: Arc::default(),
             keyring: None,
+            mine: None,
         }
     }
 

@@ -19,4 +19,5 @@ pub use fault::{Fault, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
+pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::FUNCTIONS as SYNC_FUNCTIONS;

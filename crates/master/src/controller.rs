@@ -14,15 +14,16 @@ use crate::blocking::on_own_thread;
 use crate::event::{Event, HostReturn, Jid, JobStart};
 use crate::job::{Connections, Outcome, Recorder};
 use crate::journal::Entry;
-use crate::runners;
+use crate::mine::JobMine;
 use crate::sources::Sources;
 use crate::{Interrupt, Job, Master, Order, Target, Targeted};
+use crate::{reference, runners};
 
 /// How deeply runners may start runners, so that an orchestration that calls itself ends.
 const MAX_DEPTH: usize = 16;
 
 static FUNCTIONS: LazyLock<Registry> =
-    LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, &[runners::FROM_TEMPLATES]].concat().leak()));
+    LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, reference::SYS.0, &[runners::FROM_TEMPLATES]].concat().leak()));
 
 pub struct RunnerJob {
     /// One is made if none is given.
@@ -116,6 +117,8 @@ impl Controller {
         let controller =
             Self { master: master.clone(), recorder: recorder.clone(), jid, depth, family: family.clone() };
         let context = Sources::new(master.site.clone()).master_view().context(Default::default(), Arc::new(controller));
+        let mine = JobMine::new(master.clone(), family.runtime.clone(), family.interrupt.clone());
+        let context = Context { mine: Some(mine), ..context };
         let returned = (function.body)(&context, args).map_err(|error| Error::during(name, error));
         let Outcome { value, failed, kind } = Outcome::of_call(returned.clone());
         recorder.record(Event::Returned(HostReturn { host: id.clone(), value, failed, kind }));

@@ -97,7 +97,13 @@ impl Master {
             TargetKind::Pcre => brine_roster::Target::Regex(text),
             TargetKind::List => brine_roster::Target::list(&text),
             TargetKind::Nodegroup if !self.is_compound_group(&text) => brine_roster::Target::Nodegroup(text),
-            _ => return self.resolve_by_data(target, interrupt).await,
+            _ => {
+                let targeted = self.matching(target, true, interrupt).await?;
+                if targeted.hosts.is_empty() && targeted.undecided.is_empty() {
+                    return Err(Fault::new(format!("target '{text}': no host matches")));
+                }
+                return Ok(targeted);
+            }
         };
         Ok(Targeted { hosts: self.hosts_by_id(by_id, target.roster).await?, target, undecided: Vec::new() })
     }
@@ -142,15 +148,20 @@ impl Master {
         Host { user: host.user.clone().or_else(|| given("ssh_user")), passwd, ..host.clone() }
     }
 
-    async fn resolve_by_data(
+    /// Tests each of the roster's hosts, so it never yields one that is not listed there.
+    pub(crate) async fn matching(
         self: &Arc<Self>,
         target: Target,
+        may_test_pillar: bool,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
         let delimiter = self.config.settings.get::<String>("delimiter")?.unwrap_or_else(|| ":".into());
         let matcher: Matcher = target.kind.name().parse()?;
         let test =
             target::Target::parse_delimited(matcher, &target.expression.as_str().into(), &delimiter, &self.site.opts)?;
+        if test.needs_pillar() && !may_test_pillar {
+            return Err(Fault::new("a host may not target others by their pillar"));
+        }
         let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
 
         // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
@@ -164,12 +175,8 @@ impl Master {
         let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
         let grains = self.grains_of(wanting.cloned().collect(), interrupt).await?;
 
-        let (sources, expression) = (Sources::new(self.site.clone()), target.expression.clone());
-        let targeted = on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?;
-        if targeted.hosts.is_empty() && targeted.undecided.is_empty() {
-            return Err(Fault::new(format!("target '{expression}': no host matches")));
-        }
-        Ok(targeted)
+        let sources = Sources::new(self.site.clone());
+        Ok(on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?)
     }
 
     async fn grains_of(

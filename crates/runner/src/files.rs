@@ -17,7 +17,7 @@ pub struct RemoteFiles {
     known: Mutex<Parcel>,
 }
 
-fn refusal(answer: Answer) -> Error {
+pub fn refusal(answer: Answer) -> Error {
     match answer {
         Answer::Failed(error) => error,
         _ => Error::new("the master's answer does not fit the question"),

@@ -136,6 +136,7 @@ impl Job<'_> {
             pillar: setting.pillar,
             opts: setting.opts,
             saltenv: setting.saltenv,
+            mine: Some(self.link.clone()),
             ..Context::new(setting.id, files, Arc::new(LocalMachine))
         }
     }

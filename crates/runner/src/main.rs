@@ -6,6 +6,7 @@ mod files;
 mod job;
 mod link;
 mod lock;
+mod mine;
 mod neighbours;
 mod record;
 mod resume;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use brine_engine::{Plan, StateResult};
 use brine_functions::files::Listing;
-use brine_functions::{Args, Error, Result, Return, TreePath};
+use brine_functions::{Args, Error, MineQuery, Result, Return, TreePath};
 use brine_value::Map;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -124,6 +124,8 @@ pub enum Question {
         file: TreePath,
         offset: u64,
     },
+    /// Answered by [`Answer::Mine`], and only from configured `mine_functions`.
+    Mine(MineQuery),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -132,4 +134,5 @@ pub enum Answer {
     List(Arc<Listing>),
     Chunk(ByteBuf),
     Failed(Error),
+    Mine(Map),
 }

@@ -60,6 +60,8 @@ pub struct Param {
     pub doc: &'static str,
     pub role: Role,
     pub required: bool,
+    /// The Rust expression for its default, or nothing.
+    pub default: &'static str,
 }
 
 impl Param {
@@ -129,6 +131,7 @@ macro_rules! arguments {
                 doc: concat!($($doc),*),
                 role: <$type as $crate::arguments::FromArgument>::ROLE,
                 required: <$type as $crate::arguments::FromArgument>::REQUIRED && stringify!($($default)?).is_empty(),
+                default: stringify!($($default)?),
             }),*];
 
             fn bind(args: $crate::Args) -> $crate::Result<Self> {

@@ -9,6 +9,7 @@ mod log;
 mod lookups;
 mod matching;
 mod merging;
+pub mod mine;
 mod paths;
 mod pillar;
 mod random;
@@ -28,6 +29,7 @@ pub static SHARED: Registry = Registry(&[
     lookups::FUNCTIONS,
     matching::FUNCTIONS,
     merging::FUNCTIONS,
+    mine::FUNCTIONS,
     paths::FUNCTIONS,
     pillar::FUNCTIONS,
     random::FUNCTIONS,

@@ -105,6 +105,7 @@ macro_rules! live_arguments {
                 doc: concat!($($doc),*),
                 role: <$type as $crate::live::FromObject>::ROLE,
                 required: <$type as $crate::live::FromObject>::REQUIRED && stringify!($($default)?).is_empty(),
+                default: stringify!($($default)?),
             }),*];
 
             fn bind(args: brine_jinja::Args) -> $crate::Result<Self> {

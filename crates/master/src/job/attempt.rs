@@ -99,7 +99,7 @@ impl<'a> Attempt<'a> {
             visit.job.recorder.record(Event::Notice { host: visit.host.id.clone(), message });
         }
         tracing::debug!("{}: the runner has started{}", visit.host.id, if deployed { " from a new thin" } else { "" });
-        let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone());
+        let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), visit.job.mine.clone());
         Ok(Self { visit, conversation, process, is_resuming, setting: None })
     }
 

@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::parcel;
 use crate::fileserver::Tree;
+use crate::mine::{Asker, JobMine};
 
 const CHUNK_SIZE: u64 = 256 * 1024;
 /// With the chunk size, this bounds the memory of a stream.
@@ -40,12 +41,13 @@ impl Conversation {
         input: impl AsyncRead + Unpin + Send + 'static,
         output: impl AsyncWrite + Unpin + Send + 'static,
         tree: Arc<Tree>,
+        mine: Arc<JobMine>,
     ) -> Self {
         let (outbox, outgoing) = mpsc::channel(FRAMES_AHEAD);
         let (incoming, inbox) = mpsc::channel(FRAMES_AHEAD);
         let writer = tokio::spawn(async move { drop(write_all(output, outgoing).await) });
         let mut reader = JoinSet::new();
-        reader.spawn(read_all(input, incoming, outbox.clone(), tree));
+        reader.spawn(read_all(input, incoming, outbox.clone(), tree, mine));
         Self { outbox, inbox, writer, _reader: reader }
     }
 
@@ -92,6 +94,7 @@ async fn read_all(
     incoming: Sender<Result<ToMaster, frame::Error>>,
     outbox: Sender<Frame>,
     tree: Arc<Tree>,
+    mine: Arc<JobMine>,
 ) {
     let mut input = BufReader::new(input);
     let mut answering: Option<JoinHandle<()>> = None;
@@ -102,8 +105,8 @@ async fn read_all(
                 if let Some(earlier) = answering.take() {
                     let _ = earlier.await;
                 }
-                let (tree, outbox) = (tree.clone(), outbox.clone());
-                answering = Some(tokio::task::spawn_blocking(move || answer(&tree, question, &outbox)));
+                let (tree, mine, outbox) = (tree.clone(), mine.clone(), outbox.clone());
+                answering = Some(tokio::task::spawn_blocking(move || answer(&tree, &mine, question, &outbox)));
             }
             message => {
                 let is_last = message.is_err();
@@ -124,7 +127,7 @@ async fn read(input: &mut (impl AsyncRead + Unpin)) -> Result<ToMaster, frame::E
     header.decode(&body)
 }
 
-fn answer(tree: &Tree, question: Question, outbox: &Sender<Frame>) {
+fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame>) {
     let send = |answer| {
         let sent = outbox.blocking_send(encode(&ToRunner::Answer(answer))?);
         sent.map_err(|_| Error::new("the connection has ended"))
@@ -132,6 +135,7 @@ fn answer(tree: &Tree, question: Question, outbox: &Sender<Frame>) {
     let answered = match question {
         Question::File(file) => parcel::pack(tree, &file, parcel::INLINE_UP_TO).map(Answer::File).and_then(send),
         Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
+        Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
         Question::Stream { file, offset } => stream(tree, &file, offset, send),
     };
     if let Err(error) = answered {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use brine_functions::{Error, Result, fail};
 use brine_roster::Host;
 use brine_session::Ticket;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -24,11 +25,13 @@ use tokio::task::JoinSet;
 pub(crate) use self::connections::Connections;
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::results::{Outcome, Results};
+pub(crate) use self::task::JOB_FUNCTIONS;
 pub use self::task::Order;
 use self::task::Task;
 use crate::Master;
 use crate::event::{Event, Jid, JobStart};
 use crate::journal::{Entry, JobLog};
+use crate::mine::JobMine;
 use crate::sources::Sources;
 use crate::targeting::Targeted;
 
@@ -64,6 +67,7 @@ struct Shared {
     jid: Jid,
     function: String,
     sources: Sources,
+    mine: Arc<JobMine>,
     slots: Arc<Semaphore>,
     recorder: Recorder,
     connections: Option<Arc<Connections>>,
@@ -97,7 +101,7 @@ impl Master {
     pub async fn run(self: &Arc<Self>, job: Job, watcher: UnboundedSender<Entry>) -> Result<()> {
         let Job { jid, parent, targeted, order, interrupt } = job;
         let is_probe = matches!(order, Order::Probe { .. });
-        let (jid, log) = self.begin(jid, !is_probe)?;
+        let (jid, log) = self.begin(jid, !is_probe && !matches!(order, Order::Mine(_)))?;
         let (parent, connections) = parent.unzip();
         let slots = if is_probe { usize::MAX } else { self.config.max_procs };
         let shared = Arc::new(Shared {
@@ -105,6 +109,7 @@ impl Master {
             jid: jid.clone(),
             function: order.function().to_owned(),
             sources: Sources::new(self.site.clone()),
+            mine: JobMine::new(self.clone(), Handle::current(), interrupt.clone()),
             slots: Semaphore::new(slots.min(Semaphore::MAX_PERMITS)).into(),
             recorder: Recorder::new(log, watcher),
             connections,

@@ -1,10 +1,10 @@
 //! From a host's grains to the work for its runner. This blocks: a template may call the host at any point.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use brine_engine::Plan;
 use brine_functions::{Access, Args, Context, Error, Faults, Function, Machine, Registry, Result, Return};
-use brine_host::{FUNCTIONS, STATES};
+use brine_host::STATES;
 use brine_roster::Host;
 use brine_sls::Prepared;
 use brine_value::Map;
@@ -15,7 +15,10 @@ use super::conversation::{Frame, encode};
 use super::results::Outcome;
 use super::task::Task;
 use super::{Shared, parcel};
+use crate::reference::SYS;
 use crate::sources::HostView;
+
+static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, SYS.0].concat().leak()));
 
 pub enum Preparation {
     /// Nothing is left for the host to do.
@@ -74,6 +77,9 @@ impl Machine for RemoteMachine {
     }
 
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        if SYS.find(function.name).is_some() {
+            return (function.body)(context, args);
+        }
         let (reply, replied) = oneshot::channel();
         let call = encode(&ToRunner::Call { function: function.name.into(), args })?;
         let changes_host = function.access == Access::Changes;
@@ -89,13 +95,19 @@ pub fn prepare(job: &Shared, task: &Task, host: &Host, grains: Map, calls: mpsc:
     let view = job.sources.view(host, grains);
     let (extra_grains, opts) = (view.given_grains.clone(), view.opts.for_host.clone());
     let machine = Arc::new(RemoteMachine { calls, extra_grains, opts, setting: Mutex::default() });
-    compile(task, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))
+    compile(job, task, host, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))
 }
 
-fn compile(task: &Task, view: &HostView<'_>, machine: &Arc<RemoteMachine>) -> Result<Preparation, Faults> {
+fn compile(
+    job: &Shared,
+    task: &Task,
+    host: &Host,
+    view: &HostView<'_>,
+    machine: &Arc<RemoteMachine>,
+) -> Result<Preparation, Faults> {
     let pillar_options = if let Task::States(request) = task { request.pillar_options() } else { Default::default() };
     let pillar = if task.needs_pillar() { view.pillar(pillar_options)? } else { Map::new() };
-    let context = view.context(pillar, machine.clone());
+    let context = Context { mine: Some(job.mine.clone()), ..view.context(pillar, machine.clone()) };
     let answered = |returned| Ok(Preparation::Answered(Outcome::of_call(returned)));
     let work = match task {
         Task::States(request) => match request.prepare(&context, &STATES)? {
@@ -105,6 +117,12 @@ fn compile(task: &Task, view: &HostView<'_>, machine: &Arc<RemoteMachine>) -> Re
         Task::OnMaster(function, args) => return answered((function.body)(&context, args.clone())),
         Task::OnHost(function, args) => Work::Call { function: function.name.into(), args: args.clone() },
         Task::Probe(function, args) => Work::Call { function: function.clone(), args: args.clone() },
+        Task::Mine(call) => {
+            // A mine function that read the mine would never end.
+            let context = Context { mine: None, ..context };
+            let resolved = call.resolve(host, &context, &job.master.site.opts);
+            return answered(resolved.and_then(|(function, args)| context.call(&function, args)));
+        }
         Task::ListJobs => Work::ListJobs,
         Task::KillJob(jid) => Work::KillJob { jid: jid.clone() },
         Task::Raw(_) => return answered(Err(Error::new("a raw command needs no runner"))),

@@ -6,11 +6,21 @@ use brine_sls::Request;
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
+use crate::mine::MineCall;
+use crate::reference::{self, Entry};
+
 const LIST_JOBS: &str = "saltutil.running";
 const KILL_JOB: &str = "saltutil.kill_job";
 
+/// The functions that the runner itself answers.
+pub const JOB_FUNCTIONS: [Entry; 2] = [
+    Entry { name: LIST_JOBS, doc: "Lists the jobs that are running on the host.", params: &[] },
+    Entry { name: KILL_JOB, doc: "Kills a job on the host.", params: KillJob::PARAMS },
+];
+
 arguments! {
     struct KillJob {
+        /// The job's id.
         jid: String,
     }
 }
@@ -28,6 +38,8 @@ pub enum Order {
     Probe {
         check: Option<String>,
     },
+    /// Another job's question to the mine. It takes no turn and none of that job's slots, and leaves no journal.
+    Mine(MineCall),
 }
 
 impl Order {
@@ -35,6 +47,7 @@ impl Order {
         match self {
             Self::Call { function, .. } => function,
             Self::Raw(_) => "ssh._raw",
+            Self::Mine(_) => "mine.get",
             Self::Probe { check: None } => "test.ping",
             Self::Probe { check: Some(_) } => "cmd.run_all",
         }
@@ -43,6 +56,7 @@ impl Order {
     pub(crate) fn arguments(&self) -> Vec<Value> {
         match self {
             Self::Raw(line) => vec![line.into()],
+            Self::Mine(call) => vec![call.name.as_str().into()],
             Self::Probe { check } => check.iter().map(Into::into).collect(),
             Self::Call { args, .. } => {
                 let named = Some(args.named.clone()).filter(|named| !named.is_empty());
@@ -59,6 +73,7 @@ pub enum Task {
     OnMaster(&'static Function, Args),
     OnHost(&'static Function, Args),
     Probe(String, Args),
+    Mine(MineCall),
     ListJobs,
     KillJob(String),
 }
@@ -68,6 +83,7 @@ impl Task {
     pub fn new(order: Order) -> Result<Self> {
         let (name, args) = match order {
             Order::Raw(line) => return Ok(Self::Raw(line)),
+            Order::Mine(call) => return Ok(Self::Mine(call)),
             Order::Probe { .. } => {
                 return Ok(Self::Probe(order.function().into(), Args::positional(order.arguments())));
             }
@@ -77,15 +93,13 @@ impl Task {
         if let Some(request) = Request::parse(&name, args.clone()) {
             return request.map(|request| Self::States(request.into())).map_err(in_call);
         }
-        match (name.as_str(), SHARED.find(&name), FUNCTIONS.find(&name)) {
+        match (name.as_str(), SHARED.find(&name).or_else(|| reference::SYS.find(&name)), FUNCTIONS.find(&name)) {
             (LIST_JOBS, ..) => <()>::bind(args).map(|()| Self::ListJobs).map_err(in_call),
             (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
             (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
             (_, _, Some(function)) => Ok(Self::OnHost(function, args)),
             _ => {
-                let known = SHARED.all().chain(FUNCTIONS.all()).map(|function| function.name);
-                let state_functions = brine_sls::FUNCTIONS.iter().map(|function| function.name);
-                let hint = did_you_mean(&name, known.chain(state_functions).chain([LIST_JOBS, KILL_JOB]));
+                let hint = did_you_mean(&name, reference::functions().iter().map(|entry| entry.name));
                 Err(Error::new(format!("'{name}' is not available{hint}")))
             }
         }
@@ -96,7 +110,7 @@ impl Task {
         match self {
             Self::States(request) => request.runs_states(),
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access == Access::Changes,
-            Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
+            Self::Mine(_) | Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
 
@@ -107,7 +121,7 @@ impl Task {
 
     pub fn needs_grains(&self) -> bool {
         match self {
-            Self::States(_) => true,
+            Self::States(_) | Self::Mine(_) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
@@ -116,7 +130,7 @@ impl Task {
     /// A plain command gets no pillar, as in salt-ssh: it still works while the pillar is broken.
     pub fn needs_pillar(&self) -> bool {
         match self {
-            Self::States(_) => true,
+            Self::States(_) | Self::Mine(_) => true,
             Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
             Self::OnHost(function, args) => renders_template(function, args),
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,

@@ -177,7 +177,9 @@ impl Visit {
             };
             tracing::debug!("{}: {cause}", self.host.id);
             let patience = job.master.config.reconnect_timeout;
-            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) || matches!(*self.task, Task::Probe(..)) {
+            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable)
+                || matches!(*self.task, Task::Probe(..) | Task::Mine(_))
+            {
                 break (cause, Unseen::NotRun);
             } else if self.give_up_at.is_none() {
                 let message = format!("{cause}; reconnecting for up to {} s", patience.as_secs());

@@ -31,7 +31,7 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
     let sources = Sources::new(controller.master.site.clone());
     let view = sources.master_view();
     let prepared = view.pillar(request.pillar_options()).and_then(|pillar| {
-        let context = view.context(pillar, Arc::new(controller.clone()));
+        let context = Context { mine: context.mine.clone(), ..view.context(pillar, Arc::new(controller.clone())) };
         Ok((request.prepare(&context, &LIBRARY)?, context))
     });
     Ok(match prepared {

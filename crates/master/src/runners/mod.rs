@@ -19,6 +19,7 @@ pub static RUNNERS: Registry = Registry(&[
     fileserver::FUNCTIONS,
     jobs::FUNCTIONS,
     manage::FUNCTIONS,
+    brine_functions::MINE_FUNCTIONS,
     pillar::FUNCTIONS,
     brine_functions::SYNC_FUNCTIONS,
     session::FUNCTIONS,
