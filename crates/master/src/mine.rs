@@ -69,7 +69,7 @@ impl JobMine {
             match entry.event {
                 Event::Returned(HostReturn { host, value, failed: false, .. }) => drop(returns.insert(host, value)),
                 Event::Returned(HostReturn { host, value, .. }) => {
-                    tracing::warn!("mine.get leaves out {host}: {}", value.to_string().escape_debug());
+                    tracing::warn!("mine.get leaves out {host}: {value}");
                 }
                 _ => {}
             }
