@@ -1,6 +1,6 @@
-//! Builds the static runner and packs it as the thin archive.
+//! Builds the static runner and packs it as the thin archive. Packs the agent too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,12 +27,28 @@ fn main() -> Result<()> {
     }
 
     let program = fs::read(&runner)?;
-    let archive = pack(&program, if release { Compression::best() } else { Compression::fast() })?;
+    let archive =
+        pack([(RUNNER.into(), program.clone())], if release { Compression::best() } else { Compression::fast() })?;
     let digest: String = Sha256::digest(&archive).iter().map(|byte| format!("{byte:02x}")).collect();
     fs::write(out.join("thin.tar.gz"), archive)?;
     println!("cargo::rustc-env=THIN_SHA256={digest}");
     println!("cargo::rustc-env=RUNNER_SIZE={}", program.len());
+
+    let agent = workspace.join("shim/agent");
+    println!("cargo::rerun-if-changed={}", agent.display());
+    fs::write(out.join("agent.tar.gz"), pack(python_files(&agent)?, Compression::best())?)?;
     Ok(())
+}
+
+fn python_files(folder: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "py") {
+            files.insert(path.strip_prefix(folder)?.to_owned(), fs::read(&path)?);
+        }
+    }
+    Ok(files)
 }
 
 fn build(workspace: &Path, out: &Path, profile: &str) -> Result<PathBuf> {
@@ -69,14 +85,16 @@ fn inputs(workspace: &Path, runner: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(inputs)
 }
 
-fn pack(program: &[u8], level: Compression) -> Result<Vec<u8>> {
+fn pack(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>, level: Compression) -> Result<Vec<u8>> {
     let mut header = tar::Header::new_ustar();
-    header.set_size(program.len() as u64);
     header.set_mode(0o700);
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(MODIFIED);
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), level));
-    archive.append_data(&mut header, RUNNER, program)?;
+    for (name, content) in files {
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, name, &content[..])?;
+    }
     Ok(archive.into_inner()?.finish()?)
 }

@@ -58,6 +58,13 @@ impl Background {
         Ok(self.child.wait_with_output().map(drop)?)
     }
 
+    /// Waits for the end, which must be of this kind and hold these words.
+    pub fn ends(self, succeeds: bool, words: &str) -> Result<()> {
+        let finished = self.finish()?;
+        ensure!((finished.exit == 0) == succeeds && finished.mentions(words), "expected {words:?}:\n{finished}");
+        Ok(())
+    }
+
     pub fn finish(mut self) -> Result<Finished> {
         let output = self.child.wait_with_output()?;
         self.stderr.read_to_string(&mut self.said)?;

@@ -21,6 +21,9 @@ struct Case {
     about: String,
     hosts: Option<usize>,
     kind: Option<String>,
+    /// Whether the first host has a Salt Bundle.
+    #[serde(default)]
+    bundle: bool,
     #[serde(default)]
     master: Map,
     /// Why the expected results are not Salt's.
@@ -58,17 +61,27 @@ enum Compare {
 /// With `RECORD_FROM` set, this writes `NAME.json` from Salt instead.
 pub fn check(path: &Path) -> Result<()> {
     let case: Case = toml::from_str(&fs::read_to_string(path)?)?;
-    let results = path.with_extension("json");
-    if let (Some(salt), None) = (env::var_os("RECORD_FROM"), &case.salt_fails) {
-        let outcomes = case.play(&Tool::Salt(salt.into()))?.into_iter().map(|played| played.outcome);
-        return Ok(fs::write(results, pretty(&outcomes.collect()))?);
+    let fleet = Fleet::boot(case.hosts.unwrap_or(1), case.kind.as_deref().unwrap_or("light"))?;
+    if case.bundle {
+        fleet.give_bundle()?;
     }
+    if let (Some(salt), None) = (env::var_os("RECORD_FROM"), &case.salt_fails) {
+        let outcomes = case.play(&Tool::Salt(salt.into()), &fleet)?.into_iter().map(|played| played.outcome);
+        return Ok(fs::write(path.with_extension("json"), pretty(&outcomes.collect()))?);
+    }
+    check_on(path, &fleet)
+}
+
+/// Plays the case on hosts that may have been used before.
+pub fn check_on(path: &Path, fleet: &Fleet) -> Result<()> {
+    let case: Case = toml::from_str(&fs::read_to_string(path)?)?;
+    let results = path.with_extension("json");
     let wanted = json::load(&fs::read_to_string(&results).with_context(|| results.display().to_string())?)?;
     let wanted = wanted.as_list().filter(|wanted| wanted.len() == case.steps.len());
     let wanted = wanted.context("the results must be a list with one entry for each step")?;
 
     let mut faults = String::new();
-    for (number, (wanted, played)) in (1..).zip(iter::zip(wanted, case.play(&Tool::Brine)?)) {
+    for (number, (wanted, played)) in (1..).zip(iter::zip(wanted, case.play(&Tool::Brine, fleet)?)) {
         if played.outcome != *wanted {
             let (wanted, seen) = (pretty(wanted), pretty(&played.outcome));
             let diff = TextDiff::from_lines(&wanted, &seen).unified_diff().header("wanted", "seen").to_string();
@@ -89,14 +102,13 @@ struct Played {
 }
 
 impl Case {
-    fn play(&self, tool: &Tool) -> Result<Vec<Played>> {
-        let fleet = Fleet::boot(self.hosts.unwrap_or(1), self.kind.as_deref().unwrap_or("light"))?;
-        let site = Site::new(&fleet, &self.master)?;
+    fn play(&self, tool: &Tool, fleet: &Fleet) -> Result<Vec<Played>> {
+        let site = Site::new(fleet, &self.master)?;
         for (name, text) in &self.files {
             site.write(name, text)?;
         }
         let play = |step: &Step| {
-            let finished = Finished::run(&mut step.command(tool, &fleet, &site)?)?;
+            let finished = Finished::run(&mut step.command(tool, fleet, &site)?)?;
             Ok(Played { outcome: step.outcome(&site, &finished)?.into(), finished })
         };
         self.steps.iter().map(play).collect()

@@ -40,6 +40,13 @@ impl Fleet {
         Ok(fleet)
     }
 
+    /// Puts a real Salt Bundle on the first host.
+    pub fn give_bundle(&self) -> Result<()> {
+        let mut put = Command::new(crate::repository().join("tests/bundle"));
+        ensure!(put.arg("put").arg(self.folder.join("h1")).status()?.success(), "tests/bundle failed");
+        Ok(())
+    }
+
     pub fn address(host: usize) -> String {
         format!("10.213.{}.{}", host / 250 + 1, host % 250 + 1)
     }

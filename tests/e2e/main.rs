@@ -1,11 +1,13 @@
 //! The end-to-end tests: every case under `tests/cases`, and the scenarios that a case cannot state.
 
 mod background;
+mod bundle;
 mod case;
 mod essence;
 mod faults;
 mod fleet;
 mod orchestration;
+mod protocol;
 mod scenarios;
 mod site;
 mod soak;
@@ -34,6 +36,11 @@ fn main() -> Result<ExitCode> {
         on_fleet("orchestrate/one-host", orchestration::parallel_steps_on_one_host_queue),
         on_fleet("orchestrate/restarts", orchestration::restarts_and_reboots_are_waited_out),
         on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),
+        on_fleet("protocol/thin", || protocol::suite("thin", "venv")),
+        on_fleet("protocol/venv", || protocol::suite("venv", "thin")),
+        on_fleet("bundle/core-cases", bundle::core_cases_pass),
+        on_fleet("bundle/superseded-under-a-job", bundle::superseded_under_a_job),
+        on_fleet("hosts/thin-cleanup", bundle::thin_cleanup_waits_without_the_lock),
         Trial::test("readme/example", || scenarios::example_needs_no_root().map_err(failure)),
     ]);
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

@@ -86,7 +86,7 @@ pub fn example_needs_no_root() -> Result<()> {
     Ok(())
 }
 
-fn succeed(command: &mut Command) -> Result<Finished> {
+pub fn succeed(command: &mut Command) -> Result<Finished> {
     let finished = Finished::run(command)?;
     ensure!(finished.exit == 0, "{command:?} failed\n{finished}");
     Ok(finished)

@@ -13,6 +13,37 @@ pub trait Machine: std::any::Any + Send + Sync {
 
     /// Runs one of [`Machine::functions`] there.
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return>;
+
+    fn runtime(&self) -> Runtime<'_> {
+        Runtime::Master
+    }
+}
+
+/// What runs the functions and states of a [`Machine`].
+#[derive(Clone, Copy)]
+pub enum Runtime<'a> {
+    Master,
+    Thin,
+    /// It has more than brine's own, and judges the names itself.
+    Bundle(&'a dyn Bundle),
+}
+
+/// A host's Salt Bundle.
+pub trait Bundle {
+    /// `name` is a function's or a module's.
+    fn has(&self, context: &Context, name: &str) -> bool;
+
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Return>;
+}
+
+impl Runtime<'_> {
+    /// What to say of a function or a state that it lacks.
+    pub fn lacks(self) -> &'static str {
+        match self {
+            Self::Thin => "is not available in the thin (a Salt Bundle would run it, if Salt or the tree has it)",
+            Self::Master | Self::Bundle(_) => "is not available",
+        }
+    }
 }
 
 /// All that a function, a template or a state can see. Cheap to clone.
@@ -59,7 +90,15 @@ impl Context {
         if let Some(function) = SHARED.find(name) {
             return (function.body)(self, args);
         }
-        self.machine.call(self, self.function(name)?, args)
+        match (self.function(name), self.machine.runtime()) {
+            (Err(_), Runtime::Bundle(bundle)) => bundle.call(self, name, args),
+            (function, _) => self.machine.call(self, function?, args),
+        }
+    }
+
+    /// Whether the host has a Salt Bundle with this function or module.
+    pub(crate) fn bundle_has(&self, name: &str) -> bool {
+        matches!(self.machine.runtime(), Runtime::Bundle(bundle) if bundle.has(self, name))
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &'static Function> {
@@ -69,7 +108,7 @@ impl Context {
     pub fn function(&self, name: &str) -> Result<&'static Function> {
         self.functions().find(|function| function.name == name).ok_or_else(|| {
             let hint = did_you_mean(name, self.functions().map(|function| function.name));
-            Error::new(format!("the function '{name}' is not available{hint}"))
+            Error::new(format!("the function '{name}' {}{hint}", self.machine.runtime().lacks()))
         })
     }
 }

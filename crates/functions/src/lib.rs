@@ -13,11 +13,11 @@ pub mod render;
 pub mod target;
 
 pub use arguments::{Args, Arguments, Param};
-pub use context::{Context, Machine};
+pub use context::{Bundle, Context, Machine, Runtime};
 pub use error::{Error, Result};
 pub use fault::{Fault, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
-pub use library::saltutil::FUNCTIONS as SYNC_FUNCTIONS;
+pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};

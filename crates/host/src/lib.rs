@@ -34,7 +34,8 @@ mod template;
 mod text;
 
 pub use functions::FUNCTIONS;
-pub use machine::LocalMachine;
+pub use functions::cleanup::FUNCTIONS as CLEANUP_FUNCTIONS;
+pub use machine::{Copies, Janitor, JobMachine, LocalMachine};
 pub use states::STATES;
 
 /// The release of Salt whose behaviour brine follows, for trees that branch on it.

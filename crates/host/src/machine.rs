@@ -1,4 +1,5 @@
-use brine_functions::{Args, Context, Function, Machine, Registry, Result, Return};
+use brine_functions::{Args, Context, Function, Machine, Registry, Result, Return, Runtime};
+use brine_value::Map;
 
 use crate::FUNCTIONS;
 
@@ -13,5 +14,33 @@ impl Machine for LocalMachine {
 
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
         (function.body)(context, args)
+    }
+}
+
+/// The machine that this process runs on, as a job's host.
+pub struct JobMachine(pub Box<dyn Janitor>);
+
+/// Removes what earlier jobs ran from.
+pub trait Janitor: Send + Sync {
+    fn clean(&self, copies: Copies, wait: bool) -> Result<Map>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Copies {
+    Thins,
+    Bundles,
+}
+
+impl Machine for JobMachine {
+    fn functions(&self) -> &Registry {
+        &FUNCTIONS
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        LocalMachine.call(context, function, args)
+    }
+
+    fn runtime(&self) -> Runtime<'_> {
+        Runtime::Thin
     }
 }

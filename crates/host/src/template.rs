@@ -63,6 +63,10 @@ impl Machine for WithoutShell {
         self.0.functions()
     }
 
+    fn runtime(&self) -> brine_functions::Runtime<'_> {
+        self.0.runtime()
+    }
+
     fn call(&self, context: &Context, function: &Function, mut args: Args) -> Result<Return> {
         const FLAG: &str = "python_shell";
         let position = function.params.iter().position(|param| param.name() == FLAG);

@@ -6,12 +6,15 @@ use std::thread;
 use std::time::Duration;
 
 use brine_functions::{Context, Error, Result, fail};
-use brine_host::LocalMachine;
+use brine_host::JobMachine;
 use brine_value::Map;
-use brine_wire::{Greeting, JobKey, JobLabel, Opening, Parcel, Progress, Setting, ToMaster, ToRunner, Work};
+use brine_wire::{
+    Greeting, JobKey, JobLabel, Opening, Parcel, Progress, Setting, ToMaster, ToRunner, Whereabouts, Work,
+};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::cleanup::Cleaner;
 use crate::files::RemoteFiles;
 use crate::link::{Incoming, Link};
 use crate::lock::{Held, LockFile};
@@ -31,6 +34,7 @@ struct Job<'a> {
     grains: Map,
     /// The roster's, which win over those collected here.
     extra_grains: Map,
+    whereabouts: Whereabouts,
 }
 
 pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey>, streams: Streams) -> Result<()> {
@@ -43,6 +47,7 @@ pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey
         lock: None,
         grains: Map::new(),
         extra_grains: Map::new(),
+        whereabouts: Whereabouts::default(),
     };
     let outcome = job.greet(lock, grains, parent).and_then(|()| job.prepare_and_execute());
     drop(job);
@@ -108,8 +113,9 @@ impl Job<'_> {
                     self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
                 }
                 (ToRunner::Execute { work, parcel, recorded }, Some(context)) => {
-                    let context =
-                        Context { files: self.files(context.files.environments(), parcel), ..context.clone() };
+                    let files = self.files(context.files.environments(), parcel);
+                    let machine = self.machine(matches!(work, Work::CleanUp { .. }));
+                    let context = Context { files, machine, ..context.clone() };
                     return if recorded {
                         self.execute_recorded(work, &context)
                     } else {
@@ -126,8 +132,13 @@ impl Job<'_> {
         Arc::new(RemoteFiles::new(self.link.clone(), environments, parcel))
     }
 
+    fn machine(&self, may_wait: bool) -> Arc<JobMachine> {
+        Arc::new(JobMachine(Box::new(Cleaner { whereabouts: self.whereabouts.clone(), may_wait })))
+    }
+
     fn context(&mut self, setting: Setting) -> Context {
         self.extra_grains = setting.extra_grains;
+        self.whereabouts = setting.whereabouts;
         let mut grains = self.grains.clone();
         grains.extend(self.extra_grains.clone());
         let files = self.files(setting.environments, Parcel::default());
@@ -137,7 +148,7 @@ impl Job<'_> {
             opts: setting.opts,
             saltenv: setting.saltenv,
             mine: Some(self.link.clone()),
-            ..Context::new(setting.id, files, Arc::new(LocalMachine))
+            ..Context::new(setting.id, files, self.machine(false))
         }
     }
 

@@ -4,18 +4,9 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
-use brine_wire::JobLabel;
-use serde::{Deserialize, Serialize};
+use brine_wire::{JobLabel, LockNote};
 
 use crate::store::Store;
-
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Note {
-    format: u32,
-    job: JobLabel,
-}
 
 /// The lock's file. It closes on `exec`, so a daemon that a state starts does not keep the lock.
 pub struct LockFile(File);
@@ -51,12 +42,12 @@ impl LockFile {
         let mut text = [0; 4096];
         let length = self.0.read_at(&mut text, 0).ok()?;
         let line = text[..length].split(|&byte| byte == b'\n').next()?;
-        serde_json::from_slice::<Note>(line).ok().map(|note| note.job)
+        serde_json::from_slice::<LockNote>(line).ok().map(|note| note.job)
     }
 
     /// The note is a courtesy: a full disk must not keep out the job that would clean it.
     fn sign(self, job: &JobLabel) -> Held {
-        if let Ok(note) = serde_json::to_string(&Note { format: FORMAT, job: job.clone() }) {
+        if let Ok(note) = serde_json::to_string(&LockNote::new(job.clone())) {
             let line = note + "\n";
             let _ = self.0.write_all_at(line.as_bytes(), 0).and_then(|()| self.0.set_len(line.len() as u64));
         }

@@ -2,6 +2,7 @@
 //! to FOLDER and prints `MARKER ready`, and from then on its standard input and output carry frames.
 
 mod boot;
+mod cleanup;
 mod files;
 mod job;
 mod link;
@@ -58,7 +59,7 @@ fn run() -> Result<()> {
         _ => fail!("usage: brine-runner MARKER OPENING raw|base64 FOLDER, or brine-runner --wipe"),
     };
     let opening = Opening::from_base64(opening).map_err(|cause| Error::during("cannot read the opening", cause))?;
-    let _in_use = thin::mark_in_use();
+    thin::mark_in_use();
     thin::leave(folder.as_ref()).map_err(|cause| Error::during("cannot change folder", cause))?;
     let streams = greet(marker).map_err(|cause| Error::during("cannot greet the master", cause))?;
     let streams = if encoding == "base64" { terminal::wrap(streams, marker) } else { streams };

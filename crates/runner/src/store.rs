@@ -31,6 +31,11 @@ impl Store {
         self.0.join("lock")
     }
 
+    /// The agent's, one folder for each Salt Bundle.
+    pub fn bundle_caches(&self) -> PathBuf {
+        self.0.join("venv")
+    }
+
     pub fn jobs(&self) -> PathBuf {
         self.0.join("jobs")
     }

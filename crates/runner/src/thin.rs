@@ -3,16 +3,27 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-const EXECUTABLE: &str = "brine-runner";
+use crate::cleanup;
+
+pub const EXECUTABLE: &str = "brine-runner";
 /// A deployment that has not started its runner by then has been killed.
 const DEPLOYMENT_TIME: Duration = Duration::from_secs(3600);
 
+static IN_USE: OnceLock<File> = OnceLock::new();
+
 /// A shared lock on its own executable tells a clean-up that this thin is in use.
-pub fn mark_in_use() -> Option<File> {
-    let executable = File::open(std::env::args_os().next()?).ok()?;
-    executable.lock_shared().ok().map(|()| executable)
+pub fn mark_in_use() {
+    if let Ok(executable) = File::open(std::env::args_os().next().unwrap_or_default()) {
+        let _ = IN_USE.get_or_init(|| executable).lock_shared();
+    }
+}
+
+/// The clean-ups of two releases would otherwise wait for each other.
+pub fn unmark() {
+    let _ = IN_USE.get().map(File::unlock);
 }
 
 /// Goes back to where the login began, or as near as this user may.
@@ -30,11 +41,8 @@ pub fn wipe() -> io::Result<()> {
     // From here on paths are relative, so that nobody who owns a folder further up can redirect them.
     std::env::set_current_dir("..")?;
     for entry in fs::read_dir(".")?.flatten() {
-        let name = entry.file_name();
-        let is_private = [&b"new-"[..], b"once-"].iter().any(|kind| name.as_encoded_bytes().starts_with(kind));
-        let age = entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
-        if !is_private || own.ends_with(&name) || age > Some(DEPLOYMENT_TIME) {
-            remove_if_unused(&entry.path())?;
+        if own.ends_with(entry.file_name()) || !is_arriving(&entry.path()) {
+            cleanup::remove(&entry.path(), EXECUTABLE, false)?;
         }
     }
     // This fails while another thin remains.
@@ -42,14 +50,9 @@ pub fn wipe() -> io::Result<()> {
     Ok(())
 }
 
-fn remove_if_unused(thin: &Path) -> io::Result<()> {
-    let executable = File::open(thin.join(EXECUTABLE));
-    if executable.as_ref().is_ok_and(|executable| executable.try_lock().is_err()) {
-        return Ok(());
-    }
-    match fs::remove_dir_all(thin) {
-        // Another job has just wiped it, or has just deployed into it.
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::DirectoryNotEmpty) => Ok(()),
-        outcome => outcome,
-    }
+/// Whether it is a young folder of the shim's, whose runner may not have started yet.
+pub fn is_arriving(thin: &Path) -> bool {
+    let name = thin.file_name().unwrap_or_default().as_encoded_bytes();
+    let age = fs::symlink_metadata(thin).and_then(|folder| folder.modified()).ok().and_then(|time| time.elapsed().ok());
+    (name.starts_with(b"new-") || name.starts_with(b"once-")) && age <= Some(DEPLOYMENT_TIME)
 }

@@ -9,8 +9,8 @@ use brine_value::{Map, Value, map};
 use brine_wire::{Progress, ToMaster, Work};
 
 use crate::link::{Link, encode};
-use crate::neighbours;
 use crate::record::Record;
+use crate::{neighbours, thin};
 
 /// Keeps a fault of ours inside the call that met it, so that the master still hears how the job ended.
 pub fn call(body: impl FnOnce() -> Result<Return>) -> Result<Return> {
@@ -27,6 +27,10 @@ impl Reporter<'_> {
     pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
         call(|| match work {
             Work::Call { function, args } => context.call(&function, args),
+            Work::CleanUp { function, args } => {
+                thin::unmark();
+                context.call(&function, args)
+            }
             Work::Plan(plan) => {
                 let mut context = context.clone();
                 // File templates can ask whether this is a test.

@@ -10,11 +10,14 @@ pub const SHA256: &str = env!("THIN_SHA256");
 pub(crate) const RUNNER_SIZE: &str = env!("RUNNER_SIZE");
 
 static PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
-static AS_TEXT: LazyLock<String> =
-    LazyLock::new(|| PACKED.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect());
+static AS_TEXT: LazyLock<String> = LazyLock::new(|| as_lines(PACKED));
+
+pub(crate) fn as_lines(bytes: &[u8]) -> String {
+    bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect()
+}
 
 /// The name of this runner's folder on a host.
-pub(crate) fn version() -> &'static str {
+pub fn version() -> &'static str {
     &SHA256[..32]
 }
 

@@ -42,6 +42,16 @@ pub enum Error {
     NoGreeting(Ending),
     #[error("cannot add the key to ~/.ssh/authorized_keys ({0}); check that the home folder can be written")]
     KeyNotDeployed(Ending),
+    #[error("the runtime is venv, and the host has no {0}; install a Salt Bundle, as with ssh_pre_flight")]
+    NoBundle(String),
+    #[error("the Salt Bundle of {hash_file} cannot be used: {fault}")]
+    UnfitBundle { hash_file: String, fault: String },
+    #[error("cannot take the host lock ({0})")]
+    NoHostLock(Ending),
+    #[error("cannot put the script on the host ({0})")]
+    NotStaged(Ending),
+    #[error("the script failed ({0})")]
+    PreFlight(Ending),
 }
 
 impl Error {

@@ -6,8 +6,7 @@ use brine_transport::{Channel, ChannelReader, Connection, Exit, Process, printab
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::launch::random_word;
-use crate::{Ending, Error, Launch, Link, archive, shim, terminal};
+use crate::{Ending, Error, Launch, Link, agent, archive, shim, terminal};
 
 /// Enough for the archive on a very slow link. A dead link is noticed sooner, by keepalive.
 const DEPLOY_PATIENCE: Duration = Duration::from_secs(600);
@@ -38,13 +37,19 @@ pub(crate) struct Handshake<'a> {
     phase: Phase,
     gave_password: bool,
     deployed: bool,
+    has_bundle: bool,
     unusable_folders: Vec<String>,
 }
 
 impl<'a> Handshake<'a> {
-    pub async fn perform(connection: &Connection, launch: &'a Launch, opening: &[u8]) -> Result<Link, Error> {
-        let marker = random_word()?;
-        let channel = connection.exec(&shim::command(launch, &marker, opening)?, launch.terminal()).await?;
+    /// Runs `command`, and follows it until it says `MARKER ready`.
+    pub async fn perform(
+        connection: &Connection,
+        launch: &'a Launch,
+        marker: String,
+        command: &str,
+    ) -> Result<Self, Error> {
+        let channel = connection.exec(command, launch.terminal()).await?;
         let mut handshake = Self {
             launch,
             marker,
@@ -53,12 +58,13 @@ impl<'a> Handshake<'a> {
             phase: Phase::Login,
             gave_password: false,
             deployed: false,
+            has_bundle: false,
             unusable_folders: Vec::new(),
         };
         for _ in 0..MOST_MESSAGES {
             let after = if handshake.phase == Phase::Deploying { DEPLOY_PATIENCE } else { launch.timeout };
             match timeout(after, handshake.step()).await {
-                Ok(Ok(true)) => return Ok(handshake.into_link()),
+                Ok(Ok(true)) => return Ok(handshake),
                 Ok(Ok(false)) => {}
                 Ok(Err(error)) => return Err(error),
                 Err(_) => return Err(handshake.timed_out(after)),
@@ -76,6 +82,15 @@ impl<'a> Handshake<'a> {
         };
         match message.split_once(' ').unwrap_or((&message, "")) {
             ("ready", _) => return Ok(true),
+            ("bundle", _) => {
+                (self.phase, self.has_bundle) = (Phase::Starting, true);
+                self.send(shim::venv().as_bytes()).await;
+            }
+            ("agent", _) => self.send(agent::AS_SENT.as_bytes()).await,
+            ("unfit", fault) => return Err(self.unfit(fault)),
+            ("starting" | "absent", _) if self.launch.requires_bundle() && !self.has_bundle => {
+                return Err(Error::NoBundle(self.launch.hash_file().to_owned()));
+            }
             ("starting", _) => self.phase = Phase::Starting,
             ("absent", _) => {
                 self.phase = Phase::Deploying;
@@ -92,6 +107,11 @@ impl<'a> Handshake<'a> {
             _ => self.channel.process.push_stderr(format!("{message}\n").as_bytes()),
         }
         Ok(false)
+    }
+
+    /// What is said after the greeting by a script that goes on in lines.
+    pub async fn next_message(&mut self) -> Option<String> {
+        if let Heard::Message(message) = self.listen().await { Some(message) } else { None }
     }
 
     async fn listen(&mut self) -> Heard {
@@ -115,15 +135,19 @@ impl<'a> Handshake<'a> {
     }
 
     /// A failed write means that the shim has ended, which the next read finds and explains.
-    async fn send(&mut self, bytes: &[u8]) {
+    pub async fn send(&mut self, bytes: &[u8]) {
         let _ = self.channel.writer.write_all(bytes).await;
     }
 
+    pub async fn ending(&mut self) -> Ending {
+        Ending { exit: self.channel.process.exit().await, said: self.last_words() }
+    }
+
     async fn explain_end(&mut self) -> Error {
-        let exit = self.channel.process.exit().await;
-        let ending = Ending { exit, said: self.last_words() };
+        let ending = self.ending().await;
         match self.phase {
             _ if ending.exit == Exit::Lost => brine_transport::Error::Lost.into(),
+            Phase::Starting if self.has_bundle => self.unfit(&format!("its Python did not start Salt ({ending})")),
             Phase::Starting => Error::NoGreeting(ending),
             Phase::Deploying => Error::Interrupted(ending),
             Phase::Login if self.launch.sudo.is_none() => Error::Shell(ending),
@@ -141,9 +165,14 @@ impl<'a> Handshake<'a> {
             Phase::Login if self.launch.sudo.is_some() => "the login shell and sudo",
             Phase::Login => "the login shell",
             Phase::Deploying => "the deployment",
+            Phase::Starting if self.has_bundle => return self.unfit("its Python did not start Salt in time"),
             Phase::Starting => "the runner's greeting",
         };
         Error::Timeout { waiting_for, after, said: self.last_words() }
+    }
+
+    fn unfit(&self, fault: &str) -> Error {
+        Error::UnfitBundle { hash_file: self.launch.hash_file().to_owned(), fault: fault.to_owned() }
     }
 
     fn last_words(&mut self) -> String {
@@ -151,14 +180,14 @@ impl<'a> Handshake<'a> {
         shim::elide(&self.channel.process.stderr_tail())
     }
 
-    fn into_link(self) -> Link {
+    pub fn into_link(self) -> Link {
         let was_chosen = |folder: &str| self.launch.folder().is_some_and(|chosen| folder.contains(chosen));
         let was_tampered_with = |folder: &str| folder.contains(".brine-");
         let noteworthy = self.unusable_folders.iter().filter(|folder| was_chosen(folder) || was_tampered_with(folder));
         let warnings = noteworthy.map(|folder| format!("the thin cannot go in {folder}")).collect();
         let Channel { reader, writer, process } =
             if self.launch.tty { terminal::unwrap(self.channel, &self.marker) } else { self.channel };
-        Link { reader, writer, process, deployed: self.deployed, warnings }
+        Link { reader, writer, process, deployed: self.deployed, has_bundle: self.has_bundle, warnings }
     }
 }
 

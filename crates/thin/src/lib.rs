@@ -2,23 +2,27 @@
 //!
 //! [`start`] hands the shim (`shim/start.sh`) to the login shell and follows what it says until the runner greets.
 //! The runner is called as `brine-runner MARKER OPENING ENCODING FOLDER`, and greets with the line `MARKER ready`.
+//! Where the host has a Salt Bundle, the agent takes its place.
 
+mod agent;
 mod archive;
 mod authorize;
 mod error;
 mod handshake;
 mod launch;
+mod pre_flight;
 mod raw;
 mod shim;
 mod terminal;
 
 use brine_transport::{ChannelReader, ChannelWriter, Connection, Process};
 
-pub use archive::SHA256;
+pub use archive::{SHA256, version};
 pub use authorize::authorize_key;
 pub use error::{Ending, Error};
 use handshake::Handshake;
-pub use launch::{Launch, Sudo};
+pub use launch::{Bundle, Launch, Sudo};
+pub use pre_flight::{Admission, Applicant, Gate};
 pub use raw::raw_shell;
 
 /// A runner that has greeted.
@@ -31,17 +35,36 @@ pub struct Link {
     pub process: Process,
     /// Whether the thin had to be sent.
     pub deployed: bool,
-    /// Folders that were passed over, where the user would want to know.
+    /// Whether it is the agent in a Salt Bundle that has greeted.
+    pub has_bundle: bool,
+    /// Folders and bundles that were passed over, where the user would want to know.
     pub warnings: Vec<String>,
 }
 
 /// `opening` reaches the runner in base64 on its command line, so it must be short and hold no secret.
 pub async fn start(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
-    match Handshake::perform(connection, launch, opening).await {
-        Err(error @ Error::NoGreeting { .. }) => {
-            tracing::info!("{error}; deploying it again");
-            Handshake::perform(connection, &Launch { regen: true, ..launch.clone() }, opening).await
+    match start_or_redeploy(connection, launch, opening).await {
+        Err(error @ Error::UnfitBundle { .. }) if !launch.requires_bundle() => {
+            let mut link = start_or_redeploy(connection, &Launch { bundle: None, ..launch.clone() }, opening).await?;
+            link.warnings.push(format!("{error}; using the thin"));
+            Ok(link)
         }
         outcome => outcome,
     }
+}
+
+async fn start_or_redeploy(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
+    match start_once(connection, launch, opening).await {
+        Err(error @ Error::NoGreeting { .. }) => {
+            tracing::info!("{error}; deploying it again");
+            start_once(connection, &Launch { regen: true, ..launch.clone() }, opening).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn start_once(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
+    let marker = launch::random_word()?;
+    let command = shim::start(launch, &marker, opening)?;
+    Ok(Handshake::perform(connection, launch, marker, &command).await?.into_link())
 }

@@ -4,12 +4,34 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Error, Launch, Sudo, archive};
+use crate::{Applicant, Error, Launch, Sudo, agent, archive};
 
 static START: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/start.sh")));
 static DEPLOY: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/deploy.sh")));
 
-pub(crate) fn command(launch: &Launch, marker: &str, opening: &[u8]) -> Result<String, Error> {
+pub(crate) fn start(launch: &Launch, marker: &str, opening: &[u8]) -> Result<String, Error> {
+    let encoding = if launch.tty { "base64" } else { "raw" };
+    let (wipe, regen, opening) = (flag(launch.wipe), flag(launch.regen), BASE64_STANDARD.encode(opening));
+    let (thin_dir, hash_file) = (thin_dir(launch)?, plain("venv_hash_file", launch.hash_file())?);
+    let arguments = [archive::version(), archive::RUNNER_SIZE, encoding, thin_dir, wipe, regen, &opening, hash_file];
+    as_effective_user(launch, &START, marker, &arguments)
+}
+
+pub(crate) fn gate(launch: &Launch, marker: &str, applicant: &Applicant<'_>) -> Result<String, Error> {
+    let Applicant { insists, note, parent } = *applicant;
+    let arguments = [thin_dir(launch)?, flag(launch.wipe), flag(insists), parent.unwrap_or_default(), note];
+    as_effective_user(launch, &fold(include_str!("../../../shim/gate.sh")), marker, &arguments)
+}
+
+fn thin_dir(launch: &Launch) -> Result<&str, Error> {
+    plain("thin_dir", launch.folder().unwrap_or_default())
+}
+
+fn flag(is_on: bool) -> &'static str {
+    if is_on { "1" } else { "" }
+}
+
+fn as_effective_user(launch: &Launch, script: &str, marker: &str, arguments: &[&str]) -> Result<String, Error> {
     let prompt = sudo_prompt(marker);
     let mut words = Vec::new();
     if let Some(sudo) = &launch.sudo {
@@ -23,14 +45,14 @@ pub(crate) fn command(launch: &Launch, marker: &str, opening: &[u8]) -> Result<S
         }
         words.push("--");
     }
-    let thin_dir = plain("thin_dir", launch.folder().unwrap_or_default())?;
-    let encoding = if launch.tty { "base64" } else { "raw" };
-    let flag = |on| if on { "1" } else { "" };
-    let opening = BASE64_STANDARD.encode(opening);
-    let script = surroundings(launch)? + &START;
-    words.extend(["/bin/sh", "-c", &script, "brine", marker, archive::version(), archive::RUNNER_SIZE]);
-    words.extend([encoding, thin_dir, flag(launch.wipe), flag(launch.regen), &opening]);
-    Ok(words.into_iter().fold("exec".to_owned(), |line, word| line + " " + &quote(word)))
+    let script = surroundings(launch)? + script;
+    words.extend(["/bin/sh", "-c", &script, "brine", marker]);
+    Ok(exec(words.into_iter().chain(arguments.iter().copied())))
+}
+
+/// A line for any login shell.
+pub(crate) fn exec<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    words.into_iter().fold("exec".to_owned(), |line, word| line + " " + &quote(word))
 }
 
 /// The commands that set the umask and the PATH. They come after sudo, which resets both.
@@ -52,6 +74,11 @@ pub(crate) fn sudo_prompt(marker: &str) -> String {
 /// The line that the shim reads when it finds no runner.
 pub(crate) fn deployment(tty: bool) -> String {
     format!("digest={} length={}; {}\n", archive::SHA256, archive::as_sent(tty).len(), *DEPLOY)
+}
+
+/// The line that the shim reads when it finds a bundle's hash file.
+pub(crate) fn venv() -> String {
+    format!("loader={}; {}\n", quote(&agent::LOADER), fold(include_str!("../../../shim/venv.sh")))
 }
 
 /// sudo quotes the whole command when it refuses it.

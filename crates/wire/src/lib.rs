@@ -8,12 +8,14 @@
 //! ```
 //!
 //! While it works, the runner may `Ask` for files, one question at a time.
+//!
+//! The agent for a Salt Bundle (`shim/agent`) stands in for the runner, and knows these types by their names.
 
 pub mod frame;
 mod messages;
 mod opening;
 mod parcel;
 
-pub use messages::{Answer, Greeting, Progress, Question, Setting, ToMaster, ToRunner, Work};
-pub use opening::{JobKey, JobLabel, Opening, PARENT_VARIABLE, Purpose};
+pub use messages::{Answer, Greeting, Progress, Question, Setting, ToMaster, ToRunner, Whereabouts, Work};
+pub use opening::{JobKey, JobLabel, LockNote, Opening, PARENT_VARIABLE, Purpose};
 pub use parcel::{Packed, Parcel};

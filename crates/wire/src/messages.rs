@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use brine_engine::{Plan, StateResult};
-use brine_functions::files::Listing;
+use brine_functions::files::{FileInfo, Listing};
 use brine_functions::{Args, Error, MineQuery, Result, Return, TreePath};
 use brine_value::Map;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub enum ToRunner {
         function: String,
         args: Args,
     },
+    /// Whether the Salt Bundle has this function or module. Answered like a call.
+    Has(String),
     /// The job itself. If `recorded`, it starts at most once and outlives its connection.
     Execute {
         work: Work,
@@ -54,6 +56,15 @@ pub struct Setting {
     pub opts: Arc<Map>,
     pub saltenv: String,
     pub environments: Vec<String>,
+    pub whereabouts: Whereabouts,
+}
+
+/// Tells a clean-up where to look, and what is current.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub thin_dir: Option<String>,
+    pub thin_version: String,
+    pub hash_file: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +74,11 @@ pub enum Work {
         args: Args,
     },
     Plan(Arc<Plan>),
+    /// A call of a clean-up from outside any job, which may therefore wait.
+    CleanUp {
+        function: String,
+        args: Args,
+    },
     /// `saltutil.running`.
     ListJobs,
     /// `saltutil.kill_job`.
@@ -76,6 +92,8 @@ pub enum ToMaster {
     /// Another job holds the host lock.
     Waiting(Option<JobLabel>),
     Ready(Greeting),
+    /// In place of a greeting: the Salt Bundle has been replaced since the agent started.
+    Superseded,
     Returned(Result<Return>),
     Ask(Question),
     Progress(Progress),
@@ -119,6 +137,8 @@ pub enum Question {
     /// Answered by [`Answer::File`], with the content if it is small.
     File(TreePath),
     List(TreePath),
+    /// The tree's custom Python modules.
+    Modules,
     /// Answered by [`Answer::Chunk`]s, of which an empty one is the last.
     Stream {
         file: TreePath,
@@ -132,6 +152,7 @@ pub enum Question {
 pub enum Answer {
     File(Option<Packed>),
     List(Arc<Listing>),
+    Modules(Vec<(TreePath, FileInfo)>),
     Chunk(ByteBuf),
     Failed(Error),
     Mine(Map),

@@ -59,6 +59,25 @@ pub struct JobLabel {
     pub master_pid: u32,
 }
 
+impl fmt::Display for JobLabel {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "job {} ({}, master {}, PID {})", self.key.jid(), self.function, self.master_id, self.master_pid)
+    }
+}
+
+/// The line of JSON in the host lock's file.
+#[derive(Serialize, Deserialize)]
+pub struct LockNote {
+    format: u32,
+    pub job: JobLabel,
+}
+
+impl LockNote {
+    pub fn new(job: JobLabel) -> Self {
+        Self { format: 1, job }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
     Start {

@@ -3,7 +3,7 @@
 use brine_value::{Map, Value};
 
 use crate::arguments::{Ignored, OneOrMany};
-use crate::{Context, Function, Result, TreePath, arguments, fail, functions};
+use crate::{Context, Function, Result, Runtime, TreePath, arguments, fail, functions};
 
 const KINDS: &[&str] = &[
     "beacons",
@@ -19,6 +19,9 @@ const KINDS: &[&str] = &[
     "states",
     "utils",
 ];
+
+/// The kinds that every job syncs to a Salt Bundle.
+pub const SYNCED_KINDS: [&str; 4] = ["grains", "modules", "states", "utils"];
 
 macro_rules! syncs {
     ($($name:literal => $kind:literal,)*) => {
@@ -78,18 +81,27 @@ arguments! {
 }
 
 fn sync(context: &Context, args: &Sync, kind: &str) -> Result<Value> {
+    if has_bundle(context) && SYNCED_KINDS.contains(&kind) {
+        return Ok(Value::List(Vec::new()));
+    }
     let named = args.saltenv.0.iter().flat_map(|names| names.split(',')).map(str::trim);
     for saltenv in named.chain(args.saltenv.0.is_empty().then_some(context.saltenv.as_str())) {
         let listing = context.files.list(&TreePath::new(saltenv, &format!("_{kind}"))?)?;
         if let Some(module) = listing.files.iter().find(|path| path.ends_with(".py")) {
-            fail!("cannot load {module}: custom Python modules run only on a host with a Salt Bundle");
+            let kinds = if has_bundle(context) { ", and only modules, states, grains and utils" } else { "" };
+            fail!("cannot load {module}: custom Python modules run only on a host with a Salt Bundle{kinds}");
         }
     }
     Ok(Value::List(Vec::new()))
 }
 
 fn sync_all(context: &Context, args: Sync) -> Result<Map> {
-    KINDS.iter().map(|&kind| Ok((kind, sync(context, &args, kind)?))).collect()
+    let sync = |kind| if has_bundle(context) { Ok(Value::List(Vec::new())) } else { sync(context, &args, kind) };
+    KINDS.iter().map(|&kind| Ok((kind, sync(kind)?))).collect()
+}
+
+fn has_bundle(context: &Context) -> bool {
+    matches!(context.machine.runtime(), Runtime::Bundle(_))
 }
 
 fn refresh(_: &Context, _: Refresh) -> Result<bool> {

@@ -20,7 +20,8 @@ impl Salt {
 
     fn module(&self, name: &str) -> Option<Object> {
         let prefix = format!("{name}.");
-        let exists = self.renderer.context().functions().any(|function| function.name.starts_with(&prefix));
+        let context = self.renderer.context();
+        let exists = context.functions().any(|function| function.name.starts_with(&prefix)) || context.bundle_has(name);
         exists.then(|| Object::native(Self { renderer: self.renderer.clone(), prefix }))
     }
 
@@ -45,8 +46,9 @@ impl Native for Salt {
             "get" => Some(self.getter()),
             module if !module.contains('.') => self.module(module),
             name => {
-                let known = self.renderer.context().functions().find(|function| function.name == name)?;
-                Some(function(&self.renderer, known.name))
+                let context = self.renderer.context();
+                let exists = context.functions().any(|function| function.name == name) || context.bundle_has(name);
+                exists.then(|| function(&self.renderer, name))
             }
         }
     }
@@ -54,16 +56,16 @@ impl Native for Salt {
     fn describe_missing(&self, name: &str) -> Option<String> {
         let name = format!("{}{name}", self.prefix);
         if !name.contains('.') {
-            return Some(format!("no function of the module '{name}' is available"));
+            return Some(format!("the module '{name}' {}", self.renderer.context().machine.runtime().lacks()));
         }
         self.renderer.context().function(&name).err().map(|error| error.to_string())
     }
 }
 
 /// The function of this name as a callable object.
-pub fn function(renderer: &Renderer, name: &'static str) -> Object {
-    let renderer = renderer.clone();
-    Object::function(move |args| call(&renderer, name, args))
+pub fn function(renderer: &Renderer, name: &str) -> Object {
+    let (renderer, name) = (renderer.clone(), name.to_owned());
+    Object::function(move |args| call(&renderer, &name, args))
 }
 
 pub fn call(renderer: &Renderer, name: &str, args: Args) -> Result<Object> {

@@ -1,6 +1,7 @@
 //! Execution functions, one module for each of Salt's.
 
 mod alternatives;
+pub(crate) mod cleanup;
 mod cmd;
 mod cp;
 mod cron;
@@ -38,6 +39,7 @@ use brine_functions::Registry;
 #[rustfmt::skip]
 pub static FUNCTIONS: Registry = Registry(&[
     alternatives::FUNCTIONS,
+    cleanup::FUNCTIONS,
     cmd::FUNCTIONS,
     cp::FUNCTIONS,
     cron::FUNCTIONS,

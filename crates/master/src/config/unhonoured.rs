@@ -11,7 +11,7 @@ const KEYS: &[(&str, &str)] = &[
     ("file_client", "files come from file_roots"),
     ("gitfs_remotes", "check the repositories out under file_roots"),
     ("master_job_cache", "results go to the job's journal"),
-    ("module_dirs", "custom Python modules are not loaded"),
+    ("module_dirs", "a Salt Bundle gets custom modules from file_roots"),
     ("pillar_cache", "pillar is compiled for each job"),
     ("renderer_blacklist", "only jinja, yaml, json and gpg are ever run"),
     ("renderer_whitelist", "only jinja, yaml, json and gpg are ever run"),

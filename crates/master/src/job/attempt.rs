@@ -13,7 +13,8 @@ use tokio::time::{Instant, timeout};
 
 use super::Interrupt;
 use super::conversation::{Conversation, Frame};
-use super::prepare::{HostCall, Preparation, prepare};
+use super::machine::{HostCall, Remote};
+use super::prepare::{Preparation, prepare};
 use super::results::{Outcome, Unseen};
 use super::visit::{INTERRUPTED, Stage, Visit, gave_up_waiting, until};
 use crate::blocking::on_own_thread;
@@ -42,8 +43,12 @@ fn out_of_turn() -> Trouble {
     Error::new("the host broke the protocol: a message came out of turn").into()
 }
 
-fn describe(job: &JobLabel) -> String {
-    format!("job {} ({}, master {}, PID {})", job.key.jid(), job.function, job.master_id, job.master_pid)
+fn as_greeting(message: ToMaster) -> Result<Greeting, Trouble> {
+    match message {
+        ToMaster::Ready(greeting) => Ok(greeting),
+        ToMaster::Superseded => Err(Trouble::Lost("the Salt Bundle was replaced while the job waited".into())),
+        _ => Err(out_of_turn()),
+    }
 }
 
 pub struct Attempt<'a> {
@@ -51,6 +56,7 @@ pub struct Attempt<'a> {
     conversation: Conversation,
     process: Process,
     is_resuming: bool,
+    has_bundle: bool,
     /// The setting that this runner has.
     setting: Option<Frame>,
 }
@@ -86,7 +92,7 @@ impl<'a> Attempt<'a> {
         let is_reconnecting = visit.give_up_at.is_some() || visit.is_connection_reused;
         visit.stage = visit.stage.max(Stage::Repeatable);
         let link = visit.within_limits(brine_thin::start(connection, &visit.reach.launch, &opening)).await?;
-        let Link { reader, writer, process, warnings, deployed } = link.map_err(|error| {
+        let Link { reader, writer, process, warnings, deployed, has_bundle } = link.map_err(|error| {
             let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
             if is_resuming || is_reconnecting || is_loss(&error) {
@@ -100,7 +106,7 @@ impl<'a> Attempt<'a> {
         }
         tracing::debug!("{}: the runner has started{}", visit.host.id, if deployed { " from a new thin" } else { "" });
         let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), visit.job.mine.clone());
-        Ok(Self { visit, conversation, process, is_resuming, setting: None })
+        Ok(Self { visit, conversation, process, is_resuming, has_bundle, setting: None })
     }
 
     async fn start(&mut self) -> Result<Outcome, Trouble> {
@@ -111,6 +117,9 @@ impl<'a> Attempt<'a> {
             return Ok(outcome);
         }
         let Some(dispatch) = &self.visit.dispatch else { return Err(out_of_turn()) };
+        if dispatch.is_for_bundle && !self.has_bundle {
+            return Err(Error::new("the Salt Bundle went away before the job began; nothing was run").into());
+        }
         let (setting, execute) = (dispatch.setting.clone(), dispatch.execute.clone());
         self.visit.results.plan = dispatch.plan.clone();
         let was_sent_before = self.visit.stage == Stage::Undelivered;
@@ -143,9 +152,8 @@ impl<'a> Attempt<'a> {
 
     async fn greeting(&mut self) -> Result<Greeting, Trouble> {
         let holder = match self.next().await? {
-            ToMaster::Ready(greeting) => return Ok(greeting),
-            ToMaster::Waiting(holder) => holder.as_ref().map(describe),
-            _ => return Err(out_of_turn()),
+            ToMaster::Waiting(holder) => holder.as_ref().map(JobLabel::to_string),
+            other => return as_greeting(other),
         };
         self.visit.record_wait(holder.clone());
         self.visit.slot = None;
@@ -155,13 +163,14 @@ impl<'a> Attempt<'a> {
             () = until(deadline) => return Err(gave_up_waiting(holder.as_deref()).into()),
         };
         self.visit.take_slot().await;
-        if let ToMaster::Ready(greeting) = message? { Ok(greeting) } else { Err(out_of_turn()) }
+        as_greeting(message?)
     }
 
     async fn prepare(&mut self, grains: Map) -> Result<Preparation, Trouble> {
         let (calls, mut called) = mpsc::channel(1);
         let (job, task, host) = (self.visit.job.clone(), self.visit.task.clone(), self.visit.host.clone());
-        let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, calls)));
+        let remote = Remote { calls, has_bundle: self.has_bundle, whereabouts: self.visit.reach.whereabouts.clone() };
+        let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, remote)));
         loop {
             tokio::select! {
                 prepared = &mut preparing => return Ok(prepared?),

@@ -136,6 +136,7 @@ fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame
         Question::File(file) => parcel::pack(tree, &file, parcel::INLINE_UP_TO).map(Answer::File).and_then(send),
         Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
         Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
+        Question::Modules => parcel::custom_modules(tree).map(Answer::Modules).and_then(send),
         Question::Stream { file, offset } => stream(tree, &file, offset, send),
     };
     if let Err(error) = answered {

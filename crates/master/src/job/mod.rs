@@ -3,7 +3,9 @@
 mod attempt;
 mod connections;
 mod conversation;
+mod machine;
 mod parcel;
+mod pre_flight;
 mod prepare;
 mod reach;
 mod recorder;

@@ -1,8 +1,10 @@
 //! The files that travel with a job.
 
+use std::collections::BTreeMap;
+
 use brine_engine::Plan;
 use brine_functions::files::FileInfo;
-use brine_functions::{Context, Files, Result, TreePath};
+use brine_functions::{Context, Files, Result, SYNCED_KINDS, TreePath};
 use brine_wire::{Packed, Parcel};
 
 /// A larger file goes as a digest, and is streamed only if the host's copy differs.
@@ -32,4 +34,19 @@ pub fn for_plan(plan: &Plan, context: &Context) -> Parcel {
     let list = |folder: TreePath| Some((folder.clone(), context.files.list(&folder).ok()?));
     parcel.listings.extend(needed.folders.into_iter().filter_map(list));
     parcel
+}
+
+/// What a Salt Bundle is to load. Where several environments have a file, the first wins.
+pub fn custom_modules(files: &dyn Files) -> Result<Vec<(TreePath, FileInfo)>> {
+    let mut modules = BTreeMap::new();
+    for saltenv in files.environments().iter().rev() {
+        for kind in SYNCED_KINDS {
+            let listing = files.list(&TreePath::new(saltenv, &format!("_{kind}"))?)?;
+            for path in listing.files.iter().filter(|path| !path.ends_with(".pyc")) {
+                let file = TreePath::new(saltenv, path)?;
+                modules.extend(files.info(&file)?.map(|info| (path.clone(), (file, info))));
+            }
+        }
+    }
+    Ok(modules.into_values().collect())
 }

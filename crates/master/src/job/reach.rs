@@ -1,15 +1,18 @@
 //! How to reach a host: the roster's word, then the command line's and the config's, then Salt's defaults.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use brine_functions::Fault;
 use brine_functions::arguments::OneOrMany;
 use brine_roster::{Host, Key, Runtime, Transport};
-use brine_thin::{Launch, Sudo};
+use brine_thin::{Bundle, Launch, Sudo};
 use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
+use brine_wire::Whereabouts;
 
 use crate::config::Config;
+
+const HASH_FILE: &str = "/var/tmp/venv-salt-minion/venv-hash.txt";
 
 pub enum Route {
     Ssh(Box<SshOptions>),
@@ -19,20 +22,23 @@ pub enum Route {
 pub struct Reach {
     pub route: Route,
     pub launch: Launch,
+    pub whereabouts: Whereabouts,
     /// The public key that `--key-deploy` adds to the host.
     pub key_to_deploy: Option<String>,
 }
 
 impl Reach {
     pub fn new(config: &Config, host: &Host) -> Result<Self, Fault> {
-        refuse_what_is_lacking(host)?;
         let settings = &config.settings;
         let password = or_else(host.passwd.as_ref().map(|it| it.expose().to_owned()), settings.get("ssh_passwd"))?;
         let password = password.filter(|password| !password.is_empty()).map(Secret::new);
         let timeout = or_else(host.timeout, config.seconds("ssh_timeout"))?.unwrap_or(Duration::from_secs(60));
         let sudo_user = or_else(host.sudo_user.clone(), settings.get("ssh_sudo_user"))?.filter(|user| !user.is_empty());
         let sudo = host.sudo.unwrap_or(settings.flag("ssh_sudo"));
+        let (runtime, hash_file) = (runtime(config, host)?, hash_file(config, host)?);
+        let bundle = Bundle { hash_file: hash_file.clone(), is_required: runtime == Runtime::Venv };
         let launch = Launch {
+            bundle: (runtime != Runtime::Thin).then_some(bundle),
             sudo: sudo.then(|| sudo_user.map_or(Sudo::Root, Sudo::User)),
             password: password.clone(),
             tty: host.tty.unwrap_or(false),
@@ -56,7 +62,9 @@ impl Reach {
             Route::Ssh(options) if settings.flag("ssh_key_deploy") => Some(public_key(options)?),
             _ => None,
         };
-        Ok(Self { route, launch, key_to_deploy })
+        let thin_dir = launch.folder().map(Into::into);
+        let whereabouts = Whereabouts { thin_dir, thin_version: brine_thin::version().into(), hash_file };
+        Ok(Self { route, launch, whereabouts, key_to_deploy })
     }
 }
 
@@ -64,13 +72,27 @@ fn or_else<T>(own: Option<T>, usual: Result<Option<T>, Fault>) -> Result<Option<
     Ok(own.or(usual?))
 }
 
-fn refuse_what_is_lacking(host: &Host) -> Result<(), Fault> {
-    let lacking =
-        [("ssh_pre_flight", host.ssh_pre_flight.is_some()), ("runtime: venv", host.runtime == Some(Runtime::Venv))];
-    match lacking.iter().find(|(_, is_set)| *is_set) {
-        Some((key, _)) => Err(Fault::new(format!("brine cannot honour the roster's {key}"))),
-        None => Ok(()),
+fn runtime(config: &Config, host: &Host) -> Result<Runtime, Fault> {
+    let usual = match config.settings.get::<String>("runtime")?.as_deref() {
+        None | Some("auto") => Runtime::Auto,
+        Some("thin") => Runtime::Thin,
+        Some("venv") => Runtime::Venv,
+        Some(other) => {
+            return Err(config.settings.fault("runtime", format_args!("expected auto, thin or venv, found '{other}'")));
+        }
+    };
+    Ok(host.runtime.unwrap_or(usual))
+}
+
+fn hash_file(config: &Config, host: &Host) -> Result<String, Fault> {
+    let file = or_else(host.venv_hash_file.clone(), config.settings.get("venv_hash_file"))?;
+    let file = file.unwrap_or_else(|| HASH_FILE.into());
+    if !file.starts_with('/') || Path::new(&file).parent().and_then(Path::parent).is_none() {
+        return Err(Fault::new(format!(
+            "venv_hash_file must be the absolute path of a file in a bundle, not '{file}'"
+        )));
     }
+    Ok(file)
 }
 
 fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: Duration) -> Result<SshOptions, Fault> {

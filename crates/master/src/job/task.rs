@@ -1,6 +1,6 @@
 //! What a job is to do, and what that needs.
 
-use brine_functions::{Access, Args, Arguments, Error, Function, Result, SHARED, arguments};
+use brine_functions::{Access, Args, Arguments, Error, Function, Result, Runtime, SHARED, arguments};
 use brine_host::FUNCTIONS;
 use brine_sls::Request;
 use brine_value::Value;
@@ -72,6 +72,8 @@ pub enum Task {
     /// Needs no more of the host than its grains.
     OnMaster(&'static Function, Args),
     OnHost(&'static Function, Args),
+    /// A function that brine does not know, and that a host's Salt Bundle may.
+    InBundle(String, Args),
     Probe(String, Args),
     Mine(MineCall),
     ListJobs,
@@ -98,10 +100,7 @@ impl Task {
             (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
             (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
             (_, _, Some(function)) => Ok(Self::OnHost(function, args)),
-            _ => {
-                let hint = did_you_mean(&name, reference::functions().iter().map(|entry| entry.name));
-                Err(Error::new(format!("'{name}' is not available{hint}")))
-            }
+            _ => Ok(Self::InBundle(name, args)),
         }
     }
 
@@ -109,6 +108,7 @@ impl Task {
     pub fn changes_host(&self) -> bool {
         match self {
             Self::States(request) => request.runs_states(),
+            Self::InBundle(..) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access == Access::Changes,
             Self::Mine(_) | Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
@@ -121,7 +121,7 @@ impl Task {
 
     pub fn needs_grains(&self) -> bool {
         match self {
-            Self::States(_) | Self::Mine(_) => true,
+            Self::States(_) | Self::InBundle(..) | Self::Mine(_) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
@@ -130,12 +130,17 @@ impl Task {
     /// A plain command gets no pillar, as in salt-ssh: it still works while the pillar is broken.
     pub fn needs_pillar(&self) -> bool {
         match self {
-            Self::States(_) | Self::Mine(_) => true,
+            Self::States(_) | Self::InBundle(..) | Self::Mine(_) => true,
             Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
             Self::OnHost(function, args) => renders_template(function, args),
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
+}
+
+pub fn not_in_thin(name: &str) -> String {
+    let hint = did_you_mean(name, reference::functions().iter().map(|entry| entry.name));
+    format!("'{name}' {}{hint}", Runtime::Thin.lacks())
 }
 
 fn renders_template(function: &Function, args: &Args) -> bool {

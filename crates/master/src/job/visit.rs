@@ -17,7 +17,7 @@ use super::prepare::Dispatch;
 use super::reach::{Reach, Route};
 use super::results::{Outcome, Results, Unseen};
 use super::task::Task;
-use super::{Interrupt, Shared};
+use super::{Interrupt, Shared, pre_flight};
 use crate::event::{Event, HostReturn, ReturnKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -217,6 +217,9 @@ impl Visit {
         };
         if self.stage == Stage::Unreached && !self.is_connection_reused {
             self.within_limits(self.pave_the_way(&connection)).await??;
+            let job = self.job.clone();
+            let ran = job.unless_interrupted(Interrupt::Stop, pre_flight::run_if_due(self, &connection)).await;
+            ran.ok_or_else(|| Error::new(INTERRUPTED))??;
         }
         let task = self.task.clone();
         let outcome = match &*task {

@@ -2,7 +2,7 @@
 
 use brine_engine::Library;
 use brine_functions::arguments::review;
-use brine_functions::{Context, Faults};
+use brine_functions::{Context, Faults, Runtime};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -19,6 +19,10 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// What Salt would ignore becomes a warning on the step.
     pub fn check(&self, chunk: &mut Chunk<'_>, faults: &mut Faults) {
+        let runtime = self.context.machine.runtime();
+        if let Runtime::Bundle(_) = runtime {
+            return;
+        }
         let step = &chunk.step;
         let name = step.state_name();
         for (argument, function) in step.called_functions() {
@@ -27,7 +31,7 @@ impl Checker<'_> {
         }
         let Some(state) = self.library.find(&name) else {
             let hint = did_you_mean(&name, self.library.all().map(|state| state.name));
-            return faults.push(chunk.place().fault(format!("the state '{name}' is not available{hint}")));
+            return faults.push(chunk.place().fault(format!("the state '{name}' {}{hint}", runtime.lacks())));
         };
         for key in UNSUPPORTED {
             if step.arguments.get(key).is_some_and(Value::is_truthy) && !state.declares(key) {

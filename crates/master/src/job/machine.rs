@@ -1,0 +1,111 @@
+//! The host as the templates on the master see it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use brine_functions::{Access, Args, Bundle, Context, Error, Function, Machine, Registry, Result, Return, Runtime};
+use brine_value::Map;
+use brine_wire::{Setting, ToRunner, Whereabouts};
+use tokio::sync::{mpsc, oneshot};
+
+use super::conversation::{Frame, encode};
+use crate::reference::SYS;
+use crate::sources::HostView;
+
+static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, SYS.0].concat().leak()));
+
+/// A template's call to the host.
+pub struct HostCall {
+    pub setting: Frame,
+    pub call: Frame,
+    pub changes_host: bool,
+    pub reply: oneshot::Sender<Result<Return>>,
+}
+
+/// A runner or an agent that has greeted.
+pub struct Remote {
+    pub calls: mpsc::Sender<HostCall>,
+    pub has_bundle: bool,
+    pub whereabouts: Whereabouts,
+}
+
+pub struct RemoteMachine {
+    remote: Remote,
+    extra_grains: Map,
+    opts: Arc<Map>,
+    /// The last setting and its pillar. The same frame is not sent twice.
+    setting: Mutex<Option<(Arc<Map>, String, Frame)>>,
+    /// What the bundle has said of each name.
+    names: Mutex<HashMap<String, bool>>,
+}
+
+impl RemoteMachine {
+    pub fn new(remote: Remote, view: &HostView<'_>) -> Self {
+        let (extra_grains, opts) = (view.given_grains.clone(), view.opts.for_host.clone());
+        Self { remote, extra_grains, opts, setting: Mutex::default(), names: Mutex::default() }
+    }
+
+    pub fn has_bundle(&self) -> bool {
+        self.remote.has_bundle
+    }
+
+    pub fn setting(&self, context: &Context) -> Result<Frame> {
+        let mut last = self.setting.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((pillar, saltenv, frame)) = &*last
+            && Arc::ptr_eq(pillar, &context.pillar)
+            && *saltenv == context.saltenv
+        {
+            return Ok(frame.clone());
+        }
+        let frame = encode(&ToRunner::Setting(Setting {
+            id: context.id.clone(),
+            extra_grains: self.extra_grains.clone(),
+            pillar: context.pillar.clone(),
+            opts: self.opts.clone(),
+            saltenv: context.saltenv.clone(),
+            environments: context.files.environments(),
+            whereabouts: self.remote.whereabouts.clone(),
+        }))?;
+        *last = Some((context.pillar.clone(), context.saltenv.clone(), frame.clone()));
+        Ok(frame)
+    }
+
+    fn request(&self, context: &Context, request: &ToRunner, changes_host: bool) -> Result<Return> {
+        let (reply, replied) = oneshot::channel();
+        let call = HostCall { setting: self.setting(context)?, call: encode(request)?, changes_host, reply };
+        let sent = self.remote.calls.blocking_send(call);
+        sent.ok().and_then(|()| replied.blocking_recv().ok()).unwrap_or_else(|| Err(Error::new("the host is gone")))
+    }
+}
+
+impl Machine for RemoteMachine {
+    fn functions(&self) -> &Registry {
+        &FUNCTIONS
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        if SYS.find(function.name).is_some() {
+            return (function.body)(context, args);
+        }
+        let call = ToRunner::Call { function: function.name.into(), args };
+        self.request(context, &call, function.access == Access::Changes)
+    }
+
+    fn runtime(&self) -> Runtime<'_> {
+        if self.has_bundle() { Runtime::Bundle(self) } else { Runtime::Thin }
+    }
+}
+
+impl Bundle for RemoteMachine {
+    /// A bundle that cannot say is taken to have it, so that the call reports the fault.
+    fn has(&self, context: &Context, name: &str) -> bool {
+        let ask =
+            || self.request(context, &ToRunner::Has(name.into()), false).map_or(true, |has| has.value.is_truthy());
+        *self.names.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_insert_with(ask)
+    }
+
+    /// Nothing is known of the function, so it counts as one that changes the host.
+    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Return> {
+        self.request(context, &ToRunner::Call { function: name.into(), args }, true)
+    }
+}

@@ -1,0 +1,61 @@
+# shellcheck shell=sh disable=SC3067
+# Finds out whether the pre-flight script is due, and holds the host lock while the master runs it on another channel:
+# the lock is the effective user's, and the script the login user's. Folded into one line, as start.sh is.
+marker=$1 thin_dir=$2 wipe=$3 always=$4 parent=$5 note=$6
+own=.brine-${LOGNAME:-${USER:-user}}
+set -- ${thin_dir:+"$thin_dir"} /var/tmp "${HOME:-/var/lib}" /tmp /dev/shm
+
+# The folder for thins is the sign of an earlier contact.
+leave_if_known() {
+  for base; do
+    [ -z "$always" ] && [ -O "$base/$own" ] && echo "$marker known" && exit
+  done
+}
+
+# The same folders as the runner's, in the same order.
+enter_store() {
+  user=$(id -u)
+  home=$({ getent passwd "$user" || grep "^[^:]*:[^:]*:$user:" /etc/passwd; } 2>/dev/null | head -n 1 | cut -d: -f6)
+  system=$([ "$user" = 0 ] && echo /var/lib/brine)
+  set -- ${system:+"$system"} ${home:+"$home/.local/state/brine"} "/var/tmp/.brine-state-$user"
+  [ "$BRINE_STATE_DIR" ] && set -- "$BRINE_STATE_DIR"
+  for store; do
+    { mkdir -p "${store%/*}" && (umask 077 && mkdir -p "$store") && cd "$store" && [ -O . ] && [ -w . ]; } || continue
+    [ "$(find "$store" -prune -user "$user")" ] && [ "$(find . -prune ! -perm -020 ! -perm -002)" ] && return
+  done
+  return 1
+}
+
+take_lock() {
+  (umask 077 && : >>lock) && exec 9>>lock || return
+  if ! flock -n 9; then
+    [ "$parent" ] && grep -qF "\"$parent\"" lock && return
+    echo "$marker waiting $(head -n 1 lock)"
+    flock 9 || return
+  fi
+  printf '%s\n' "$note" >lock || true
+}
+
+echo "$marker ready"
+leave_if_known "$@"
+start=$PWD
+if command -v flock >/dev/null; then
+  { enter_store && take_lock; } || exit
+fi
+cd "$start" 2>/dev/null || cd / || exit
+leave_if_known "$@"
+
+trap : HUP
+echo "$marker due"
+read -r staged || exit
+if ! read -r verdict; then
+  # The master is gone, but the script may not be.
+  while grep -qsF "$staged" /proc/[0-9]*/cmdline; do
+    sleep 1
+  done
+elif [ "$verdict" = passed ] && [ -z "$wipe" ]; then
+  umask 077
+  for base; do
+    mkdir -p "$base/$own" 2>/dev/null && [ -O "$base/$own" ] && break
+  done
+fi
