@@ -150,6 +150,8 @@ class Run:
         start_time, start = datetime.now(), time.monotonic()
         outcome = self._running[_tag(low)] = work()
         step = self._plan["steps"][index]
+        # A plan has no room for results that it did not foresee.
+        inner = {"sub_state_run": outcome["sub_state_run"]} if outcome.get("sub_state_run") else {}
         result = None if outcome["result"] is None else bool(outcome["result"])
         if result is False and low.get("failhard", self._plan["failhard"]) and not self._plan["test"]:
             self._has_failed_hard = True
@@ -164,7 +166,7 @@ class Run:
             "report": {
                 "outcome": OUTCOMES[result],
                 "comment": plain(str(outcome["comment"])),
-                "changes": plain(outcome["changes"] or {}),
+                "changes": plain({**outcome["changes"], **inner}),
                 "warnings": [plain(str(warning)) for warning in warnings],
             },
             "run_number": next(self._numbers),
