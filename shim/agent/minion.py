@@ -16,6 +16,7 @@ import salt.loader
 import salt.pillar
 import salt.state
 import salt.utils.extmods
+import salt.utils.files
 
 from . import extensions
 from .channel import Channel
@@ -25,12 +26,26 @@ from .wire import JobLabel, Return, Setting, plain
 
 Functions = Mapping[str, Callable[..., object]]
 
+STATIC_GRAINS = Path("/etc/salt/grains")
+
+
+def _making_room_for_grains(fopen: Callable[..., object]) -> Callable[..., object]:
+    """Where Salt's config folder is missing, `grains.setval` would keep nothing and still report success."""
+
+    def open_file(*args: object, **kwargs: object) -> object:
+        if args[:2] == (str(STATIC_GRAINS), "w+"):
+            STATIC_GRAINS.parent.mkdir(exist_ok=True)
+        return fopen(*args, **kwargs)
+
+    return open_file
+
 
 class Minion:
     def __init__(self, tree: Tree, cache: Path) -> None:
         salt.fileserver.FSChan = lambda opts, **_: Channel(tree, opts)
         # All is synced already, and Salt's own sync would alter a folder that other jobs share.
         salt.utils.extmods.sync = lambda *_, **__: ([], False)
+        salt.utils.files.fopen = _making_room_for_grains(salt.utils.files.fopen)
         self._own_opts = {
             "cachedir": str(cache),
             "extension_modules": str(extensions.sync(tree, cache / "extensions")),
@@ -40,7 +55,7 @@ class Minion:
 
     def opts(self, given: Mapping[str, Any]) -> dict[str, Any]:
         # The bundle's own config is for the minion that it might run, and is not read. Static grains are.
-        defaults = {"id": "localhost", "enable_fqdns_grains": False, "conf_file": "/etc/salt/brine"}
+        defaults = {"id": "localhost", "enable_fqdns_grains": False, "conf_file": str(STATIC_GRAINS.with_name("brine"))}
         chosen = {**defaults, **given, **self._own_opts}
         opts: dict[str, Any] = salt.config.apply_minion_config(chosen, minion_id=chosen["id"])
         return opts | self._own_opts

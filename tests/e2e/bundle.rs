@@ -71,8 +71,9 @@ pub fn thin_cleanup_waits_without_the_lock() -> Result<()> {
     let on_host = |script: &str| succeed(&mut fleet.shell(1, script)).map(|finished| finished.stdout);
     let site = Site::new(&fleet, &Map::new())?;
     on_host(
-        "mkdir -p /var/tmp/.brine-root/old; cd /var/tmp/.brine-root/old; exec 9>brine-runner; flock -s 9
-         sh -c 'until [ -e /run/go ]; do sleep 0.1; done' >/dev/null 2>&1 &",
+        "mkdir -p /var/tmp/.brine-root/old; cd /var/tmp/.brine-root/old
+         flock -s brine-runner sh -c 'touch /run/begun; until [ -e /run/go ]; do sleep 0.1; done' >/dev/null 2>&1 &
+         until [ -e /run/begun ]; do sleep 0.1; done",
     )?;
     let cleanup = Background::start(&site, &["h1", "thin.cleanup", "wait=True"])?;
     on_host("until grep -q -- '-> FLOCK' /proc/locks; do sleep 0.1; done")?;
