@@ -90,6 +90,12 @@ fn a_config_fault_names_its_file_and_line() {
 }
 
 #[test]
+fn a_matcher_that_a_no_break_space_hides_is_a_fault() {
+    let site = Site::with(&[("states/top.sls", "base:\n  'role:web':\n    - match:\u{a0}grain\n    - web\n")]);
+    site.refuses(&["web", "state.show_top"], "top.sls:3: a no-break space");
+}
+
+#[test]
 fn a_key_that_cannot_be_honoured_gets_a_warning() {
     let site = Site::with(&[("master", &format!("{MASTER}worker_threads: 5\ngitfs_remotes: [x]\n"))]);
     let (status, _, stderr) = site.ssh(&["web", "test.ping"]);

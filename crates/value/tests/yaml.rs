@@ -102,3 +102,9 @@ proptest! {
         prop_assert_eq!(json::load(&json::dump(&value, &json::Style::default())), Ok(value));
     }
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let error = brine_value::yaml::load("a:\u{a0}1\nb: 2\n").unwrap_err();
+    assert!(error.problem.contains("line 1 holds a no-break space"), "{error}");
+}

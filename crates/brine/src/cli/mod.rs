@@ -83,6 +83,9 @@ fn parse(words: Vec<OsString>) -> Result<(&'static Grammar, Handler, ArgMatches)
     if let Some((grammar, handler)) = COMMANDS.iter().find(|(grammar, _)| called == grammar.salt_name) {
         return Ok((grammar, *handler, versioned(grammar.command(grammar.salt_name)).try_get_matches_from(words)?));
     }
+    if called == "salt-api" {
+        return Err(clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, "brine has no HTTP API\n"));
+    }
     let subcommands =
         COMMANDS.iter().map(|(grammar, _)| versioned(grammar.command(&format!("brine {}", grammar.name))));
     let brine = Command::new("brine").about(env!("CARGO_PKG_DESCRIPTION")).version(VERSION).subcommands(subcommands);

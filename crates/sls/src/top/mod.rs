@@ -91,6 +91,9 @@ impl Reader<'_> {
                 Entry::Sls(Mention { saltenv: saltenv.into(), sls: sls.into(), place: origin.place() })
             };
             if let Some(sls) = item.as_str().filter(|sls| !sls.is_empty()) {
+                if sls.contains(":\u{a0}") {
+                    self.faults.push(origin.place().fault("a no-break space follows the colon; type a plain one"));
+                }
                 rule.entries.push(mention(saltenv, sls));
                 continue;
             }

@@ -48,6 +48,17 @@ pub type Verbatim<'a> = &'a dyn Fn(Side, &[Value]) -> bool;
 
 /// Loads the scalars that `verbatim` picks as the text that was typed: `007` is then not 7. A null value stays null.
 pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
+    load_document(text, verbatim).map_err(|mut error| {
+        // It looks like a blank, and the parser trips only over the line after it.
+        let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(2)).take(2);
+        if let Some((_, line)) = nearby.find(|(line, _)| line.contains('\u{a0}')) {
+            error.problem += &format!("; line {line} holds a no-break space, which YAML does not take for a blank");
+        }
+        error
+    })
+}
+
+fn load_document(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
     let parser = Parser::new(text.trim_start_matches('\u{feff}'));
     let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0, verbatim, path: Vec::new() };
     if let (Event::StreamEnd, _) = loader.parser.next()? {
