@@ -96,7 +96,7 @@ fn returns_true(mut call: Map, context: &Context) -> Result<bool> {
     };
     let path = call.remove("get_return").filter(Value::is_truthy).map(|path| path.to_string());
     let positional = call.remove("args").map(|args| items(&args).to_vec()).unwrap_or_default();
-    let returned = context.call(&function, slots::fill(Args { positional, named: call }, context)?)?;
+    let returned = context.call_without_shell(&function, slots::fill(Args { positional, named: call }, context)?)?;
     let mut steps = path.iter().flat_map(|path| path.split(lookup::DELIMITER));
     Ok(!returned.failed && steps.try_fold(&returned.value, lookup::child).is_some_and(Value::is_truthy))
 }

@@ -67,7 +67,7 @@ impl<'a> Slot<'a> {
     }
 
     fn evaluate(self, context: &Context) -> Result<Value> {
-        let returned = context.call(self.function, self.args)?.value;
+        let returned = context.call_without_shell(self.function, self.args)?.value;
         let mut steps = self.path.into_iter().flat_map(|path| path.split('.'));
         match (steps.try_fold(&returned, lookup::child).cloned().unwrap_or_default(), self.suffix) {
             (Value::Str(text), Some(suffix)) => Ok((text + suffix).into()),

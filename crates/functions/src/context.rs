@@ -101,6 +101,14 @@ impl Context {
         matches!(self.machine.runtime(), Runtime::Bundle(bundle) if bundle.has(self, name))
     }
 
+    /// Makes a call that a state spells out, as in a slot. See [`Function::without_shell`].
+    pub fn call_without_shell(&self, name: &str, args: Args) -> Result<Return> {
+        match self.function(name) {
+            Ok(function) => self.call(name, function.without_shell(args)),
+            Err(_) => self.call(name, args),
+        }
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = &'static Function> {
         SHARED.all().chain(self.machine.functions().all())
     }

@@ -41,6 +41,18 @@ impl Function {
     pub const fn params_of<A: Arguments, R>(_: fn(&Context, A) -> Result<R>) -> &'static [Param] {
         A::PARAMS
     }
+
+    /// `args`, made to say that no shell is to read the command, unless they ask for one. That is Salt's default for
+    /// a call from within a state, and trees rely on it to pass data unquoted.
+    pub fn without_shell(&self, mut args: Args) -> Args {
+        const FLAG: &str = "python_shell";
+        let position = self.params.iter().position(|param| param.name() == FLAG);
+        let is_unset = position.is_some_and(|position| args.positional.len() <= position);
+        if is_unset && self.name != "cmd.shell" && args.named.get(FLAG).is_none_or(Value::is_null) {
+            args.named.insert(FLAG, false);
+        }
+        args
+    }
 }
 
 /// Declares a module's functions, each as `"name" => body, access;` under its doc.

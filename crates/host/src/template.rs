@@ -54,8 +54,7 @@ impl Template {
     }
 }
 
-/// In Salt, no shell reads a command that a file template runs, unless it asks for one. Trees rely on that to pass
-/// data unquoted.
+/// In Salt, no shell reads a command that a file template runs, unless it asks for one.
 struct WithoutShell(Arc<dyn Machine>);
 
 impl Machine for WithoutShell {
@@ -67,13 +66,7 @@ impl Machine for WithoutShell {
         self.0.runtime()
     }
 
-    fn call(&self, context: &Context, function: &Function, mut args: Args) -> Result<Return> {
-        const FLAG: &str = "python_shell";
-        let position = function.params.iter().position(|param| param.name() == FLAG);
-        let is_unset = position.is_some_and(|position| args.positional.len() <= position);
-        if is_unset && function.name != "cmd.shell" && args.named.get(FLAG).is_none_or(|flag| flag.is_null()) {
-            args.named.insert(FLAG, false);
-        }
-        self.0.call(context, function, args)
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        self.0.call(context, function, function.without_shell(args))
     }
 }

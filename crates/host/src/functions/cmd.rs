@@ -8,7 +8,7 @@ use crate::process;
 pub const FUNCTIONS: &[Function] = functions! {
     /// Runs a command and returns its output, standard error included.
     "cmd.run" => run, Changes;
-    /// Like `cmd.run`, with a shell even in a file template.
+    /// Like `cmd.run`, with a shell even where that has none, as in a file template or a slot.
     "cmd.shell" => run, Changes;
     /// Runs a command and returns its standard output.
     "cmd.run_stdout" => |context: &Context, call: Run| call.answer(context, |done| done.stdout.into()), Changes;

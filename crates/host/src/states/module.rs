@@ -86,7 +86,7 @@ impl Intent for NamedCall {
     fn apply(mut self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
         let name = self.function.name;
         let args = take_arguments(self.function.params, &mut self.given)?;
-        let value = turn.context.call(name, args).map_err(|cause| Error::during(name, cause))?.value;
+        let value = turn.context.call_without_shell(name, args).map_err(|cause| Error::during(name, cause))?.value;
         Ok(Report {
             outcome: if shows_failure(&value) { Outcome::Failed } else { Outcome::Succeeded },
             comment: format!("Module function {name} executed"),
@@ -124,7 +124,7 @@ fn listed_arguments(given: Value) -> Args {
 
 impl KeyedCall {
     fn run(&self, context: &Context) -> Result<Value> {
-        let value = context.call(self.function.name, self.args.clone())?.value;
+        let value = context.call_without_shell(self.function.name, self.args.clone())?.value;
         if shows_failure(&value) {
             Err(Error::new(value.get("comment").unwrap_or(&value).to_string()))
         } else {
