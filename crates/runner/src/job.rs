@@ -66,7 +66,8 @@ impl Job<'_> {
         if grains {
             self.grains = brine_host::grains::collect();
         }
-        self.link.send(&ToMaster::Ready(Greeting { grains: self.grains.clone(), boot: boot::identity() }))
+        let warning = grains.then(brine_host::grains::warning).flatten();
+        self.link.send(&ToMaster::Ready(Greeting { grains: self.grains.clone(), boot: boot::identity(), warning }))
     }
 
     /// Returns the job under whose lock this one runs: itself, or the one from within which it was started.

@@ -120,6 +120,8 @@ pub struct Greeting {
     pub grains: Map,
     /// The kernel's boot id with the start time of process 1: containers share the former.
     pub boot: String,
+    /// What is amiss on the host, but does not stop the job.
+    pub warning: Option<String>,
 }
 
 /// What a job has done so far. The host records these, and replays them to a master that comes back.

@@ -10,7 +10,7 @@ pub(crate) mod store;
 
 use std::path::Path;
 
-use brine_value::{Map, Value, map, yaml};
+use brine_value::{Map, Value, map};
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
@@ -40,7 +40,8 @@ pub fn collect() -> Map {
         network::collect(),
         names::collect(&nodename),
         this_process(),
-        static_grains(),
+        // As in Salt, a faulty file stops nothing, so that a state can still repair it.
+        store::stored().unwrap_or_default(),
     ];
     grains.extend(parts.into_iter().flatten());
     grains
@@ -71,12 +72,9 @@ fn this_process() -> Map {
     }
 }
 
-/// As in Salt, a file that is not a mapping counts for nothing, so that a state can still repair it.
-fn static_grains() -> Map {
-    match yaml::load(&read_or_empty(STATIC_GRAINS_FILE)) {
-        Ok(Value::Map(grains)) => grains,
-        _ => Map::new(),
-    }
+/// Why [`collect`] leaves out the static grains, if it does.
+pub fn warning() -> Option<String> {
+    store::stored().err().map(|cause| format!("its static grains are ignored: {cause}"))
 }
 
 /// The names in a folder, sorted; none if it cannot be read.

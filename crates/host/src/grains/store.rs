@@ -16,7 +16,7 @@ pub fn take_change() -> bool {
     HAS_CHANGED.swap(false, Ordering::SeqCst)
 }
 
-fn stored() -> Result<Map> {
+pub(super) fn stored() -> Result<Map> {
     match yaml::load(&file::read(STATIC_GRAINS_FILE)?) {
         Ok(Value::Map(grains)) => Ok(grains),
         Ok(Value::Null) => Ok(Map::new()),

@@ -138,9 +138,12 @@ impl<'a> Attempt<'a> {
 
     /// `Some` if no work is left for the host.
     async fn greet_and_prepare(&mut self) -> Result<Option<Outcome>, Trouble> {
-        let Greeting { grains, boot } = self.greeting().await?;
+        let Greeting { grains, boot, warning } = self.greeting().await?;
         self.visit.job.recorder.record(Event::Reached { host: self.visit.host.id.clone(), boot: boot.clone() });
         self.visit.boot = boot;
+        if let Some(message) = warning.map(|warning| brine_transport::printable(warning.as_bytes())) {
+            self.visit.job.recorder.record(Event::Notice { host: self.visit.host.id.clone(), message });
+        }
         if self.visit.dispatch.is_none() {
             match self.prepare(grains).await? {
                 Preparation::Answered(outcome) => return Ok(Some(outcome)),
