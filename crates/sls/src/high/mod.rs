@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 
 pub use gather::gather;
 
+use crate::reference::is_requisite;
 use crate::settings::Settings;
 
 #[derive(Default)]
@@ -128,7 +129,11 @@ impl High {
                 let functions: Vec<_> = declaration.functions().collect();
                 let Some(&(last, _)) = functions.last() else {
                     if !self.has_gaps {
-                        faults.push(declaration.place.fault(format!("'{id}' names no function of '{module}'")));
+                        faults.push(declaration.place.fault(if is_requisite(module) {
+                            format!("'{module}' stands beside the states of '{id}'; list it among a state's arguments")
+                        } else {
+                            format!("'{id}' names no function of '{module}'")
+                        }));
                     }
                     continue;
                 };
