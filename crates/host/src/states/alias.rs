@@ -78,7 +78,17 @@ fn edit(text: &str, name: &str, target: Option<&str>) -> Option<String> {
     entries.retain(|entry| !is_named(entry));
     let position = position.unwrap_or(entries.len());
     entries.splice(position..position, new);
-    Some(file::join_lines(entries))
+    Some(file::join_lines(entries.into_iter().map(respaced)))
+}
+
+/// Salt writes every entry back with one space after its colon.
+fn respaced(entry: String) -> String {
+    match split(&entry) {
+        Some((name, target, comment)) if entry.starts_with(name) && !target.is_empty() => {
+            format!("{name}: {target}{comment}")
+        }
+        _ => entry,
+    }
 }
 
 /// An entry's name, its target, and its comment with the space before it.
@@ -98,14 +108,14 @@ mod tests {
     #[test]
     fn an_alias_changes_in_place_and_keeps_its_comment() {
         assert_eq!(edit(ALIASES, "root", Some("cy")).unwrap(), ALIASES.replace("  ann ", "cy "));
-        assert_eq!(edit(ALIASES, "new", Some("cy")).unwrap(), format!("{ALIASES}new: cy\n"));
+        assert_eq!(edit(ALIASES, "new", Some("cy")).unwrap(), ALIASES.replace("  ann ", "ann ") + "new: cy\n");
         assert_eq!(edit(ALIASES, "root", Some("ann")), None);
     }
 
     #[test]
     fn an_alias_may_span_lines() {
         assert_eq!(edit(ALIASES, "crew", Some("ann, bob")), None);
-        assert_eq!(edit(ALIASES, "crew", None).unwrap(), "# root: nobody\nroot:   ann  # the admin\n");
+        assert_eq!(edit(ALIASES, "crew", None).unwrap(), "# root: nobody\nroot: ann  # the admin\n");
         assert_eq!(edit(ALIASES, "bob", None), None);
     }
 }
