@@ -1,14 +1,15 @@
 //! Editing a text file that may hold any bytes.
 
+mod backup;
 mod substitution;
 
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
 
+pub use backup::Backup;
 pub use substitution::{Fallback, Substitution};
 
-use crate::arguments::BackupSuffix;
 use crate::diff;
 use crate::encoding::{Encoding, Unencodable};
 use crate::fs::{self, Permissions};
@@ -59,16 +60,14 @@ impl TextFile {
         diff::describe(&unescape(&self.text), &unescape(new))
     }
 
-    /// Replaces the file's content, after copying the old content beside it if there is a suffix for that.
-    pub fn save(&self, new: &str, backup: &BackupSuffix, permissions: Permissions) -> Result<()> {
+    /// Replaces the file's content, after making any backup.
+    pub fn save(&self, new: &str, backup: Option<&Backup>, permissions: Permissions) -> Result<()> {
         let content = match self.encoding {
             Encoding::Latin1 => self.encoding.encode(new.to_owned(), Unencodable::Strict)?,
             _ => unescape(new),
         };
-        if let Some(suffix) = backup.0.as_ref().filter(|_| self.exists) {
-            let mut copy = self.path.clone().into_os_string();
-            copy.push(suffix);
-            fs::copy(&self.path, copy.as_ref(), Permissions::within_reach)?;
+        if let Some(backup) = backup.filter(|_| self.exists) {
+            backup.make(&self.path)?;
         }
         fs::write(&self.path, &content, permissions)
     }

@@ -8,7 +8,7 @@ use crate::arguments::{BackupSuffix, UserPath};
 use crate::encoding::Encoding;
 use crate::fs::{self, Permissions};
 use crate::pattern::{Pattern, PatternFlags};
-use crate::text::{Fallback, Substitution, TextFile, terminated};
+use crate::text::{Backup, Fallback, Substitution, TextFile, terminated};
 
 arguments! {
     pub struct Search {
@@ -128,7 +128,7 @@ pub fn replace(_: &Context, call: Replace) -> Result<Value> {
     };
     let new = substitution.apply(&file.text)?;
     if new != file.text && !call.dry_run {
-        file.save(&new, &call.backup, Permissions::default())?;
+        file.save(&new, Backup::for_editor(call.backup).as_ref(), Permissions::default())?;
     }
     Ok(if call.show_changes { file.diff(&new).into() } else { (new != file.text).into() })
 }
@@ -145,13 +145,13 @@ impl Lines {
 
 pub fn append(_: &Context, lines: Lines) -> Result<String> {
     let file = TextFile::open(&lines.path)?.existing()?;
-    file.save(&(terminated(&file.text) + &lines.text()), &BackupSuffix(None), Permissions::default())?;
+    file.save(&(terminated(&file.text) + &lines.text()), None, Permissions::default())?;
     Ok(lines.done("Wrote"))
 }
 
 pub fn prepend(_: &Context, lines: Lines) -> Result<String> {
     let file = TextFile::open(&lines.path)?;
-    file.save(&(lines.text() + &file.text), &BackupSuffix(None), Permissions::default())?;
+    file.save(&(lines.text() + &file.text), None, Permissions::default())?;
     Ok(lines.done("Prepended"))
 }
 

@@ -10,7 +10,6 @@ use brine_value::{Map, Value, map};
 pub use self::section::{Section, Separator};
 use super::Effect;
 use super::file::require_one_line;
-use crate::arguments::BackupSuffix;
 use crate::encoding::Encoding;
 use crate::fs::Permissions;
 use crate::text::TextFile;
@@ -145,7 +144,7 @@ fn set<'a>(
 
 impl Effect for Ini {
     fn perform(self) -> Result<()> {
-        self.file.save(&self.text(), &BackupSuffix(None), Permissions::default())
+        self.file.save(&self.text(), None, Permissions::default())
     }
 }
 

@@ -8,7 +8,7 @@ use super::edit::{Edit, Sources};
 use crate::arguments::{AbsolutePath, BackupSuffix};
 use crate::pattern::Pattern;
 use crate::template::Template;
-use crate::text::TextFile;
+use crate::text::{Backup, TextFile};
 
 arguments! {
     pub struct BlockReplace {
@@ -69,7 +69,8 @@ pub fn check(turn: &Turn<'_>, state: BlockReplace) -> Result<Verdict> {
         Some(new) => new,
         None => state.add_block(&file.text, &body, newline)?,
     };
-    Ok(Edit { backup: state.backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
+    let backup = Backup::for_owner(state.backup);
+    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
 }
 
 impl BlockReplace {

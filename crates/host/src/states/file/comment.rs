@@ -7,7 +7,7 @@ use brine_value::map;
 use super::edit::Edit;
 use crate::arguments::{AbsolutePath, BackupSuffix};
 use crate::pattern::{Pattern, PatternFlags, escape};
-use crate::text::TextFile;
+use crate::text::{Backup, TextFile};
 
 arguments! {
     pub struct Comment {
@@ -60,7 +60,7 @@ impl Comment {
     fn conclude(self, file: TextFile, new: String, done_prefix: &str, done: &str) -> Result<Verdict> {
         if new != file.text {
             let predicted = Some(map! { self.name.to_string() => "updated" });
-            Ok(Edit { predicted, backup: self.backup, ..Edit::new(self.name, file, new) }.verdict())
+            Ok(Edit { predicted, backup: Backup::for_owner(self.backup), ..Edit::new(self.name, file, new) }.verdict())
         } else if self.pattern(done_prefix)?.is_in(&file.text)? {
             Ok(Verdict::unchanged(done))
         } else if self.ignore_missing {

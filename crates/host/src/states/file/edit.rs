@@ -7,11 +7,11 @@ use brine_value::{Map, Value, map};
 
 use super::prepare_parent;
 use crate::access::Access;
-use crate::arguments::{AbsolutePath, BackupSuffix};
+use crate::arguments::AbsolutePath;
 use crate::fs::Permissions;
 use crate::source::{Address, Request};
 use crate::template::Template;
-use crate::text::TextFile;
+use crate::text::{Backup, TextFile};
 
 /// New text for a file.
 pub struct Edit {
@@ -21,7 +21,7 @@ pub struct Edit {
     pub changes: Map,
     /// Where Salt predicts something other than `changes`.
     pub predicted: Option<Map>,
-    pub backup: BackupSuffix,
+    pub backup: Option<Backup>,
     pub makedirs: bool,
     pub access: Access,
 }
@@ -34,8 +34,7 @@ impl Edit {
         } else {
             map! { "diff" => file.diff(&new) }
         };
-        let (backup, access) = (BackupSuffix(None), Access::default());
-        Self { name, file, new, changes, predicted: None, backup, makedirs: false, access }
+        Self { name, file, new, changes, predicted: None, backup: None, makedirs: false, access: Access::default() }
     }
 
     /// Reports `stand_in` for the diff, unless `show_changes`.
@@ -64,7 +63,7 @@ impl Intent for Edit {
     fn apply(mut self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
         let permissions = self.access.permissions()?;
         prepare_parent(&self.name, self.makedirs, Permissions::default())?;
-        self.file.save(&self.new, &self.backup, permissions)?;
+        self.file.save(&self.new, self.backup.as_ref(), permissions)?;
         if self.changes.is_empty() {
             self.changes.insert("new", self.name.to_string());
         }

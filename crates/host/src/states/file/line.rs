@@ -10,7 +10,7 @@ use crate::accounts::{Group, User};
 use crate::arguments::{AbsolutePath, BackupSuffix};
 use crate::fs::Mode;
 use crate::pattern::Pattern;
-use crate::text::TextFile;
+use crate::text::{Backup, TextFile};
 
 arguments! {
     pub struct Line {
@@ -76,7 +76,8 @@ pub fn check(turn: &Turn<'_>, state: Line) -> Result<Verdict> {
         let (name, options) = (state.name, Options::default());
         return Wanted { name, content: None, has_source: false, access, flags: None, options }.check(turn.context);
     }
-    let backup = BackupSuffix(state.backup.then(|| jiff::Zoned::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()));
+    let suffix = BackupSuffix(state.backup.then(|| jiff::Zoned::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()));
+    let backup = Backup::for_editor(suffix);
     Ok(Edit { backup, access, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
 }
 

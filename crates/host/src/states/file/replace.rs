@@ -6,7 +6,7 @@ use super::edit::Edit;
 use crate::arguments::{AbsolutePath, BackupSuffix};
 use crate::encoding::Encoding;
 use crate::pattern::PatternFlags;
-use crate::text::{Fallback, Substitution, TextFile};
+use crate::text::{Backup, Fallback, Substitution, TextFile};
 
 arguments! {
     pub struct Replace {
@@ -57,5 +57,6 @@ pub fn check(_: &Turn<'_>, state: Replace) -> Result<Verdict> {
         fallback_text: state.not_found_content,
     };
     let new = substitution.apply(&file.text)?;
-    Ok(Edit { backup: state.backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
+    let backup = Backup::for_editor(state.backup);
+    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
 }

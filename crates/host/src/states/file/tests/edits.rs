@@ -16,6 +16,13 @@ fn replace_keeps_foreign_bytes_and_a_backup() {
 }
 
 #[test]
+fn a_backup_that_may_change_hands_is_not_set_id() {
+    let scratch = Scratch::new("echo old >f; chmod 6755 f");
+    scratch.converge("file.replace", "name: @/f, pattern: old, repl: new");
+    assert_eq!(scratch.listing(), "f f6755,f.bak f755");
+}
+
+#[test]
 fn replace_adds_a_missing_line_once() {
     let args = "pattern: '^b=1', repl: b=2, flags: [IGNORECASE]";
     assert_eq!(edited("a", "file.replace", &format!("{args}, append_if_not_found: true")), "a\nb=2\n");
