@@ -1,5 +1,7 @@
 //! The whole command against `transport: local` in a scratch folder: no sshd, and no root.
 
+#![cfg(test)]
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;

@@ -71,7 +71,10 @@ impl<'a> Attempt<'a> {
             attempt.visit.give_up_at = None;
         }
         let result = match outcome {
-            Ok(outcome) => Ok(attempt.conclude(outcome).await),
+            Ok(outcome) => {
+                attempt.conclude(outcome).await;
+                Ok(())
+            }
             Err(trouble) => Err(trouble),
         };
         attempt.close().await;
