@@ -43,7 +43,10 @@ fn main() -> Result<ExitCode> {
         on_fleet("hosts/thin-cleanup", bundle::thin_cleanup_waits_without_the_lock),
         Trial::test("readme/example", || scenarios::example_needs_no_root().map_err(failure)),
     ]);
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    let mut arguments = Arguments::from_args();
+    // More tests than cores, since each spends part of its time waiting for a host.
+    arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() * 2);
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }
 
 fn repository() -> PathBuf {
