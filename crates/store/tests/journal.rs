@@ -4,8 +4,8 @@ use std::fs::{self, OpenOptions};
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
 
-use brine_master::event::{Event, Jid};
-use brine_master::journal::{Entry, FileJournal, Journal};
+use brine_store::event::{Event, Jid};
+use brine_store::journal::{Entry, FileJournal, Journal};
 
 fn jid(text: &str) -> Jid {
     text.parse().unwrap()

@@ -1,0 +1,1 @@
+//! The daemon: the HTTP API, authentication, presence and the reactor.

@@ -1,0 +1,4 @@
+//! What masters keep and share.
+
+pub mod event;
+pub mod journal;
