@@ -113,6 +113,7 @@ impl Controller {
             master_id: id.clone(),
             pid: std::process::id(),
             parent: parent.map(|parent| parent.jid.clone()),
+            causes: Vec::new(),
         }));
         let controller =
             Self { master: master.clone(), recorder: recorder.clone(), jid, depth, family: family.clone() };

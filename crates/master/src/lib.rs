@@ -23,6 +23,7 @@ use brine_functions::{Error, Fault, Result};
 use brine_host::accounts::User;
 use brine_roster::Roster;
 use brine_session::{Queue, SessionCache};
+use brine_store::Store;
 pub use brine_store::{event, journal};
 pub use brine_thin::SHA256 as THIN_SHA256;
 use brine_transport::Connector;
@@ -32,7 +33,6 @@ use self::config::Config;
 pub use self::controller::RunnerJob;
 use self::grain_cache::GrainCache;
 pub use self::job::{Interrupt, Job, Order};
-use self::journal::{FileJournal, Journal};
 use self::roster_renderer::RosterRenderer;
 pub use self::runners::RUNNERS;
 use self::sources::Site;
@@ -45,7 +45,7 @@ pub struct Master {
     roster: Roster,
     roster_settings: brine_roster::Settings,
     connector: Connector,
-    journal: Box<dyn Journal>,
+    store: Store,
     grains: GrainCache,
     queue_settings: brine_session::Settings,
     /// Opened by the first job that takes turns.
@@ -71,7 +71,7 @@ impl Master {
             roster: Roster::new(RosterRenderer(site.clone())),
             roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
             connector: Connector::new().asking(confirm),
-            journal: Box::new(FileJournal::new(config.data_dir().join("jobs"))),
+            store: Store::embedded(&config.data_dir()),
             grains: GrainCache(config.data_dir().join("grains")),
             queue_settings,
             queue: OnceLock::new(),
@@ -83,6 +83,10 @@ impl Master {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     /// Waits until the jobs that have ended are out of the queue. Call it before the process exits.

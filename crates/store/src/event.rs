@@ -89,6 +89,13 @@ pub enum Event {
     Ended,
 }
 
+impl Event {
+    /// Whether it is a job's start, a return or its end, and not a detail of the way there.
+    pub fn is_milestone(&self) -> bool {
+        matches!(self, Self::Started(_) | Self::Returned(_) | Self::Ended)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobStart {
     pub jid: Jid,
@@ -103,6 +110,9 @@ pub struct JobStart {
     pub pid: u32,
     /// The job of which this one is a step.
     pub parent: Option<Jid>,
+    /// The reactions that led to this job, first to last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,43 @@
-//! What masters keep and share.
+//! What masters keep, and share if they have a database: each part is a trait, with one back end in files.
+//!
+//! Every method may block.
 
+pub mod backlog;
+pub mod boots;
 pub mod event;
+pub mod feed;
+mod folder;
 pub mod journal;
+pub mod tokens;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use self::backlog::{Backlog, FileBacklog};
+use self::boots::{Boots, FileBoots};
+use self::feed::{Feed, FileFeed};
+use self::journal::{FileJournal, Journal};
+use self::tokens::{FileTokens, Tokens};
+
+#[derive(Clone)]
+pub struct Store {
+    pub journal: Arc<dyn Journal>,
+    pub feed: Arc<dyn Feed>,
+    pub backlog: Arc<dyn Backlog>,
+    pub tokens: Arc<dyn Tokens>,
+    pub boots: Arc<dyn Boots>,
+}
+
+impl Store {
+    /// Nothing is created in `folder` before it is needed.
+    pub fn embedded(folder: &Path) -> Self {
+        let journal = Arc::new(FileJournal::new(folder.join("jobs")));
+        Self {
+            feed: Arc::new(FileFeed::new(folder.join("jobs"))),
+            backlog: Arc::new(FileBacklog::new(folder, journal.clone())),
+            tokens: Arc::new(FileTokens::new(folder.join("tokens"))),
+            boots: Arc::new(FileBoots::new(folder.join("boots"))),
+            journal,
+        }
+    }
+}

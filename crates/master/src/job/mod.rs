@@ -130,6 +130,7 @@ impl Master {
             master_id: self.config.id.clone(),
             pid: std::process::id(),
             parent,
+            causes: Vec::new(),
         }));
         undecided.iter().for_each(|(id, cause)| shared.conclude(id, Outcome::error(cause)));
         match self.line_up(&shared.jid, order, &ids).await {
@@ -142,7 +143,7 @@ impl Master {
     }
 
     pub(crate) fn prune_journal(&self) {
-        if let Some(Err(error)) = self.config.keep_jobs.map(|age| self.journal.prune(age)) {
+        if let Some(Err(error)) = self.config.keep_jobs.map(|age| self.store.journal.prune(age)) {
             tracing::warn!("{error}");
         }
     }
@@ -153,7 +154,7 @@ impl Master {
         }
         loop {
             let jid = given.clone().unwrap_or_else(Jid::now);
-            match self.journal.begin(&jid)? {
+            match self.store.journal.begin(&jid)? {
                 Some(log) => return Ok((jid, Some(log))),
                 None if given.is_some() => fail!("job {jid} exists already, and is not run again"),
                 // Another job began in the same microsecond.

@@ -122,7 +122,7 @@ impl Story {
 }
 
 fn journal(context: &Context) -> Result<&dyn Journal> {
-    Ok(&*Controller::of(context)?.master.journal)
+    Ok(&*Controller::of(context)?.master.store.journal)
 }
 
 /// As a date and time, or as `StartTime` shows it.

@@ -1,9 +1,9 @@
 //! One file of JSON lines for each job, readable only by its owner. The first line gives the format. The job's
 //! process holds a flock on the file while it runs.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, JobLog, Journal};
 use crate::event::Jid;
+use crate::folder::create_private;
 
 const FORMAT: u32 = 1;
 const EXTENSION: &str = ".jsonl";
@@ -47,8 +48,34 @@ impl FileJournal {
         Self { folder }
     }
 
-    fn path(&self, jid: &Jid) -> PathBuf {
+    pub(crate) fn path(&self, jid: &Jid) -> PathBuf {
         self.folder.join(format!("{jid}{EXTENSION}"))
+    }
+
+    pub(crate) fn jid_of(file_name: &str) -> Option<Jid> {
+        file_name.strip_suffix(EXTENSION)?.parse().ok()
+    }
+
+    /// Goes on with a job's journal after its last whole line, or begins it.
+    pub(crate) fn reopen(&self, jid: &Jid) -> Result<Box<dyn JobLog>> {
+        let path = self.path(jid);
+        let open = || -> io::Result<(File, u64)> {
+            create_private(&self.folder)?;
+            let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
+            file.lock()?;
+            let content = fs::read(&path)?;
+            let length = content.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+            if length < content.len() {
+                file.set_len(length as u64)?;
+            }
+            Ok((file, length as u64))
+        };
+        let (file, length) = open().map_err(|cause| failure("open", &path, cause))?;
+        let log = FileLog { file, path, length: Mutex::new(length) };
+        if length == 0 {
+            log.write_line(&Heading { format: FORMAT })?;
+        }
+        Ok(Box::new(log))
     }
 
     fn open(&self, jid: &Jid) -> Result<Option<File>> {
@@ -63,8 +90,7 @@ impl Journal for FileJournal {
     fn begin(&self, jid: &Jid) -> Result<Option<Box<dyn JobLog>>> {
         let path = self.path(jid);
         let failed = |cause| failure("create", &path, cause);
-        self.folder.parent().and_then(Path::parent).map_or(Ok(()), fs::create_dir_all).map_err(failed)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).map_err(failed)?;
+        create_private(&self.folder).map_err(failed)?;
         let file = match OpenOptions::new().append(true).create_new(true).mode(0o600).open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Ok(None),
             created => created.map_err(failed)?,
@@ -80,7 +106,7 @@ impl Journal for FileJournal {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(|cause| failure("list", &self.folder, cause))?,
         };
-        let jid = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(EXTENSION)?.parse().ok();
+        let jid = |entry: fs::DirEntry| Self::jid_of(entry.file_name().to_str()?);
         let mut jids: Vec<Jid> = entries.flatten().filter_map(jid).collect();
         jids.sort();
         Ok(jids)

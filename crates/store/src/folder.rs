@@ -1,0 +1,82 @@
+//! A private folder of small JSON records, each with its format's version, and each written whole or not at all.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use brine_functions::{Error, Result, fail};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    record: T,
+}
+
+pub struct Folder(pub PathBuf);
+
+pub fn failure(action: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::during(format_args!("cannot {action} {}", path.display()), cause)
+}
+
+/// A file name for any text.
+pub fn name_for(key: &str) -> String {
+    hex::encode(Sha256::digest(key))
+}
+
+/// Only `folder` and its parent, which are brine's own, are closed to other users.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    folder.parent().and_then(Path::parent).map_or(Ok(()), fs::create_dir_all)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+impl Folder {
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.0.join(name);
+        let content = match fs::read(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            content => content.map_err(|cause| failure("read", &path, cause))?,
+        };
+        let unreadable = |cause| failure("read", &path, cause);
+        let Versioned { format, record: serde::de::IgnoredAny } = serde_json::from_slice(&content).map_err(unreadable)?;
+        if format > FORMAT {
+            fail!("{} has format {format}, which needs a newer brine", path.display());
+        }
+        Ok(Some(serde_json::from_slice::<Versioned<T>>(&content).map_err(unreadable)?.record))
+    }
+
+    /// Returns once the record would survive a power cut.
+    pub fn write(&self, name: &str, record: &impl Serialize) -> Result<()> {
+        let path = self.0.join(name);
+        let write = || -> io::Result<()> {
+            create_private(&self.0)?;
+            let mut aside = tempfile::NamedTempFile::new_in(&self.0)?;
+            aside.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, record })?)?;
+            aside.as_file().sync_data()?;
+            aside.persist(&path)?;
+            File::open(&self.0)?.sync_all()
+        };
+        write().map_err(|cause| failure("write", &path, cause))
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.0.join(name)) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(failure("remove", &self.0.join(name), cause)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn names(&self) -> Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(|cause| failure("list", &self.0, cause))?,
+        };
+        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        Ok(names.filter(|name| !name.starts_with('.')).collect())
+    }
+}
