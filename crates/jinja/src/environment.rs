@@ -1,5 +1,6 @@
 use std::cell::LazyCell;
 use std::ops::Deref;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use brine_value::Value;
@@ -36,11 +37,19 @@ pub struct Environment<'a> {
     pub(crate) filters: HashMap<String, Hook<'a>>,
     /// Salt's `allow_undefined`: an undefined value prints as nothing instead of failing.
     pub allow_undefined: bool,
+    pub print_hook: Option<Rc<dyn PrintHook>>,
+}
+
+/// Gives what to write in place of the text of each `{{ }}`. A macro's result, whose own `{{ }}` have been through it, is
+/// written as it is.
+pub trait PrintHook {
+    /// Text that `is_captured`, as a macro's is, may yet be compared or parsed by the template.
+    fn replace(&self, text: &str, is_captured: bool) -> String;
 }
 
 impl<'a> Environment<'a> {
     pub fn new(loader: &'a dyn Loader) -> Self {
-        Self { loader, globals: HashMap::default(), filters: HashMap::default(), allow_undefined: false }
+        Self { loader, globals: HashMap::default(), filters: HashMap::default(), allow_undefined: false, print_hook: None }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Object>) {

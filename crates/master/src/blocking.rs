@@ -19,3 +19,8 @@ where
         receiver.await.map_err(|_| Error::new("brine met an internal error"))
     }
 }
+
+/// For a short call that blocks and does not recurse, such as one to the store.
+pub async fn on_blocking_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Error::new("brine met an internal error"))?
+}

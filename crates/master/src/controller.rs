@@ -7,16 +7,17 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
+use brine_roster::Host;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::blocking::on_own_thread;
 use crate::event::{Event, HostReturn, Jid, JobStart};
-use crate::job::{Connections, Outcome, Recorder};
+use crate::job::{Connections, INTERRUPTED, Origin, Outcome, Recorder};
 use crate::journal::Entry;
 use crate::mine::JobMine;
 use crate::sources::Sources;
-use crate::{Interrupt, Job, Master, Order, Target, Targeted};
+use crate::{Interrupt, Job, Master, Order, Target, TargetKind, Targeted};
 use crate::{reference, runners};
 
 /// How deeply runners may start runners, so that an orchestration that calls itself ends.
@@ -36,6 +37,7 @@ pub struct RunnerJob {
 /// What a runner shares with the runners that it starts.
 struct Family {
     runtime: Handle,
+    origin: Origin,
     interrupt: watch::Receiver<Interrupt>,
     watcher: mpsc::UnboundedSender<Entry>,
     connections: Arc<Connections>,
@@ -62,7 +64,45 @@ pub struct Returns {
 impl Master {
     /// Runs a runner function to its end. `watcher` gets its events, and those of the runners that it starts.
     pub async fn run_runner(self: &Arc<Self>, job: RunnerJob, watcher: mpsc::UnboundedSender<Entry>) -> Result<Return> {
+        self.run_runner_for(Origin::this_user(), job, watcher).await
+    }
+
+    /// As [`Self::run_runner`], in the name of `origin`.
+    pub async fn run_runner_for(
+        self: &Arc<Self>,
+        origin: Origin,
+        job: RunnerJob,
+        watcher: mpsc::UnboundedSender<Entry>,
+    ) -> Result<Return> {
         let RunnerJob { jid, function, args, interrupt } = job;
+        let run = move |master: &_, family: &_| Controller::run(master, family, jid, None, &function, args);
+        self.with_family(origin, interrupt, watcher, run).await
+    }
+
+    /// Runs a runner whose journal the backlog began and will end.
+    pub(crate) async fn run_accepted(self: &Arc<Self>, start: JobStart, name: String, args: Args, recorder: Arc<Recorder>) {
+        let (origin, host, journal) = (Origin::of(&start), start.master_id, recorder.clone());
+        let run = move |master: &Arc<Self>, family: &Arc<Family>| {
+            Controller { master: master.clone(), recorder, jid: start.jid, depth: 1, family: family.clone() }.perform(&name, args)
+        };
+        let returned = self.with_family(origin, watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0, run).await;
+        journal.record(Outcome::of_call(returned).of(&host));
+    }
+
+    pub(crate) fn describe_runner(&self, jid: Jid, name: &str, args: &Args, origin: Origin) -> JobStart {
+        let order = Order::Call { function: format!("runner.{name}"), args: args.clone() };
+        let target = Target::new(&self.config.id, TargetKind::List);
+        let targeted = Targeted { target, hosts: vec![Host::new(&self.config.id)], undecided: Vec::new() };
+        self.describe(jid, &order, &targeted, origin)
+    }
+
+    async fn with_family(
+        self: &Arc<Self>,
+        origin: Origin,
+        interrupt: watch::Receiver<Interrupt>,
+        watcher: mpsc::UnboundedSender<Entry>,
+        run: impl FnOnce(&Arc<Self>, &Arc<Family>) -> Result<Return> + Send + 'static,
+    ) -> Result<Return> {
         let (runtime, connections) = (Handle::current(), Arc::<Connections>::default());
         let mut killed = interrupt.clone();
         let killer = tokio::spawn(async move {
@@ -71,12 +111,16 @@ impl Master {
             }
         });
         let family =
-            Arc::new(Family { runtime, interrupt, watcher, connections: connections.clone(), boots: Mutex::default() });
+            Arc::new(Family { runtime, origin, interrupt, watcher, connections: connections.clone(), boots: Mutex::default() });
         let master = self.clone();
-        let returned = on_own_thread(move || Controller::run(&master, &family, jid, None, &function, args)).await;
+        let returned = on_own_thread(move || {
+            let returned = run(&master, &family);
+            master.prune_journal();
+            returned
+        })
+        .await;
         killer.abort();
         connections.close().await;
-        self.prune_journal();
         returned?
     }
 }
@@ -101,30 +145,21 @@ impl Controller {
         }
         let (jid, log) = master.begin(jid, function.access == Access::Changes)?;
         let recorder = Arc::new(Recorder::new(log, family.watcher.clone()));
-        let id = &master.config.id;
-        recorder.record(Event::Started(JobStart {
-            jid: jid.clone(),
-            function: format!("runner.{name}"),
-            arguments: Order::Call { function: name.into(), args: args.clone() }.arguments(),
-            target: id.clone(),
-            target_type: "list".into(),
-            hosts: vec![id.clone()],
-            user: crate::user_name(),
-            master_id: id.clone(),
-            pid: std::process::id(),
-            parent: parent.map(|parent| parent.jid.clone()),
-            causes: Vec::new(),
-        }));
+        let start = master.describe_runner(jid.clone(), name, &args, family.origin.clone());
+        recorder.record(Event::Started(JobStart { parent: parent.map(|parent| parent.jid.clone()), ..start }));
         let controller =
             Self { master: master.clone(), recorder: recorder.clone(), jid, depth, family: family.clone() };
-        let context = Sources::new(master.site.clone()).master_view().context(Default::default(), Arc::new(controller));
-        let mine = JobMine::new(master.clone(), family.runtime.clone(), family.interrupt.clone());
-        let context = Context { mine: Some(mine), ..context };
-        let returned = (function.body)(&context, args).map_err(|error| Error::during(name, error));
-        let Outcome { value, failed, kind } = Outcome::of_call(returned.clone());
-        recorder.record(Event::Returned(HostReturn { host: id.clone(), value, failed, kind }));
+        let returned = controller.perform(name, args);
+        recorder.record(Outcome::of_call(returned.clone()).of(&master.config.id));
         recorder.record(Event::Ended);
         returned
+    }
+
+    fn perform(self, name: &str, args: Args) -> Result<Return> {
+        let function = runners::find(name)?;
+        let mine = JobMine::new(self.master.clone(), self.family.runtime.clone(), self.family.interrupt.clone());
+        let context = Sources::new(self.master.site.clone()).master_view().context(Default::default(), Arc::new(self));
+        (function.body)(&Context { mine: Some(mine), ..context }, args).map_err(|error| Error::during(name, error))
     }
 
     /// Runs another runner function as a step of this one.
@@ -145,9 +180,10 @@ impl Controller {
     pub async fn run_job(&self, step: &str, targeted: Targeted, order: Order) -> Result<Returns> {
         let is_probe = matches!(order, Order::Probe { .. });
         if is_probe {
-            targeted.hosts.iter().for_each(|host| drop(self.family.connections.take(host)));
+            targeted.hosts.iter().for_each(|host| self.family.connections.forget(host));
         }
         let mut job = Job::new(targeted, order, self.family.interrupt.clone());
+        job.origin = self.family.origin.clone();
         job.parent = Some((self.jid.clone(), self.family.connections.clone()));
         let (watcher, mut entries) = mpsc::unbounded_channel();
         let mut returns = Returns::default();
@@ -199,7 +235,7 @@ impl Controller {
                 () = tokio::time::sleep(duration) => false,
             }
         });
-        if is_interrupted { Err(Error::new("the job was interrupted")) } else { Ok(()) }
+        if is_interrupted { Err(Error::new(INTERRUPTED)) } else { Ok(()) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The master: its config, a job's life on each host, the file server and the journal.
 
+mod backlog;
 mod blocking;
 pub mod config;
 mod controller;
@@ -18,9 +19,9 @@ mod sources;
 mod targeting;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use brine_functions::{Error, Fault, Result};
-use brine_host::accounts::User;
+use brine_functions::{Context, Error, Fault, Result};
 use brine_roster::Roster;
 use brine_session::{Queue, SessionCache};
 use brine_store::Store;
@@ -29,13 +30,16 @@ pub use brine_thin::SHA256 as THIN_SHA256;
 use brine_transport::Connector;
 use brine_wire::{JobKey, PARENT_VARIABLE};
 
+pub use self::backlog::{Errand, ErrandWork};
+pub use self::blocking::{on_blocking_thread, on_own_thread};
 use self::config::Config;
 pub use self::controller::RunnerJob;
 use self::grain_cache::GrainCache;
-pub use self::job::{Interrupt, Job, Order};
+use self::job::Connections;
+pub use self::job::{Choices, Interrupt, Job, Order, Origin};
 use self::roster_renderer::RosterRenderer;
 pub use self::runners::RUNNERS;
-use self::sources::Site;
+use self::sources::{Site, Sources};
 pub use self::targeting::{Target, TargetKind, Targeted};
 
 /// What lasts across jobs. A process has one.
@@ -49,7 +53,9 @@ pub struct Master {
     grains: GrainCache,
     queue_settings: brine_session::Settings,
     /// Opened by the first job that takes turns.
-    queue: OnceLock<Result<Box<dyn Queue>>>,
+    queue: Arc<OnceLock<Result<Box<dyn Queue>>>>,
+    /// The connections that a daemon keeps between jobs.
+    pool: Option<Arc<Connections>>,
     /// The job on this machine from within which this process was started.
     started_within: Option<JobKey>,
 }
@@ -62,23 +68,38 @@ impl Master {
 
     /// `confirm` puts a question about an unknown host key to the user.
     pub fn asking(config: Config, confirm: fn(&str) -> bool) -> Result<Arc<Self>, Fault> {
+        Self::build(config, confirm).map(Arc::new)
+    }
+
+    /// A daemon's master, which keeps connections between jobs. After a reload it has the store and the queue of the
+    /// `earlier` one.
+    pub fn serving(config: Config, earlier: Option<&Self>) -> Result<Arc<Self>, Fault> {
+        let mut master = Self { pool: Some(Arc::default()), ..Self::build(config, |_| false)? };
+        if let Some(earlier) = earlier {
+            (master.store, master.queue) = (earlier.store.clone(), earlier.queue.clone());
+        }
+        Ok(Arc::new(master))
+    }
+
+    fn build(config: Config, confirm: fn(&str) -> bool) -> Result<Self, Fault> {
         let site = Arc::new(Site::new(&config)?);
         let roster_settings = brine_roster::Settings::from_config(config.settings.values(), &config.folder);
         let mut queue_settings = brine_session::Settings::new(&config.id);
         queue_settings.grace_time = config.seconds("ssh_session_grace_time")?.unwrap_or(queue_settings.grace_time);
         queue_settings.max_pid_wait = config.seconds("ssh_max_pid_wait")?.unwrap_or(queue_settings.max_pid_wait);
-        Ok(Arc::new(Self {
+        Ok(Self {
             roster: Roster::new(RosterRenderer(site.clone())),
             roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
             connector: Connector::new().asking(confirm),
             store: Store::embedded(&config.data_dir()),
             grains: GrainCache(config.data_dir().join("grains")),
             queue_settings,
-            queue: OnceLock::new(),
+            queue: Arc::default(),
+            pool: None,
             started_within: std::env::var(PARENT_VARIABLE).ok().and_then(|key| key.try_into().ok()),
             site,
             config,
-        }))
+        })
     }
 
     pub fn config(&self) -> &Config {
@@ -87,6 +108,18 @@ impl Master {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// What a file that concerns the master itself is rendered with. This blocks.
+    pub fn own_context(&self) -> Context {
+        Sources::new(self.site.clone()).master_context()
+    }
+
+    /// Closes the kept connections that no job has used for `idle`.
+    pub async fn close_idle(&self, idle: Duration) {
+        if let Some(pool) = &self.pool {
+            pool.close_idle(idle).await;
+        }
     }
 
     /// Waits until the jobs that have ended are out of the queue. Call it before the process exits.
@@ -105,10 +138,4 @@ impl Master {
         };
         self.queue.get_or_init(open).as_deref().map_err(Error::clone)
     }
-}
-
-/// Who to name in the journal: as in Salt, the user behind `sudo` if there is one.
-fn user_name() -> String {
-    let behind_sudo = std::env::var("SUDO_USER").ok().map(|name| format!("sudo_{name}"));
-    behind_sudo.or_else(|| User::current().map(|user| user.name)).unwrap_or_default()
 }

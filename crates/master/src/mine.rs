@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::event::{Event, HostReturn};
+use crate::job::INTERRUPTED;
 use crate::{Interrupt, Job, Master, Order, Target, TargetKind};
 
 const SETTING: &str = "mine_functions";
@@ -62,7 +63,7 @@ impl JobMine {
         let (watcher, mut entries) = mpsc::unbounded_channel();
         self.master.run(Job::new(targeted, order, self.interrupt.clone()), watcher).await?;
         if *self.interrupt.borrow() != Interrupt::None {
-            fail!("the job was interrupted");
+            fail!("{INTERRUPTED}");
         }
         let mut returns = BTreeMap::new();
         while let Ok(entry) = entries.try_recv() {

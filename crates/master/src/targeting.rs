@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 use crate::blocking::on_own_thread;
 use crate::event::{Event, HostReturn};
 use crate::sources::Sources;
-use crate::{Interrupt, Job, Master, Order};
+use crate::{Choices, Interrupt, Job, Master, Order};
 
 /// Salt's `cache_life` counts minutes.
 const USUAL_CACHE_LIFE: Duration = Duration::from_secs(60);
@@ -80,6 +80,12 @@ pub struct Targeted {
     pub undecided: Vec<(String, String)>,
 }
 
+impl Targeted {
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.hosts.iter().map(|host| host.id.as_str()).chain(self.undecided.iter().map(|(id, _)| id.as_str()))
+    }
+}
+
 fn roster_fault(error: brine_roster::Error) -> Fault {
     Fault::new(error.to_string())
 }
@@ -91,21 +97,55 @@ impl Master {
         target: Target,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
+        if let Some(by_id) = self.by_id(&target) {
+            return Ok(Targeted { hosts: self.hosts_by_id(by_id, target.roster).await?, target, undecided: Vec::new() });
+        }
+        let targeted = self.matching(target, true, interrupt).await?;
+        if targeted.ids().next().is_none() {
+            return Err(Fault::new(format!("target '{}': no host matches", targeted.target.expression)));
+        }
+        Ok(targeted)
+    }
+
+    /// As [`Self::resolve`], for a target that nobody typed: it yields only hosts of the roster, and perhaps none.
+    pub async fn select(self: &Arc<Self>, target: Target, choices: &Choices) -> Result<Targeted, Fault> {
+        let by_id = self.by_id(&target);
+        let hosts = self.listed(by_id.clone().unwrap_or_else(brine_roster::Target::all), choices).await?;
+        match by_id {
+            Some(_) => Ok(Targeted { target, hosts, undecided: Vec::new() }),
+            None => self.among(target, hosts, choices).await,
+        }
+    }
+
+    /// Those of `hosts` that `target` matches.
+    pub async fn among(self: &Arc<Self>, target: Target, hosts: Vec<Host>, choices: &Choices) -> Result<Targeted, Fault> {
+        let test = self.parse(&target)?;
+        self.sift(test, target, hosts, choices, watch::channel(Interrupt::None).1).await
+    }
+
+    pub(crate) async fn listed(self: &Arc<Self>, by_id: brine_roster::Target, choices: &Choices) -> Result<Vec<Host>, Fault> {
+        let (master, mut settings) = (self.clone(), self.roster_settings.clone());
+        settings.file = choices.roster_file.clone().unwrap_or(settings.file);
+        let selection = on_own_thread(move || master.roster.select(&settings, &by_id)).await?.map_err(roster_fault)?;
+        selection.warnings.iter().for_each(|warning| tracing::debug!("{warning}"));
+        Ok(selection.hosts)
+    }
+
+    /// The roster that the config names.
+    pub fn roster_file(&self) -> &std::path::Path {
+        &self.roster_settings.file
+    }
+
+    /// `None` for a target that the roster cannot match by itself.
+    fn by_id(&self, target: &Target) -> Option<brine_roster::Target> {
         let text = target.expression.clone();
-        let by_id = match target.kind {
-            TargetKind::Glob => brine_roster::Target::Glob(text),
-            TargetKind::Pcre => brine_roster::Target::Regex(text),
-            TargetKind::List => brine_roster::Target::list(&text),
-            TargetKind::Nodegroup if !self.is_compound_group(&text) => brine_roster::Target::Nodegroup(text),
-            _ => {
-                let targeted = self.matching(target, true, interrupt).await?;
-                if targeted.hosts.is_empty() && targeted.undecided.is_empty() {
-                    return Err(Fault::new(format!("target '{text}': no host matches")));
-                }
-                return Ok(targeted);
-            }
-        };
-        Ok(Targeted { hosts: self.hosts_by_id(by_id, target.roster).await?, target, undecided: Vec::new() })
+        match target.kind {
+            TargetKind::Glob => Some(brine_roster::Target::Glob(text)),
+            TargetKind::Pcre => Some(brine_roster::Target::Regex(text)),
+            TargetKind::List => Some(brine_roster::Target::list(&text)),
+            TargetKind::Nodegroup if !self.is_compound_group(&text) => Some(brine_roster::Target::Nodegroup(text)),
+            _ => None,
+        }
     }
 
     /// Each host's address by its id, under the roster's file.
@@ -155,25 +195,41 @@ impl Master {
         may_test_pillar: bool,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
-        let delimiter = self.config.settings.get::<String>("delimiter")?.unwrap_or_else(|| ":".into());
-        let matcher: Matcher = target.kind.name().parse()?;
-        let test =
-            target::Target::parse_delimited(matcher, &target.expression.as_str().into(), &delimiter, &self.site.opts)?;
+        let test = self.parse(&target)?;
         if test.needs_pillar() && !may_test_pillar {
             return Err(Fault::new("a host may not target others by their pillar"));
         }
         let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
+        self.sift(test, target, hosts, &Choices::default(), interrupt).await
+    }
 
+    fn delimiter(&self) -> Result<String, Fault> {
+        Ok(self.config.settings.get("delimiter")?.unwrap_or_else(|| ":".into()))
+    }
+
+    fn parse(&self, target: &Target) -> Result<target::Target, Fault> {
+        let (matcher, expression): (Matcher, _) = (target.kind.name().parse()?, target.expression.as_str().into());
+        Ok(target::Target::parse_delimited(matcher, &expression, &self.delimiter()?, &self.site.opts)?)
+    }
+
+    async fn sift(
+        self: &Arc<Self>,
+        test: target::Target,
+        target: Target,
+        hosts: Vec<Host>,
+        choices: &Choices,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Targeted, Fault> {
         // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
         let tested_grain = target
             .expression
-            .split(&delimiter)
+            .split(&self.delimiter()?)
             .next()
-            .filter(|_| matches!(matcher, Matcher::Grain | Matcher::GrainPcre));
+            .filter(|_| matches!(target.kind, TargetKind::Grain | TargetKind::GrainPcre));
         let is_given =
             |host| tested_grain.is_some_and(|name| crate::opts::given_grains(&self.site.opts, host).contains_key(name));
         let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
-        let grains = self.grains_of(wanting.cloned().collect(), interrupt).await?;
+        let grains = self.grains_of(wanting.cloned().collect(), choices, interrupt).await?;
 
         let sources = Sources::new(self.site.clone());
         Ok(on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?)
@@ -182,10 +238,11 @@ impl Master {
     async fn grains_of(
         self: &Arc<Self>,
         hosts: Vec<Host>,
+        choices: &Choices,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
         let life = self.config.seconds("cache_life")?.unwrap_or(USUAL_CACHE_LIFE) * 60;
-        let life = if self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
+        let life = if choices.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
         let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
         let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
         let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();
@@ -197,7 +254,9 @@ impl Master {
             Targeted { target: Target::new(expression, TargetKind::List), hosts: unknown, undecided: Vec::new() };
         let order = Order::Call { function: "grains.items".into(), args: Args::default() };
         let (watcher, mut entries) = mpsc::unbounded_channel();
-        self.run(Job::new(targeted, order, interrupt), watcher).await?;
+        let mut job = Job::new(targeted, order, interrupt);
+        job.choices = choices.clone();
+        self.run(job, watcher).await?;
         while let Ok(entry) = entries.try_recv() {
             if let Event::Returned(HostReturn { host, value, .. }) = entry.event {
                 let grains = if let Value::Map(grains) = value { Ok(grains) } else { Err(value.to_string()) };

@@ -110,6 +110,12 @@ pub struct JobStart {
     pub pid: u32,
     /// The job of which this one is a step.
     pub parent: Option<Jid>,
+    /// How `user` logged in, for a job that came through the API.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub eauth: Option<String>,
+    /// What the caller wants to see again in the job's events.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Value>,
     /// The reactions that led to this job, first to last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<String>,

@@ -44,6 +44,14 @@ impl Connection {
         Self(Route::Ssh(session))
     }
 
+    /// Whether nothing is known to have ended it.
+    pub fn is_open(&self) -> bool {
+        match &self.0 {
+            Route::Ssh(session) => session.is_open(),
+            Route::Local(_) => true,
+        }
+    }
+
     /// Hands `command` to the login shell. Input may be written at once, without waiting for the host.
     pub async fn exec(&self, command: &str, terminal: Terminal) -> Result<Channel, Error> {
         self.start(command, terminal, STDERR_TAIL).await

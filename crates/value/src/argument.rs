@@ -13,6 +13,11 @@ pub fn split_keyword(word: &str) -> Option<(&str, &str)> {
 
 /// The value that one word stands for. Whatever YAML would mangle or refuse stays the text that was typed.
 pub fn parse(word: &str) -> Value {
+    parse_with(word, yaml::load)
+}
+
+/// As [`parse`], with the caller's own way to load YAML.
+pub fn parse_with(word: &str, load: fn(&str) -> Result<Value, yaml::Error>) -> Value {
     if word == "None" {
         return Value::Null;
     }
@@ -21,7 +26,7 @@ pub fn parse(word: &str) -> Value {
     if ["", "---", "...", "|", "!"].contains(&trimmed) || is_grouped_digits || word.contains(['\t', '\r', '\n']) {
         return word.into();
     }
-    match yaml::load(word) {
+    match load(word) {
         Ok(Value::Map(_)) if !word.starts_with('{') => word.into(),
         Ok(Value::List(_)) if !word.starts_with('[') => word.into(),
         // YAML would have cut the text at what it takes for a comment.

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub use brine_jinja::PrintHook;
 pub use brine_jinja::limits::STACK_SIZE;
 use brine_jinja::{Dict, Environment, Syntax, Template};
 use brine_value::{Map, Value};
@@ -72,6 +73,7 @@ pub struct Renderer {
     pub(crate) role: Role,
     /// How many renderings are waiting for this one.
     depth: usize,
+    print_hook: Option<Rc<dyn PrintHook>>,
 }
 
 struct Host {
@@ -88,7 +90,12 @@ impl Renderer {
         // Only a host's options hold the master's.
         let role = if context.opts.contains_key("__master_opts__") { Role::States } else { Role::Master };
         let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
-        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0 }
+        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0, print_hook: None }
+    }
+
+    #[must_use]
+    pub fn with_print_hook(self, hook: Rc<dyn PrintHook>) -> Self {
+        Self { print_hook: Some(hook), ..self }
     }
 
     /// Takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
@@ -174,7 +181,7 @@ impl Renderer {
             fail!("templates render each other deeper than the limit of {MAX_NESTED_RENDERINGS}");
         }
         let (tree, saltenv) = (self.context().files.clone(), saltenv.to_owned());
-        Ok(Self { tree, saltenv, depth: self.depth + 1, ..self.clone() })
+        Ok(Self { tree, saltenv, depth: self.depth + 1, print_hook: None, ..self.clone() })
     }
 
     pub(crate) fn context(&self) -> &Context {
@@ -208,6 +215,7 @@ impl Renderer {
         };
         let loader = TreeLoader::new(&*self.tree, saltenv, &self.context().templates);
         let mut environment = Environment::new(&loader);
+        environment.print_hook.clone_from(&self.print_hook);
         variables::install(&mut environment, self, saltenv, variables);
         let is_sls = variables.get_str("sls").is_some_and(|sls| sls.as_str() != Some(""));
         let whole_file = Place::named(&source.name);

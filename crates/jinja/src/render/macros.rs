@@ -80,12 +80,14 @@ impl Renderer<'_> {
 
     pub(super) fn call_macro(&mut self, closure: &Closure, args: Args) -> Result<Text> {
         let (scope, defaults) = closure.bind(args)?;
-        self.enter(&closure.template, |renderer| {
+        let result = self.enter(&closure.template, |renderer| {
             for (parameter, default) in defaults {
                 scope.set(parameter, renderer.evaluate(default, &scope)?);
             }
             renderer.capture(|renderer| renderer.run(&closure.definition.body, &scope)).map(|(text, _)| text)
-        })
+        })?;
+        self.last_macro_result = self.environment.print_hook.is_some().then(|| result.clone());
+        Ok(result)
     }
 
     /// The `call` tag.

@@ -33,6 +33,7 @@ pub(crate) struct Renderer<'r> {
     template: Arc<Template>,
     output: Output,
     autoescape: bool,
+    last_macro_result: Option<crate::object::Text>,
     inheritance: Option<Rc<Inheritance>>,
     files: Files,
     /// Scopes that hold something which refers back to them, and so have to be emptied to be freed.
@@ -48,6 +49,7 @@ impl<'r> Renderer<'r> {
             template: Arc::clone(template),
             output: Output::with_line_map(),
             autoescape: false,
+            last_macro_result: None,
             inheritance: None,
             files: Files::new(environment, template),
             cyclic_scopes: Vec::new(),

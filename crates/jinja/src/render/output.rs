@@ -75,6 +75,10 @@ impl Output {
         Ok(())
     }
 
+    pub fn is_captured(&self) -> bool {
+        self.lines.is_none()
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }

@@ -61,8 +61,14 @@ impl Renderer<'_> {
         if self.output.muted {
             return Ok(());
         }
+        self.last_macro_result = None;
         let text = self.evaluate(expr, scope)?.to_output()?;
         let text = if self.autoescape { text.escaped()? } else { text };
+        if let Some(hook) = &self.environment.print_hook
+            && self.last_macro_result.as_deref() != Some(&*text)
+        {
+            return self.output.write(&hook.replace(&text, self.output.is_captured()), &self.template, line, false);
+        }
         self.output.write(&text, &self.template, line, false)
     }
 

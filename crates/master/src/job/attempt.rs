@@ -125,7 +125,7 @@ impl<'a> Attempt<'a> {
         }
         let (setting, execute) = (dispatch.setting.clone(), dispatch.execute.clone());
         self.visit.results.plan = dispatch.plan.clone();
-        let was_sent_before = self.visit.stage == Stage::Undelivered;
+        let was_sent_before = self.visit.stage == Stage::Undelivered || job.from_backlog.is_some();
         if self.visit.task.changes_host() {
             self.visit.stage = Stage::Sent;
         }
@@ -143,6 +143,9 @@ impl<'a> Attempt<'a> {
     async fn greet_and_prepare(&mut self) -> Result<Option<Outcome>, Trouble> {
         let Greeting { grains, boot, warning } = self.greeting().await?;
         self.visit.job.recorder.record(Event::Reached { host: self.visit.host.id.clone(), boot: boot.clone() });
+        if self.visit.job.only_boot().is_some_and(|meant| meant != boot) {
+            return Ok(Some(Outcome::error("the host restarted before the job for its last boot began; nothing was run")));
+        }
         self.visit.boot = boot;
         if let Some(message) = warning.map(|warning| brine_transport::printable(warning.as_bytes())) {
             self.visit.job.recorder.record(Event::Notice { host: self.visit.host.id.clone(), message });

@@ -1,6 +1,7 @@
 //! A job's life. The command line and every other caller build a [`Job`] and hand it to [`Master::run`].
 
 mod attempt;
+mod choices;
 mod connections;
 mod conversation;
 mod machine;
@@ -24,13 +25,16 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
+pub use self::choices::{Choices, Origin};
 pub(crate) use self::connections::Connections;
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::results::{Outcome, Results};
 pub(crate) use self::task::JOB_FUNCTIONS;
 pub use self::task::Order;
+pub(crate) use self::visit::INTERRUPTED;
 use self::task::Task;
 use crate::Master;
+use crate::blocking::on_blocking_thread;
 use crate::event::{Event, Jid, JobStart};
 use crate::journal::{Entry, JobLog};
 use crate::mine::JobMine;
@@ -50,16 +54,28 @@ pub enum Interrupt {
 pub struct Job {
     /// One is made if none is given.
     pub jid: Option<Jid>,
+    pub origin: Origin,
+    pub choices: Choices,
     targeted: Targeted,
     order: Order,
     interrupt: watch::Receiver<Interrupt>,
     /// The job of which this one is a step, and the connections that its steps share.
     pub(crate) parent: Option<(Jid, Arc<Connections>)>,
+    pub(crate) from_backlog: Option<FromBacklog>,
+}
+
+/// What sets apart a job that another daemon may have begun, or may yet take over.
+pub(crate) struct FromBacklog {
+    /// The hosts that were reached before, each with its boot then. They are asked what became of the work.
+    pub reached: HashMap<String, String>,
+    /// The job is for this boot alone. A host that is out of reach gets no return, so that it can be tried again.
+    pub boot: Option<String>,
 }
 
 impl Job {
     pub fn new(targeted: Targeted, order: Order, interrupt: watch::Receiver<Interrupt>) -> Self {
-        Self { jid: None, targeted, order, interrupt, parent: None }
+        let (origin, choices) = (Origin::this_user(), Choices::default());
+        Self { jid: None, origin, choices, targeted, order, interrupt, parent: None, from_backlog: None }
     }
 }
 
@@ -71,12 +87,19 @@ struct Shared {
     sources: Sources,
     mine: Arc<JobMine>,
     slots: Arc<Semaphore>,
-    recorder: Recorder,
+    recorder: Arc<Recorder>,
+    is_step: bool,
+    choices: Choices,
+    from_backlog: Option<FromBacklog>,
     connections: Option<Arc<Connections>>,
     interrupt: watch::Receiver<Interrupt>,
 }
 
 impl Shared {
+    fn only_boot(&self) -> Option<&str> {
+        self.from_backlog.as_ref()?.boot.as_deref()
+    }
+
     /// Ends when the interruption is firmer than `level`.
     async fn interrupted_beyond(&self, level: Interrupt) -> Interrupt {
         let firmer = self.interrupt.clone().wait_for(|&now| now > level).await.map(|now| *now);
@@ -97,49 +120,83 @@ impl Shared {
     }
 }
 
+/// A job that has its places in the queue.
+pub(crate) struct Launched {
+    shared: Arc<Shared>,
+    hosts: Vec<Host>,
+    lined_up: Result<(Task, Vec<Ticket>)>,
+}
+
+impl Launched {
+    pub async fn visit_all(self) {
+        let Self { shared, hosts, lined_up } = self;
+        match lined_up {
+            Ok((task, tickets)) => visit_all(&shared, task.into(), hosts, tickets).await,
+            Err(error) => hosts.iter().for_each(|host| shared.conclude(&host.id, Outcome::error(&error))),
+        }
+    }
+}
+
 impl Master {
     /// Runs `job` to its end on every host. Its events go to its journal and to `watcher`, with exactly one return
     /// for each host. An error means that no host was touched.
     pub async fn run(self: &Arc<Self>, job: Job, watcher: UnboundedSender<Entry>) -> Result<()> {
-        let Job { jid, parent, targeted, order, interrupt } = job;
-        let is_probe = matches!(order, Order::Probe { .. });
-        let (jid, log) = self.begin(jid, !is_probe && !matches!(order, Order::Mine(_)))?;
-        let (parent, connections) = parent.unzip();
-        let slots = if is_probe { usize::MAX } else { self.config.max_procs };
+        let (master, given, is_journaled) = (self.clone(), job.jid.clone(), job.order.is_journaled());
+        let (jid, log) = on_blocking_thread(move || master.begin(given, is_journaled)).await?;
+        let recorder = Arc::new(Recorder::new(log, watcher));
+        let start = self.describe(jid.clone(), &job.order, &job.targeted, job.origin.clone());
+        recorder.record(Event::Started(JobStart { parent: job.parent.as_ref().map(|(jid, _)| jid.clone()), ..start }));
+        self.launch(job, jid, recorder.clone()).await.visit_all().await;
+        recorder.record(Event::Ended);
+        let master = self.clone();
+        let _ = tokio::task::spawn_blocking(move || master.prune_journal()).await;
+        Ok(())
+    }
+
+    pub(crate) fn describe(&self, jid: Jid, order: &Order, targeted: &Targeted, origin: Origin) -> JobStart {
+        let Origin { user, eauth, metadata, causes } = origin;
+        JobStart {
+            jid,
+            function: order.function().to_owned(),
+            arguments: order.arguments(),
+            target: targeted.target.expression.clone(),
+            target_type: targeted.target.kind.name().into(),
+            hosts: targeted.ids().map(Into::into).collect(),
+            user,
+            master_id: self.config.id.clone(),
+            pid: std::process::id(),
+            parent: None,
+            eauth,
+            metadata,
+            causes,
+        }
+    }
+
+    pub(crate) async fn launch(self: &Arc<Self>, job: Job, jid: Jid, recorder: Arc<Recorder>) -> Launched {
+        let Job { parent, targeted, order, interrupt, choices, from_backlog, .. } = job;
+        let slots = match order {
+            Order::Probe { .. } => usize::MAX,
+            _ => choices.max_procs.unwrap_or(self.config.max_procs),
+        };
         let shared = Arc::new(Shared {
             master: self.clone(),
-            jid: jid.clone(),
+            jid,
             function: order.function().to_owned(),
             sources: Sources::new(self.site.clone()),
             mine: JobMine::new(self.clone(), Handle::current(), interrupt.clone()),
-            slots: Semaphore::new(slots.min(Semaphore::MAX_PERMITS)).into(),
-            recorder: Recorder::new(log, watcher),
-            connections,
+            slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
+            recorder,
+            is_step: parent.is_some(),
+            connections: parent.map(|(_, connections)| connections).or_else(|| self.pool.clone()),
             interrupt,
+            choices,
+            from_backlog,
         });
-        let Targeted { target, hosts, undecided } = targeted;
-        let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
-        shared.recorder.record(Event::Started(JobStart {
-            jid,
-            function: shared.function.clone(),
-            arguments: order.arguments(),
-            target: target.expression,
-            target_type: target.kind.name().into(),
-            hosts: ids.iter().chain(undecided.iter().map(|(id, _)| id)).cloned().collect(),
-            user: crate::user_name(),
-            master_id: self.config.id.clone(),
-            pid: std::process::id(),
-            parent,
-            causes: Vec::new(),
-        }));
+        let Targeted { hosts, undecided, .. } = targeted;
         undecided.iter().for_each(|(id, cause)| shared.conclude(id, Outcome::error(cause)));
-        match self.line_up(&shared.jid, order, &ids).await {
-            Ok((task, tickets)) => visit_all(&shared, task.into(), hosts, tickets).await,
-            Err(error) => ids.iter().for_each(|id| shared.conclude(id, Outcome::error(&error))),
-        }
-        shared.recorder.record(Event::Ended);
-        self.prune_journal();
-        Ok(())
+        let hosts: Vec<_> = hosts.into_iter().map(|host| shared.choices.fill(host)).collect();
+        let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
+        Launched { lined_up: self.line_up(&shared.jid, order, &ids).await, shared, hosts }
     }
 
     pub(crate) fn prune_journal(&self) {

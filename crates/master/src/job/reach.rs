@@ -10,6 +10,7 @@ use brine_thin::{Bundle, Launch, Sudo};
 use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
 use brine_wire::Whereabouts;
 
+use super::Choices;
 use crate::config::Config;
 
 const HASH_FILE: &str = "/var/tmp/venv-salt-minion/venv-hash.txt";
@@ -28,7 +29,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn new(config: &Config, host: &Host) -> Result<Self, Fault> {
+    pub fn new(config: &Config, host: &Host, choices: &Choices) -> Result<Self, Fault> {
         let settings = &config.settings;
         let password = or_else(host.passwd.as_ref().map(|it| it.expose().to_owned()), settings.get("ssh_passwd"))?;
         let password = password.filter(|password| !password.is_empty()).map(Secret::new);
@@ -43,13 +44,13 @@ impl Reach {
             password: password.clone(),
             tty: host.tty.unwrap_or(false),
             thin_dir: or_else(host.thin_dir.clone(), settings.get("thin_dir"))?,
-            wipe: settings.flag("ssh_wipe") && host.disable_wipe != Some(true),
-            regen: settings.flag("regen_thin"),
+            wipe: (choices.wipe || settings.flag("ssh_wipe")) && host.disable_wipe != Some(true),
+            regen: choices.regen_thin || settings.flag("regen_thin"),
             path: host.set_path.clone().filter(|path| !path.is_empty()),
             umask: host.cmd_umask,
             timeout,
         };
-        let launch = if settings.flag("rand_thin_dir") {
+        let launch = if choices.rand_thin_dir || settings.flag("rand_thin_dir") {
             launch.in_random_dir().map_err(|error| Fault::new(error.to_string()))?
         } else {
             launch

@@ -6,7 +6,7 @@ use brine_engine::{Plan, StateResult};
 use brine_functions::{Faults, Result, Return};
 use brine_value::Value;
 
-use crate::event::ReturnKind;
+use crate::event::{Event, HostReturn, ReturnKind};
 
 /// A host's return, before it is given the host's name.
 pub struct Outcome {
@@ -18,6 +18,10 @@ pub struct Outcome {
 impl Outcome {
     pub fn error(cause: impl ToString) -> Self {
         Self { value: cause.to_string().into(), failed: true, kind: ReturnKind::Error }
+    }
+
+    pub fn of(self, host: &str) -> Event {
+        Event::Returned(HostReturn { host: host.to_owned(), value: self.value, failed: self.failed, kind: self.kind })
     }
 
     pub fn faults(faults: &Faults) -> Self {
@@ -37,9 +41,14 @@ pub enum Unseen {
     Unknown,
 }
 
+/// How many states are believed of a plan that is not at hand.
+const MOST_FOREIGN_STEPS: usize = 50_000;
+
 #[derive(Default)]
 pub struct Results {
     pub plan: Option<Arc<Plan>>,
+    /// The host runs a plan that another daemon sent.
+    pub has_foreign_plan: bool,
     pub started: Vec<String>,
     pub finished: Vec<StateResult>,
 }
@@ -52,12 +61,14 @@ impl Results {
 
     /// A host cannot make the master hold more than its plan could yield.
     pub fn is_overfull(&self) -> bool {
-        let steps = self.plan.as_ref().map_or(0, |plan| plan.steps.len() + plan.listeners.len());
+        let unseen_steps = if self.has_foreign_plan { MOST_FOREIGN_STEPS } else { 0 };
+        let steps = self.plan.as_ref().map_or(unseen_steps, |plan| plan.steps.len() + plan.listeners.len());
         self.started.len().max(self.finished.len()) > steps * 2
     }
 
     pub fn complete(self, returned: Result<Return>) -> Outcome {
         match (&self.plan, returned) {
+            (None, Ok(_)) if self.has_foreign_plan => self.states(false),
             (None, returned) => Outcome::of_call(returned),
             (Some(_), Ok(_)) => self.states(false),
             (Some(_), Err(error)) => self.cut_short(&error.to_string(), Unseen::NotRun),
@@ -66,6 +77,10 @@ impl Results {
 
     pub fn cut_short(mut self, cause: &str, unseen: Unseen) -> Outcome {
         let Some(plan) = &self.plan else {
+            if self.has_foreign_plan {
+                let finished = self.finished.len();
+                return Outcome::error(format!("{cause}; {finished} states had finished, and the rest is unknown"));
+            }
             return Outcome::error(format!("{cause}; the function's outcome is unknown"));
         };
         let mut missing = plan.missing_results(&self.finished, &self.started, cause);

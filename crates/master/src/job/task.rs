@@ -53,6 +53,10 @@ impl Order {
         }
     }
 
+    pub(super) fn is_journaled(&self) -> bool {
+        !matches!(self, Self::Probe { .. } | Self::Mine(_))
+    }
+
     pub(crate) fn arguments(&self) -> Vec<Value> {
         match self {
             Self::Raw(line) => vec![line.into()],
@@ -117,6 +121,11 @@ impl Task {
     /// Whether it waits for the queue and the host lock.
     pub fn takes_turn(&self) -> bool {
         self.changes_host() && !matches!(self, Self::States(request) if request.is_concurrent())
+    }
+
+    /// Whether a lost connection is worth waiting for. Whoever asks a question can ask again.
+    pub fn reconnects(&self) -> bool {
+        !matches!(self, Self::Probe(..) | Self::Mine(_))
     }
 
     pub fn needs_grains(&self) -> bool {

@@ -18,10 +18,12 @@ use super::reach::{Reach, Route};
 use super::results::{Outcome, Results, Unseen};
 use super::task::Task;
 use super::{Interrupt, Shared, pre_flight};
-use crate::event::{Event, HostReturn, ReturnKind};
+use crate::event::{Event, ReturnKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Each takes a connection that broke just as the work was sent, so an honest host never comes near this.
+const MOST_REDELIVERIES: usize = 32;
 pub const INTERRUPTED: &str = "the job was interrupted";
 
 /// How far the work has got. From `Sent` on, the host is asked what happened before anything is sent again.
@@ -54,7 +56,7 @@ pub struct Visit {
     /// When to stop trying, while the connection is lost.
     pub give_up_at: Option<Instant>,
     pub queue_deadline: Option<Instant>,
-    /// An earlier step left the connection, so it may have died since.
+    /// An earlier job left the connection, so it may have died since.
     pub is_connection_reused: bool,
 }
 
@@ -73,9 +75,9 @@ pub async fn visit(job: Arc<Shared>, task: Arc<Task>, host: Arc<Host>, ticket: O
 }
 
 impl Shared {
-    pub(super) fn conclude(&self, host: &str, Outcome { value, failed, kind }: Outcome) {
-        tracing::info!("{host}: job {} has {}", self.jid, if failed { "failed" } else { "succeeded" });
-        self.recorder.record(Event::Returned(HostReturn { host: host.to_owned(), value, failed, kind }));
+    pub(super) fn conclude(&self, host: &str, outcome: Outcome) {
+        tracing::info!("{host}: job {} has {}", self.jid, if outcome.failed { "failed" } else { "succeeded" });
+        self.recorder.record(outcome.of(host));
     }
 }
 
@@ -100,14 +102,17 @@ impl Visit {
             master_id: config.id.clone(),
             master_pid: std::process::id(),
         };
+        let reach = Reach::new(config, &host, &job.choices).map_err(|fault| fault.to_string())?;
+        let reached_in = job.from_backlog.as_ref().and_then(|it| it.reached.get(&host.id)).filter(|_| task.changes_host());
+        let has_foreign_plan = reached_in.is_some() && matches!(*task, Task::States(_));
         Ok(Self {
-            reach: Reach::new(config, &host).map_err(|fault| fault.to_string())?,
+            reach,
             queue_deadline: config.queue_timeout.map(|limit| Instant::now() + limit),
-            stage: Stage::Unreached,
+            stage: if reached_in.is_some() { Stage::Sent } else { Stage::Unreached },
             slot: None,
             dispatch: None,
-            results: Results::default(),
-            boot: String::new(),
+            results: Results { has_foreign_plan, ..Results::default() },
+            boot: reached_in.cloned().unwrap_or_default(),
             give_up_at: None,
             is_connection_reused: false,
             job,
@@ -167,19 +172,28 @@ impl Visit {
 
     async fn persevere(&mut self) {
         let job = self.job.clone();
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut redeliveries) = (FIRST_PAUSE, 0);
         let (cause, unseen) = loop {
             let cause = match self.try_once().await {
                 Ok(()) => return,
                 Err(Trouble::Final(cause, unseen)) => break (cause, unseen),
-                Err(Trouble::Undelivered) => continue,
+                Err(Trouble::Undelivered) if redeliveries < MOST_REDELIVERIES => {
+                    redeliveries += 1;
+                    continue;
+                }
+                Err(Trouble::Undelivered) => {
+                    break ("the host keeps changing its word on whether it has the job".into(), Unseen::Unknown);
+                }
+                // A connection that died while the daemon kept it says nothing about the host.
+                Err(Trouble::Lost(_)) if self.is_connection_reused && !job.is_step && self.boot.is_empty() => {
+                    self.stage = Stage::Unreached;
+                    continue;
+                }
                 Err(Trouble::Lost(cause)) => cause,
             };
             tracing::debug!("{}: {cause}", self.host.id);
             let patience = job.master.config.reconnect_timeout;
-            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable)
-                || matches!(*self.task, Task::Probe(..) | Task::Mine(_))
-            {
+            if matches!(self.stage, Stage::Unreached | Stage::Unrepeatable) || !self.task.reconnects() {
                 break (cause, Unseen::NotRun);
             } else if self.give_up_at.is_none() {
                 let message = format!("{cause}; reconnecting for up to {} s", patience.as_secs());
@@ -198,6 +212,7 @@ impl Visit {
         let results = std::mem::take(&mut self.results);
         let outcome = match self.stage {
             Stage::Sent => results.cut_short(&cause, unseen),
+            Stage::Unreached if job.only_boot().is_some() => return tracing::info!("{}: {cause}", self.host.id),
             Stage::Unreached => Outcome { kind: ReturnKind::Unreachable, ..Outcome::error(cause) },
             _ => Outcome::error(cause),
         };
@@ -206,16 +221,10 @@ impl Visit {
 
     /// `Ok` once the host's return is recorded.
     async fn try_once(&mut self) -> Result<(), Trouble> {
-        let kept = self.job.connections.as_ref().and_then(|kept| kept.take(&self.host));
-        self.is_connection_reused = kept.is_some();
-        let connection = match kept {
-            Some(connection) => connection,
-            None => {
-                let connection = self.within_limits(self.connect()).await?;
-                connection.map_err(|error| Trouble::Lost(format!("{}: {error}", error.stage())))?
-            }
-        };
-        if self.stage == Stage::Unreached && !self.is_connection_reused {
+        self.is_connection_reused = false;
+        let (connection, is_reused) = self.within_limits(self.connect_or_reuse()).await??;
+        self.is_connection_reused = is_reused;
+        if self.stage == Stage::Unreached && !(is_reused && self.job.is_step) {
             self.within_limits(self.pave_the_way(&connection)).await??;
             let job = self.job.clone();
             let ran = job.unless_interrupted(Interrupt::Stop, pre_flight::run_if_due(self, &connection)).await;
@@ -244,6 +253,27 @@ impl Visit {
             }
             () = until(self.give_up_at) => Err(Trouble::Lost("the host does not answer".into())),
         }
+    }
+
+    /// A connection, and whether an earlier job left it.
+    async fn connect_or_reuse(&self) -> Result<(Connection, bool), Trouble> {
+        let mut _login = None;
+        if let Some(kept) = &self.job.connections {
+            // A raw command leaves no record, so a kept connection that proved dead would leave its outcome unknown.
+            // A step takes even a closed one: the host has gone since the last step, and is then waited for.
+            let may_reuse = !matches!(*self.task, Task::Raw(_)) && self.give_up_at.is_none();
+            let usable = || std::iter::from_fn(|| kept.take(&self.host)).find(|it| self.job.is_step || it.is_open());
+            let reuse = || may_reuse.then(usable).flatten().map(|connection| (connection, true));
+            if let Some(reused) = reuse() {
+                return Ok(reused);
+            }
+            _login = kept.admit_login(&self.host).await;
+            if let Some(reused) = reuse() {
+                return Ok(reused);
+            }
+        }
+        let connection = self.connect().await.map_err(|error| Trouble::Lost(format!("{}: {error}", error.stage())))?;
+        Ok((connection, false))
     }
 
     async fn connect(&self) -> Result<Connection, brine_transport::Error> {

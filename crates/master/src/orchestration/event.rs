@@ -55,7 +55,7 @@ impl Step {
 
     /// The ids that were not seen in time.
     fn await_returns(&self, controller: &Controller) -> Result<HashSet<&str>> {
-        let (journal, began, clock) = (&*controller.master.journal, Timestamp::now(), Instant::now());
+        let (journal, began, clock) = (&*controller.master.store.journal, Timestamp::now(), Instant::now());
         let mut pending: HashSet<_> = self.id_list.iter().map(String::as_str).collect();
         let mut over: HashSet<_> =
             journal.jobs()?.into_iter().filter(|jid| journal.is_active(jid) == Ok(false)).collect();

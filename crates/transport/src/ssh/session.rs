@@ -54,7 +54,7 @@ impl Session {
         }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         !self.handle.is_closed()
     }
 

@@ -32,6 +32,11 @@ pub fn load(text: &str) -> Result<Value, Error> {
     load_with_lines(text).map(|(value, _)| value)
 }
 
+/// For text from a stranger: aliases may add only `expansion` bytes of memory.
+pub fn load_within(text: &str, expansion: usize) -> Result<Value, Error> {
+    load_document(text, &|_, _| false, expansion).map(|(value, _)| value)
+}
+
 pub fn load_with_lines(text: &str) -> Result<(Value, Lines), Error> {
     load_verbatim(text, &|_, _| false)
 }
@@ -48,7 +53,7 @@ pub type Verbatim<'a> = &'a dyn Fn(Side, &[Value]) -> bool;
 
 /// Loads the scalars that `verbatim` picks as the text that was typed: `007` is then not 7. A null value stays null.
 pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
-    load_document(text, verbatim).map_err(|mut error| {
+    load_document(text, verbatim, MAX_ALIAS_EXPANSION).map_err(|mut error| {
         // It looks like a blank, and the parser trips only over the line after it.
         let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(2)).take(2);
         if let Some((_, line)) = nearby.find(|(line, _)| line.contains('\u{a0}')) {
@@ -58,9 +63,9 @@ pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), E
     })
 }
 
-fn load_document(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
+fn load_document(text: &str, verbatim: Verbatim, most_expansion: usize) -> Result<(Value, Lines), Error> {
     let parser = Parser::new(text.trim_start_matches('\u{feff}'));
-    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0, verbatim, path: Vec::new() };
+    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0, most_expansion, verbatim, path: Vec::new() };
     if let (Event::StreamEnd, _) = loader.parser.next()? {
         return Ok((Value::Null, Lines { line: 1, children: Vec::new() }));
     }
@@ -97,6 +102,7 @@ struct Loader<'text> {
     parser: Parser<'text>,
     anchors: HashMap<String, Node>,
     expansion: usize,
+    most_expansion: usize,
     verbatim: Verbatim<'text>,
     /// The keys that lead to the node being read.
     path: Vec<Value>,
@@ -141,8 +147,12 @@ impl Loader<'_> {
 
     fn charge(&mut self, copied: &Node, mark: Mark) -> Result<(), Error> {
         self.expansion += copied.size;
-        if self.expansion > MAX_ALIAS_EXPANSION {
-            return Err(mark.error(format!("aliases expand to more than {} MiB", MAX_ALIAS_EXPANSION >> 20)));
+        if self.expansion > self.most_expansion {
+            let (count, unit) = match self.most_expansion {
+                small @ ..0x10_0000 => (small, "bytes"),
+                large => (large >> 20, "MiB"),
+            };
+            return Err(mark.error(format!("aliases expand to more than {count} {unit}")));
         }
         Ok(())
     }
