@@ -45,11 +45,20 @@ pub struct Environment<'a> {
 pub trait PrintHook {
     /// Text that `is_captured`, as a macro's is, may yet be compared or parsed by the template.
     fn replace(&self, text: &str, is_captured: bool) -> String;
+
+    /// Sees the whole text of a template that has been rendered.
+    fn finish(&self, rendered: &str);
 }
 
 impl<'a> Environment<'a> {
     pub fn new(loader: &'a dyn Loader) -> Self {
-        Self { loader, globals: HashMap::default(), filters: HashMap::default(), allow_undefined: false, print_hook: None }
+        Self {
+            loader,
+            globals: HashMap::default(),
+            filters: HashMap::default(),
+            allow_undefined: false,
+            print_hook: None,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<Object>) {

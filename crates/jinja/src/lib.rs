@@ -29,7 +29,7 @@ mod render;
 mod syntax;
 mod template;
 
-pub use environment::{PrintHook, Environment, Loader, NoImports};
+pub use environment::{Environment, Loader, NoImports, PrintHook};
 pub use error::{Error, Frame, Result};
 pub use filters::{apply_filter, digest};
 pub use object::{Args, Aspect, Dict, List, Native, Object, Text, View};

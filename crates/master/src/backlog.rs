@@ -69,14 +69,19 @@ enum Call {
 }
 
 fn pack(Args { positional, named }: Args) -> Result<String> {
-    let text = yaml::dump(&vec![Value::from(positional), named.into()].into(), &yaml::Style { sort_keys: false, ..Default::default() });
+    let text = yaml::dump(
+        &vec![Value::from(positional), named.into()].into(),
+        &yaml::Style { sort_keys: false, ..Default::default() },
+    );
     unpack(&text).map(|_| text)
 }
 
 fn unpack(text: &str) -> Result<Args> {
     let value = yaml::load(text).map_err(|cause| Error::during("cannot store the job's arguments", cause))?;
     match value.as_list() {
-        Some([Value::List(positional), Value::Map(named)]) => Ok(Args { positional: positional.clone(), named: named.clone() }),
+        Some([Value::List(positional), Value::Map(named)]) => {
+            Ok(Args { positional: positional.clone(), named: named.clone() })
+        }
         _ => fail!("the job's stored arguments are damaged"),
     }
 }
@@ -100,7 +105,10 @@ struct Past {
 
 impl Master {
     /// Returns once the job would survive a power cut; with `None`, if its key has been used before.
-    pub async fn submit(self: &Arc<Self>, Errand { jid: given, key, origin, work }: Errand) -> Result<Option<JobStart>> {
+    pub async fn submit(
+        self: &Arc<Self>,
+        Errand { jid: given, key, origin, work }: Errand,
+    ) -> Result<Option<JobStart>> {
         let jid = given.clone().unwrap_or_else(Jid::now);
         let (start, stored) = match work {
             ErrandWork::Hosts { targeted, order, choices, boot } => {
@@ -120,7 +128,8 @@ impl Master {
             }
         };
         let order = serde_json::to_value(stored).and_then(serde_json::from_value);
-        let mut submission = Submission { start, order: order.map_err(|cause| Error::during("cannot store the job", cause))? };
+        let mut submission =
+            Submission { start, order: order.map_err(|cause| Error::during("cannot store the job", cause))? };
         let backlog = self.store.backlog.clone();
         on_blocking_thread(move || {
             loop {
@@ -170,13 +179,17 @@ impl Master {
                     break;
                 }
                 for host in &left {
-                    let _ = watcher.send(Entry { time: Timestamp::now(), event: Event::Waiting { host: host.clone(), holder: None } });
+                    let _ = watcher.send(Entry {
+                        time: Timestamp::now(),
+                        event: Event::Waiting { host: host.clone(), holder: None },
+                    });
                 }
                 tokio::time::sleep(BETWEEN_TRIES).await;
                 next = if began.elapsed() < BOOT_AWAITED_FOR {
                     claimed.launch(&left).await
                 } else {
-                    let lost = || Outcome { kind: ReturnKind::Unreachable, ..Outcome::error("the host did not answer again") };
+                    let lost =
+                        || Outcome { kind: ReturnKind::Unreachable, ..Outcome::error("the host did not answer again") };
                     left.iter().for_each(|host| claimed.recorder.record(lost().of(host)));
                     Next::Nothing
                 };
@@ -248,7 +261,8 @@ impl Claimed {
             Call::Function { name, args } => Order::Call { function: name, args: unpack(&args)? },
         };
         let mut hosts = self.master.listed(brine_roster::Target::List(ids.iter().cloned().collect()), &choices).await?;
-        let is_stale = |id| self.past.reached.get(id).is_some_and(|(_, time)| *time < Timestamp::now() - RECORDS_TRUSTED_FOR);
+        let is_stale =
+            |id| self.past.reached.get(id).is_some_and(|(_, time)| *time < Timestamp::now() - RECORDS_TRUSTED_FOR);
         let mut undecided: HashMap<_, _> = undecided.into_iter().filter(|(id, _)| ids.contains(id)).collect();
         let listed: HashSet<_> = hosts.iter().map(|host| &host.id).collect();
         for id in ids {
@@ -271,7 +285,9 @@ impl Claimed {
         match next {
             Next::Nothing => {}
             Next::Visit(launched) => launched.visit_all().await,
-            Next::Runner(name, args) => self.master.run_accepted(self.start.clone(), name, args, self.recorder.clone()).await,
+            Next::Runner(name, args) => {
+                self.master.run_accepted(self.start.clone(), name, args, self.recorder.clone()).await
+            }
         }
     }
 

@@ -80,12 +80,20 @@ impl Master {
     }
 
     /// Runs a runner whose journal the backlog began and will end.
-    pub(crate) async fn run_accepted(self: &Arc<Self>, start: JobStart, name: String, args: Args, recorder: Arc<Recorder>) {
+    pub(crate) async fn run_accepted(
+        self: &Arc<Self>,
+        start: JobStart,
+        name: String,
+        args: Args,
+        recorder: Arc<Recorder>,
+    ) {
         let (origin, host, journal) = (Origin::of(&start), start.master_id, recorder.clone());
         let run = move |master: &Arc<Self>, family: &Arc<Family>| {
-            Controller { master: master.clone(), recorder, jid: start.jid, depth: 1, family: family.clone() }.perform(&name, args)
+            Controller { master: master.clone(), recorder, jid: start.jid, depth: 1, family: family.clone() }
+                .perform(&name, args)
         };
-        let returned = self.with_family(origin, watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0, run).await;
+        let returned =
+            self.with_family(origin, watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0, run).await;
         journal.record(Outcome::of_call(returned).of(&host));
     }
 
@@ -110,8 +118,14 @@ impl Master {
                 brine_host::process::kill_all();
             }
         });
-        let family =
-            Arc::new(Family { runtime, origin, interrupt, watcher, connections: connections.clone(), boots: Mutex::default() });
+        let family = Arc::new(Family {
+            runtime,
+            origin,
+            interrupt,
+            watcher,
+            connections: connections.clone(),
+            boots: Mutex::default(),
+        });
         let master = self.clone();
         let returned = on_own_thread(move || {
             let returned = run(&master, &family);

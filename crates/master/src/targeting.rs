@@ -98,7 +98,11 @@ impl Master {
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
         if let Some(by_id) = self.by_id(&target) {
-            return Ok(Targeted { hosts: self.hosts_by_id(by_id, target.roster).await?, target, undecided: Vec::new() });
+            return Ok(Targeted {
+                hosts: self.hosts_by_id(by_id, target.roster).await?,
+                target,
+                undecided: Vec::new(),
+            });
         }
         let targeted = self.matching(target, true, interrupt).await?;
         if targeted.ids().next().is_none() {
@@ -118,12 +122,21 @@ impl Master {
     }
 
     /// Those of `hosts` that `target` matches.
-    pub async fn among(self: &Arc<Self>, target: Target, hosts: Vec<Host>, choices: &Choices) -> Result<Targeted, Fault> {
+    pub async fn among(
+        self: &Arc<Self>,
+        target: Target,
+        hosts: Vec<Host>,
+        choices: &Choices,
+    ) -> Result<Targeted, Fault> {
         let test = self.parse(&target)?;
         self.sift(test, target, hosts, choices, watch::channel(Interrupt::None).1).await
     }
 
-    pub(crate) async fn listed(self: &Arc<Self>, by_id: brine_roster::Target, choices: &Choices) -> Result<Vec<Host>, Fault> {
+    pub(crate) async fn listed(
+        self: &Arc<Self>,
+        by_id: brine_roster::Target,
+        choices: &Choices,
+    ) -> Result<Vec<Host>, Fault> {
         let (master, mut settings) = (self.clone(), self.roster_settings.clone());
         settings.file = choices.roster_file.clone().unwrap_or(settings.file);
         let selection = on_own_thread(move || master.roster.select(&settings, &by_id)).await?.map_err(roster_fault)?;
@@ -242,7 +255,8 @@ impl Master {
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
         let life = self.config.seconds("cache_life")?.unwrap_or(USUAL_CACHE_LIFE) * 60;
-        let life = if choices.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
+        let life =
+            if choices.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
         let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
         let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
         let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();

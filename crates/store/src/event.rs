@@ -115,7 +115,7 @@ pub struct JobStart {
     pub eauth: Option<String>,
     /// What the caller wants to see again in the job's events.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Value>,
+    pub metadata: Option<Box<Value>>,
     /// The reactions that led to this job, first to last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<String>,

@@ -43,7 +43,8 @@ impl Folder {
             content => content.map_err(|cause| failure("read", &path, cause))?,
         };
         let unreadable = |cause| failure("read", &path, cause);
-        let Versioned { format, record: serde::de::IgnoredAny } = serde_json::from_slice(&content).map_err(unreadable)?;
+        let Versioned { format, record: serde::de::IgnoredAny } =
+            serde_json::from_slice(&content).map_err(unreadable)?;
         if format > FORMAT {
             fail!("{} has format {format}, which needs a newer brine", path.display());
         }

@@ -60,6 +60,7 @@ impl<'r> Renderer<'r> {
     pub(crate) fn render(mut self) -> Result<Rendered> {
         let template = Arc::clone(&self.template);
         self.run_file(&template, &Scope::root())?;
+        self.environment.print_hook.iter().for_each(|hook| hook.finish(self.output.text()));
         let mut rendered = self.output.finish();
         if template.document.ends_in_newline {
             rendered.text.push('\n');

@@ -12,7 +12,8 @@ use brine_functions::Fault;
 use brine_functions::arguments::OneOrMany;
 use brine_value::{Map, glob};
 
-use self::paths::{absolute, expand_home, expand_pattern, is_root, under_root, xdg_folder};
+pub use self::paths::expand_pattern;
+use self::paths::{absolute, expand_home, is_root, under_root, xdg_folder};
 pub use self::settings::Settings;
 
 /// The folders of each environment, in the config's order.

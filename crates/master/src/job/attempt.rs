@@ -144,7 +144,9 @@ impl<'a> Attempt<'a> {
         let Greeting { grains, boot, warning } = self.greeting().await?;
         self.visit.job.recorder.record(Event::Reached { host: self.visit.host.id.clone(), boot: boot.clone() });
         if self.visit.job.only_boot().is_some_and(|meant| meant != boot) {
-            return Ok(Some(Outcome::error("the host restarted before the job for its last boot began; nothing was run")));
+            return Ok(Some(Outcome::error(
+                "the host restarted before the job for its last boot began; nothing was run",
+            )));
         }
         self.visit.boot = boot;
         if let Some(message) = warning.map(|warning| brine_transport::printable(warning.as_bytes())) {

@@ -16,7 +16,7 @@ use crate::event::JobStart;
 pub struct Origin {
     pub user: String,
     pub eauth: Option<String>,
-    pub metadata: Option<Value>,
+    pub metadata: Option<Box<Value>>,
     pub causes: Vec<String>,
 }
 

@@ -103,7 +103,8 @@ impl Visit {
             master_pid: std::process::id(),
         };
         let reach = Reach::new(config, &host, &job.choices).map_err(|fault| fault.to_string())?;
-        let reached_in = job.from_backlog.as_ref().and_then(|it| it.reached.get(&host.id)).filter(|_| task.changes_host());
+        let reached_in =
+            job.from_backlog.as_ref().and_then(|it| it.reached.get(&host.id)).filter(|_| task.changes_host());
         let has_foreign_plan = reached_in.is_some() && matches!(*task, Task::States(_));
         Ok(Self {
             reach,

@@ -73,7 +73,12 @@ impl FileBacklog {
 
     fn share(&self, jid: &Jid, is_adopted: bool) -> Result<Option<Share>> {
         let Some(Record { submission, .. }) = self.records.read(jid.as_str())? else { return Ok(None) };
-        Ok(Some(Share { hosts: submission.start.hosts.clone(), submission, is_adopted, log: self.journal.reopen(jid)? }))
+        Ok(Some(Share {
+            hosts: submission.start.hosts.clone(),
+            submission,
+            is_adopted,
+            log: self.journal.reopen(jid)?,
+        }))
     }
 }
 

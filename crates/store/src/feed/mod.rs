@@ -12,6 +12,7 @@ use crate::event::Jid;
 use crate::journal::Entry;
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "nearly all news is of jobs")]
 pub enum News {
     /// A job's `Started`, one of its `Returned`, or its `Ended`. Other entries are only in the journal.
     Job(Jid, Entry),

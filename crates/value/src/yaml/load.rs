@@ -65,7 +65,8 @@ pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), E
 
 fn load_document(text: &str, verbatim: Verbatim, most_expansion: usize) -> Result<(Value, Lines), Error> {
     let parser = Parser::new(text.trim_start_matches('\u{feff}'));
-    let mut loader = Loader { parser, anchors: HashMap::new(), expansion: 0, most_expansion, verbatim, path: Vec::new() };
+    let mut loader =
+        Loader { parser, anchors: HashMap::new(), expansion: 0, most_expansion, verbatim, path: Vec::new() };
     if let (Event::StreamEnd, _) = loader.parser.next()? {
         return Ok((Value::Null, Lines { line: 1, children: Vec::new() }));
     }
