@@ -25,6 +25,7 @@ use brine_functions::{Context, Error, Fault, Result};
 use brine_roster::Roster;
 use brine_session::{Queue, SessionCache};
 use brine_store::Store;
+use brine_store::postgres::Postgres;
 pub use brine_store::{event, journal};
 pub use brine_thin::SHA256 as THIN_SHA256;
 use brine_transport::Connector;
@@ -50,6 +51,8 @@ pub struct Master {
     roster_settings: brine_roster::Settings,
     connector: Connector,
     store: Store,
+    /// What the store and the queue are kept in, if they are shared with other masters.
+    database: Option<Postgres>,
     grains: GrainCache,
     queue_settings: brine_session::Settings,
     /// Opened by the first job that takes turns.
@@ -77,6 +80,7 @@ impl Master {
         let mut master = Self { pool: Some(Arc::default()), ..Self::build(config, |_| false)? };
         if let Some(earlier) = earlier {
             (master.store, master.queue) = (earlier.store.clone(), earlier.queue.clone());
+            master.database.clone_from(&earlier.database);
         }
         Ok(Arc::new(master))
     }
@@ -87,11 +91,13 @@ impl Master {
         let mut queue_settings = brine_session::Settings::new(&config.id);
         queue_settings.grace_time = config.seconds("ssh_session_grace_time")?.unwrap_or(queue_settings.grace_time);
         queue_settings.max_pid_wait = config.seconds("ssh_max_pid_wait")?.unwrap_or(queue_settings.max_pid_wait);
+        let database = config.database(&queue_settings)?.map(Postgres::open).transpose()?;
         Ok(Self {
             roster: Roster::new(RosterRenderer(site.clone())),
             roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
             connector: Connector::new().asking(confirm),
-            store: Store::embedded(&config.data_dir()),
+            store: database.as_ref().map_or_else(|| Store::embedded(&config.data_dir()), Postgres::store),
+            database,
             grains: GrainCache(config.data_dir().join("grains")),
             queue_settings,
             queue: Arc::default(),
@@ -122,19 +128,26 @@ impl Master {
         }
     }
 
-    /// Waits until the jobs that have ended are out of the queue. Call it before the process exits.
+    /// Waits until the jobs that have ended are out of the queue and in the journal. Call it before the process exits.
     pub async fn close(&self) {
         if let Some(Ok(queue)) = self.queue.get()
             && let Err(error) = queue.flush().await
         {
             tracing::warn!("{error}");
         }
+        let journal = self.store.journal.clone();
+        if let Err(error) = on_blocking_thread(move || journal.flush()).await {
+            tracing::warn!("{error}");
+        }
     }
 
     fn queue(&self) -> Result<&dyn Queue> {
-        let open = || match SessionCache::open(&self.config.data_dir().join("sessions"), self.queue_settings.clone()) {
-            Ok(cache) => Ok(Box::new(cache) as Box<dyn Queue>),
-            Err(error) => Err(Error::new(error.to_string())),
+        let open = || match &self.database {
+            Some(database) => Ok(Box::new(database.clone()) as Box<dyn Queue>),
+            None => match SessionCache::open(&self.config.data_dir().join("sessions"), self.queue_settings.clone()) {
+                Ok(cache) => Ok(Box::new(cache) as Box<dyn Queue>),
+                Err(error) => Err(Error::new(error.to_string())),
+            },
         };
         self.queue.get_or_init(open).as_deref().map_err(Error::clone)
     }

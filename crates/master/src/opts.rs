@@ -54,7 +54,7 @@ pub fn of_master(config: &Config) -> Map {
         roots.iter().map(|(name, folders)| (name, folders.iter().map(|path| text(path)).collect::<Value>())).collect()
     };
     let mut opts = config.settings.values().clone();
-    opts.retain(|key, _| !matches!(key.as_str(), Some("ssh_passwd" | "ssh_priv_passwd" | "sharedsecret")));
+    opts.retain(|key, _| !matches!(key.as_str(), Some("store" | "ssh_passwd" | "ssh_priv_passwd" | "sharedsecret")));
     opts.extend(map! {
         "__cli" => "salt-ssh",
         "id" => &config.id,

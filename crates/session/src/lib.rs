@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use std::{fmt, io, sync::Arc};
 
 pub use cache::{SessionCache, Settings};
-pub use ticket::{Ticket, Turn};
+pub use ticket::{Standing, Ticket, Turn};
 
 pub type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
 
@@ -59,6 +59,9 @@ impl fmt::Display for Claim {
 pub enum Error {
     #[error("cannot use the session cache in {}: {cause}; check cachedir", folder.display())]
     Cache { folder: PathBuf, cause: Arc<io::Error> },
+    /// From a queue that is kept in a database.
+    #[error("{0}")]
+    Store(String),
     #[error("the session queue was closed")]
     Closed,
 }

@@ -4,7 +4,7 @@ use crate::{Claim, Error};
 
 /// What a queue tells a ticket.
 #[derive(Debug, Clone)]
-pub(crate) enum Standing {
+pub enum Standing {
     Behind(Claim),
     Holding,
     Failed(Error),
@@ -34,7 +34,8 @@ impl Drop for Place {
 }
 
 impl Ticket {
-    pub(crate) fn new(standing: watch::Receiver<Standing>, leave: impl FnOnce() + Send + Sync + 'static) -> Self {
+    /// For a queue's own use. `leave` is called once, when the ticket or its turn is dropped.
+    pub fn new(standing: watch::Receiver<Standing>, leave: impl FnOnce() + Send + Sync + 'static) -> Self {
         Self { standing, place: Place(Some(Box::new(leave))) }
     }
 

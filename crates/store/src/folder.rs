@@ -13,9 +13,9 @@ use sha2::{Digest, Sha256};
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    record: T,
+pub struct Versioned<T> {
+    pub format: u32,
+    pub record: T,
 }
 
 pub struct Folder(pub PathBuf);
@@ -37,11 +37,8 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 
 impl Folder {
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let Some(content) = self.read_bytes(name)? else { return Ok(None) };
         let path = self.0.join(name);
-        let content = match fs::read(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            content => content.map_err(|cause| failure("read", &path, cause))?,
-        };
         let unreadable = |cause| failure("read", &path, cause);
         let Versioned { format, record: serde::de::IgnoredAny } =
             serde_json::from_slice(&content).map_err(unreadable)?;
@@ -51,13 +48,25 @@ impl Folder {
         Ok(Some(serde_json::from_slice::<Versioned<T>>(&content).map_err(unreadable)?.record))
     }
 
-    /// Returns once the record would survive a power cut.
+    pub fn read_bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        match fs::read(self.0.join(name)) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            content => content.map(Some).map_err(|cause| failure("read", &self.0.join(name), cause)),
+        }
+    }
+
     pub fn write(&self, name: &str, record: &impl Serialize) -> Result<()> {
+        let content = serde_json::to_vec(&Versioned { format: FORMAT, record });
+        self.write_bytes(name, &content.map_err(|cause| failure("write", &self.0.join(name), cause))?)
+    }
+
+    /// Returns once the content would survive a power cut.
+    pub fn write_bytes(&self, name: &str, content: &[u8]) -> Result<()> {
         let path = self.0.join(name);
         let write = || -> io::Result<()> {
             create_private(&self.0)?;
             let mut aside = tempfile::NamedTempFile::new_in(&self.0)?;
-            aside.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, record })?)?;
+            aside.write_all(content)?;
             aside.as_file().sync_data()?;
             aside.persist(&path)?;
             File::open(&self.0)?.sync_all()

@@ -1,4 +1,5 @@
-//! What masters keep, and share if they have a database: each part is a trait, with one back end in files.
+//! What masters keep, and share if they have a database: each part is a trait, with one back end in files and one in
+//! [`postgres`].
 //!
 //! Every method may block.
 
@@ -8,6 +9,7 @@ pub mod event;
 pub mod feed;
 mod folder;
 pub mod journal;
+pub mod postgres;
 pub mod tokens;
 
 use std::path::Path;
@@ -18,6 +20,10 @@ use self::boots::{Boots, FileBoots};
 use self::feed::{Feed, FileFeed};
 use self::journal::{FileJournal, Journal};
 use self::tokens::{FileTokens, Tokens};
+
+const JOBS: &str = "jobs";
+const BACKLOG: &str = "backlog";
+const BOOTS: &str = "boots";
 
 #[derive(Clone)]
 pub struct Store {
@@ -31,12 +37,12 @@ pub struct Store {
 impl Store {
     /// Nothing is created in `folder` before it is needed.
     pub fn embedded(folder: &Path) -> Self {
-        let journal = Arc::new(FileJournal::new(folder.join("jobs")));
+        let journal = Arc::new(FileJournal::new(folder.join(JOBS)));
         Self {
-            feed: Arc::new(FileFeed::new(folder.join("jobs"))),
+            feed: Arc::new(FileFeed::new(folder.join(JOBS))),
             backlog: Arc::new(FileBacklog::new(folder, journal.clone())),
             tokens: Arc::new(FileTokens::new(folder.join("tokens"))),
-            boots: Arc::new(FileBoots::new(folder.join("boots"))),
+            boots: Arc::new(FileBoots::new(folder.join(BOOTS))),
             journal,
         }
     }

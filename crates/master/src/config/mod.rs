@@ -3,6 +3,7 @@
 mod files;
 pub(crate) mod paths;
 mod settings;
+mod store;
 mod unhonoured;
 
 use std::path::{Path, PathBuf};

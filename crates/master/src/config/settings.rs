@@ -22,7 +22,8 @@ impl Settings {
         let name = path.display().to_string();
         let content = fs::read(path).map_err(|cause| Fault::new(format!("cannot read {name}: {cause}")))?;
         let source = decode(&name, &content)?;
-        let at = |line| Place::new(source.clone(), line);
+        let shown = super::store::without_url(&source);
+        let at = |line| Place::new(shown.clone(), line);
         let (whole, lines) =
             yaml::load_verbatim(&source.text, &is_verbatim).map_err(|error| at(error.line).fault(error.problem))?;
         let (mut value, mut lines) = (&whole, &lines);

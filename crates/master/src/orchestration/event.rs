@@ -4,22 +4,23 @@ use std::time::{Duration, Instant};
 use brine_engine::{Intent, Report, State, Turn, Verdict, states};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Result, arguments, fail};
+use brine_store::feed::News;
 use brine_value::{glob, map};
-use jiff::Timestamp;
 
 use super::hosts::Seconds;
 use super::ready::{Readiness, timed_out};
 use crate::controller::Controller;
 use crate::event::Event;
+use crate::journal::Entry;
 use crate::{Target, TargetKind};
 
 pub const STATES: &[State] = states! {
     /// Waits for an event from each of some hosts: `salt/minion/ID/start`, which is a new boot, or
-    /// `salt/job/JID/ret/ID`, which is the return of a job of this master.
+    /// `salt/job/JID/ret/ID`, which is the return of a job in this master's store.
     "salt.wait_for_event" => check;
 };
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 arguments! {
     struct Step {
@@ -55,27 +56,17 @@ impl Step {
 
     /// The ids that were not seen in time.
     fn await_returns(&self, controller: &Controller) -> Result<HashSet<&str>> {
-        let (journal, began, clock) = (&*controller.master.store.journal, Timestamp::now(), Instant::now());
+        let (mut news, clock) = (controller.master.store.feed.follow()?, Instant::now());
         let mut pending: HashSet<_> = self.id_list.iter().map(String::as_str).collect();
-        let mut over: HashSet<_> =
-            journal.jobs()?.into_iter().filter(|jid| journal.is_active(jid) == Ok(false)).collect();
         while !pending.is_empty() && clock.elapsed() < self.timeout.0 {
-            controller.pause(BETWEEN_LOOKS)?;
-            for jid in journal.jobs()? {
-                if over.contains(&jid) {
-                    continue;
+            match news.try_recv() {
+                Ok(News::Job(jid, Entry { event: Event::Returned(it), .. }))
+                    if glob::matches(&self.name, &format!("salt/job/{jid}/ret/{}", it.host)) =>
+                {
+                    pending.remove(if self.event_id == "jid" { jid.as_str() } else { &it.host });
                 }
-                for entry in journal.read(&jid, usize::MAX)?.into_iter().flatten().filter(|entry| entry.time >= began) {
-                    match entry.event {
-                        Event::Returned(it)
-                            if glob::matches(&self.name, &format!("salt/job/{jid}/ret/{}", it.host)) =>
-                        {
-                            pending.remove(if self.event_id == "jid" { jid.as_str() } else { &it.host });
-                        }
-                        Event::Ended => drop(over.insert(jid.clone())),
-                        _ => {}
-                    }
-                }
+                Ok(_) => {}
+                Err(_) => controller.pause(BETWEEN_LOOKS)?,
             }
         }
         Ok(pending)

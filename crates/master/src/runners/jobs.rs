@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::controller::Controller;
 use crate::event::{Event, HostReturn, Jid, JobStart};
-use crate::journal::Journal;
+use crate::journal::{Entry, Journal};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// Lists the jobs in the journal, by id.
@@ -72,21 +72,25 @@ struct Story {
 }
 
 impl Story {
-    /// From the first `limit` entries. `None` for a job that is gone, or that died before its first line.
-    fn read(journal: &dyn Journal, jid: &Jid, limit: usize) -> Result<Option<Self>> {
+    /// `None` for a job that is gone, or that died before its first line.
+    fn read(journal: &dyn Journal, jid: &Jid) -> Result<Option<Self>> {
+        Ok(journal.read(jid, usize::MAX)?.and_then(Self::of))
+    }
+
+    fn of(entries: impl IntoIterator<Item = Entry>) -> Option<Self> {
         let mut story: Option<Self> = None;
-        for entry in journal.read(jid, limit)?.into_iter().flatten() {
+        for entry in entries {
             match (entry.event, &mut story) {
                 (Event::Started(start), None) => story = Some(Self { start, started: entry.time, returns: Vec::new() }),
                 (Event::Returned(returned), Some(story)) => story.returns.push(returned),
                 _ => {}
             }
         }
-        Ok(story)
+        story
     }
 
     fn find(context: &Context, jid: &str) -> Result<Self> {
-        let Some(story) = Self::read(journal(context)?, &jid.parse().map_err(Error::new)?, usize::MAX)? else {
+        let Some(story) = Self::read(journal(context)?, &jid.parse().map_err(Error::new)?)? else {
             fail!("there is no job {jid} in the journal");
         };
         Ok(story)
@@ -139,14 +143,14 @@ fn list_jobs(context: &Context, search: Search) -> Result<Map> {
     };
     let earliest = search.start_time.as_deref().map_or(Ok(Timestamp::MIN), moment)?;
     let latest = search.end_time.as_deref().map_or(Ok(Timestamp::MAX), moment)?;
-    let (journal, mut jobs) = (journal(context)?, Map::new());
-    for jid in journal.jobs()? {
-        if let Some(story) = Story::read(journal, &jid, 1)?
+    let mut jobs = Map::new();
+    for start in journal(context)?.starts()? {
+        if let Some(story) = Story::of([start])
             && fits(&search.search_function, &story.start.function)
             && fits(&search.search_target, &story.start.target)
             && (earliest..=latest).contains(&story.started)
         {
-            jobs.insert(jid.as_str(), story.summary());
+            jobs.insert(story.start.jid.as_str(), story.summary());
         }
     }
     Ok(jobs)
@@ -176,10 +180,8 @@ fn exit_success(context: &Context, OneJob { jid, .. }: OneJob) -> Result<Map> {
 
 fn active(context: &Context, _: Active) -> Result<Map> {
     let (journal, mut jobs) = (journal(context)?, Map::new());
-    for jid in journal.jobs()? {
-        if journal.is_active(&jid)?
-            && let Some(story) = Story::read(journal, &jid, usize::MAX)?
-        {
+    for jid in journal.active()? {
+        if let Some(story) = Story::read(journal, &jid)? {
             let mut job = story.summary();
             job.insert("Running", story.absentees().map(|host| map! { host => story.start.pid }).collect::<Value>());
             job.insert("Returned", story.returns.iter().map(|returned| &returned.host).collect::<Value>());

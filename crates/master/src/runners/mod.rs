@@ -6,6 +6,7 @@ mod manage;
 mod pillar;
 mod session;
 mod state;
+mod store;
 mod test;
 
 use brine_functions::arguments::{Keywords, Rest};
@@ -24,6 +25,7 @@ pub static RUNNERS: Registry = Registry(&[
     brine_functions::SYNC_FUNCTIONS,
     session::FUNCTIONS,
     state::FUNCTIONS,
+    store::FUNCTIONS,
     test::FUNCTIONS,
 ]);
 

@@ -42,7 +42,7 @@ struct State {
 impl FileBacklog {
     pub fn new(folder: &Path, journal: Arc<FileJournal>) -> Self {
         Self {
-            records: Folder(folder.join("backlog")),
+            records: Folder(folder.join(crate::BACKLOG)),
             keys: Folder(folder.join("keys")),
             lock_file: folder.join("daemon.lock"),
             journal,

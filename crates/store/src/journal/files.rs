@@ -11,13 +11,12 @@ use std::time::{Duration, SystemTime};
 use brine_functions::{Error, Result, fail};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, JobLog, Journal};
+use super::{Entry, JobLog, Journal, PRUNE_EVERY};
 use crate::event::Jid;
 use crate::folder::create_private;
 
 const FORMAT: u32 = 1;
 const EXTENSION: &str = ".jsonl";
-const PRUNE_EVERY: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Serialize, Deserialize)]
 struct Heading {
@@ -140,7 +139,8 @@ impl Journal for FileJournal {
     }
 
     fn is_active(&self, jid: &Jid) -> Result<bool> {
-        Ok(self.open(jid)?.is_some_and(|file| file.try_lock_shared().is_err()))
+        let is_in_backlog = || self.folder.with_file_name(crate::BACKLOG).join(jid.as_str()).exists();
+        Ok(self.open(jid)?.is_some_and(|file| file.try_lock_shared().is_err() || is_in_backlog()))
     }
 
     fn prune(&self, age: Duration) -> Result<()> {
