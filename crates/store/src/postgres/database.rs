@@ -169,7 +169,10 @@ impl Database {
         let outcome = self.send(limit, statement).await;
         let is_away = matches!(outcome, Err(Trouble::Away(_)));
         match (self.is_away.swap(is_away, Ordering::Relaxed), &outcome) {
-            (false, Err(trouble)) if is_away => tracing::warn!("{}; trying again", self.explain(trouble.clone())),
+            (false, Err(trouble)) if is_away => {
+                let (cause, seconds) = (self.explain(trouble.clone()), self.settings.patience.as_secs_f64());
+                tracing::warn!("{cause}; new jobs wait for it for up to {seconds} s");
+            }
             (true, Ok(_)) => tracing::warn!("the store {} is back", self.settings.address),
             _ => {}
         }
@@ -223,9 +226,17 @@ impl Database {
     async fn keep_lease(self: Arc<Self>) {
         let _ = self.has_connected.subscribe().wait_for(|&has| has).await;
         let renewal = self.introduced_by("SELECT FROM brine.renew($1, $2, $3, $4)");
+        let mut was_refused = false;
         loop {
             sleep(self.pulse()).await;
-            let _ = self.attempt_within((self.settings.lease / 2).max(SILENCE / 4), &renewal).await;
+            match self.attempt_within((self.settings.lease / 2).max(SILENCE / 4), &renewal).await {
+                Ok(_) => was_refused = false,
+                Err(trouble @ Trouble::Refused(_)) if !was_refused => {
+                    tracing::error!("{}", self.explain(trouble));
+                    was_refused = true;
+                }
+                Err(_) => {}
+            }
         }
     }
 
