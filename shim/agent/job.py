@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Any
 
-from . import boot, mine, neighbours, plan, record, resume, wire
+from . import boot, live, mine, neighbours, plan, record, resume, wire
 from .bundle import Bundle
 from .cleanup import Cleaner
 from .errors import Error, during
@@ -44,6 +44,7 @@ class Job:
 
     @cached_property
     def _minion(self) -> Minion:
+        live.pass_on_output(self._link)
         return Minion(self._tree, self._resources.enter_context(self._bundle.cache()))
 
     def _greet(self, lock: bool, grains: bool) -> bool:

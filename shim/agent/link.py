@@ -50,6 +50,7 @@ class Link:
         # What wakes the job's own thread.
         self.incoming: SimpleQueue[Variant] = SimpleQueue()
         self.is_stopping = False
+        self.is_streaming = False
         self._patience = patience
         # Every frame of progress, for a master that comes back.
         self._history: list[bytes] = []
@@ -79,6 +80,8 @@ class Link:
                     self.is_stopping = True
                 case "Kill":
                     self.kill()
+                case "Stream":
+                    self.is_streaming = True
                 case "Answer":
                     connection.answers.put(Variant.of(message.body))
                 case _:

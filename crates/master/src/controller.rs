@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::blocking::on_own_thread;
 use crate::event::{Event, HostReturn, Jid, JobStart};
-use crate::job::{Connections, INTERRUPTED, Origin, Outcome, Recorder};
+use crate::job::{Connections, INTERRUPTED, LiveOutput, Origin, Outcome, Recorder};
 use crate::journal::Entry;
 use crate::mine::JobMine;
 use crate::sources::Sources;
@@ -118,6 +118,9 @@ impl Master {
                 brine_host::process::kill_all();
             }
         });
+        if self.config.settings.flag("stream") {
+            self.stream_own_commands(&watcher);
+        }
         let family = Arc::new(Family {
             runtime,
             origin,
@@ -136,6 +139,17 @@ impl Master {
         killer.abort();
         connections.close().await;
         returned?
+    }
+
+    /// An orchestration's `cmd` states run in this process.
+    fn stream_own_commands(&self, watcher: &mpsc::UnboundedSender<Entry>) {
+        // Weak, since the listener lasts for ever, and a watcher reads until its last sender is gone.
+        let (watcher, id, output) = (watcher.downgrade(), self.config.id.clone(), Mutex::<LiveOutput>::default());
+        brine_host::process::listen(move |printed| {
+            let Some(watcher) = watcher.upgrade() else { return };
+            let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+            output.take(&Recorder::new(None, watcher), &id, printed.pid, printed.is_stderr, printed.bytes);
+        });
     }
 }
 
@@ -203,6 +217,9 @@ impl Controller {
         let mut returns = Returns::default();
         let follow = async {
             while let Some(Entry { event, .. }) = entries.recv().await {
+                if !is_probe {
+                    self.recorder.record(Event::Step { step: step.to_owned(), event: event.clone().into() });
+                }
                 match event {
                     Event::Returned(returned) => drop(returns.by_host.insert(returned.host.clone(), returned)),
                     Event::Reached { host, boot } => drop(returns.boots.entry(host).or_insert(boot)),

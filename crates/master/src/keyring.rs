@@ -49,6 +49,7 @@ impl Keyring for Gpg {
             return Ok(plain.clone());
         }
         let plain = self.run(message)?;
+        crate::secrets::keep(&String::from_utf8_lossy(&plain));
         decrypted.insert(message.to_owned(), plain.clone());
         Ok(plain)
     }

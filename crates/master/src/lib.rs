@@ -13,8 +13,10 @@ mod mine;
 mod opts;
 mod orchestration;
 mod reference;
+mod retry;
 mod roster_renderer;
 mod runners;
+pub mod secrets;
 mod sources;
 mod targeting;
 
@@ -38,6 +40,7 @@ pub use self::controller::RunnerJob;
 use self::grain_cache::GrainCache;
 use self::job::Connections;
 pub use self::job::{Choices, Interrupt, Job, Order, Origin};
+pub use self::retry::Retry;
 use self::roster_renderer::RosterRenderer;
 pub use self::runners::RUNNERS;
 use self::sources::{Site, Sources};

@@ -19,6 +19,9 @@ use crate::{Choices, Interrupt, Job, Master, Order};
 /// Salt's `cache_life` counts minutes.
 const USUAL_CACHE_LIFE: Duration = Duration::from_secs(60);
 
+/// Starts the return of a host that may be meant.
+pub(crate) const UNDECIDED: &str = "cannot tell whether the target matches";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TargetKind {
     Glob,
@@ -299,9 +302,7 @@ fn sift(
         match matches(&host) {
             Ok(true) => targeted.hosts.push(host),
             Ok(false) => {}
-            Err(cause) => {
-                targeted.undecided.push((host.id, format!("cannot tell whether the target matches: {cause}")))
-            }
+            Err(cause) => targeted.undecided.push((host.id, format!("{UNDECIDED}: {cause}"))),
         }
     }
     targeted

@@ -10,6 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use brine_functions::{Error, Result, fail};
+use brine_host::process::{Printed, listen};
 use brine_wire::{Answer, Question, ToMaster, ToRunner, frame};
 
 use crate::Streams;
@@ -103,7 +104,7 @@ impl Link {
         });
     }
 
-    fn read_all(&self, input: impl Read, answers: &SyncSender<Answer>, generation: u64) {
+    fn read_all(self: &Arc<Self>, input: impl Read, answers: &SyncSender<Answer>, generation: u64) {
         let mut input = BufReader::with_capacity(64 * 1024, input);
         while let Ok(message) = frame::read(&mut input) {
             locked(&self.line).heard = Instant::now();
@@ -111,6 +112,10 @@ impl Link {
                 ToRunner::Alive => {}
                 ToRunner::Stop => self.stopping.store(true, Ordering::Relaxed),
                 ToRunner::Kill => self.kill(),
+                ToRunner::Stream => {
+                    let link = self.clone();
+                    listen(move |printed| link.pass_on(printed));
+                }
                 ToRunner::Answer(answer) => drop(answers.send(answer)),
                 other => drop(self.wake.send(Incoming::Message(other.into()))),
             }
@@ -140,6 +145,12 @@ impl Link {
         let frame = encode(message)?;
         locked(&self.line).post(Outgoing { frame, urgent: true });
         Ok(())
+    }
+
+    fn pass_on(&self, Printed { pid, is_stderr, bytes }: Printed<'_>) {
+        if let Ok(frame) = encode(&ToMaster::Output { pid, is_stderr, bytes: bytes.to_vec().into() }) {
+            locked(&self.line).post(Outgoing { frame, urgent: false });
+        }
     }
 
     /// Sends a frame of progress, now or when a master comes back. `record` sees the frames in the same order.

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use brine_engine::{Observer, StateResult, Step};
-use brine_functions::{Context, Error, Result, Return};
+use brine_functions::{Args, Context, Error, Result, Return};
 use brine_value::{Map, Value, map};
 use brine_wire::{Progress, ToMaster, Work};
 
@@ -17,6 +17,13 @@ pub fn call(body: impl FnOnce() -> Result<Return>) -> Result<Return> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error::new("brine's runner met an internal error")))
 }
 
+/// A command that is the job itself may be streamed, unlike those of guards and templates.
+fn live(context: &Context, name: &str, args: Args) -> Args {
+    let runs_command = name.starts_with("cmd.")
+        && context.function(name).is_ok_and(|function| function.params.iter().any(|param| param.name() == "use_vt"));
+    if runs_command { args.with("use_vt", true) } else { args }
+}
+
 pub struct Reporter<'a> {
     pub link: &'a Link,
     pub record: Option<&'a Record>,
@@ -26,7 +33,7 @@ pub struct Reporter<'a> {
 impl Reporter<'_> {
     pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
         call(|| match work {
-            Work::Call { function, args } => context.call(&function, args),
+            Work::Call { function, args } => context.call(&function, live(context, &function, args)),
             Work::CleanUp { function, args } => {
                 thin::unmark();
                 context.call(&function, args)

@@ -87,9 +87,49 @@ pub enum Event {
     /// Each host has exactly one.
     Returned(HostReturn),
     Ended,
+    /// The parts of the next return that are secrets, so that whoever shows it later can mask them. Only the journal
+    /// gets this.
+    Secrets(Vec<String>),
+    /// The host has its turn, and one of `--max-procs`.
+    Began {
+        host: String,
+    },
+    /// How many states the host was sent.
+    Planned {
+        host: String,
+        states: usize,
+    },
+    /// Whole lines from a command that is running, under `--stream`.
+    Output {
+        host: String,
+        is_stderr: bool,
+        text: String,
+    },
+    /// How many hosts a step of an orchestration will visit, in all its batches.
+    StepTargeted {
+        step: String,
+        hosts: usize,
+    },
+    /// An event of the job that a step of an orchestration has started.
+    Step {
+        step: String,
+        event: Box<Event>,
+    },
 }
 
 impl Event {
+    /// Whether it is only for those who watch the job, and stays out of its journal.
+    pub fn is_fleeting(&self) -> bool {
+        matches!(
+            self,
+            Self::Began { .. }
+                | Self::Planned { .. }
+                | Self::Output { .. }
+                | Self::StepTargeted { .. }
+                | Self::Step { .. }
+        )
+    }
+
     /// Whether it is a job's start, a return or its end, and not a detail of the way there.
     pub fn is_milestone(&self) -> bool {
         matches!(self, Self::Started(_) | Self::Returned(_) | Self::Ended)
@@ -119,6 +159,18 @@ pub struct JobStart {
     /// The reactions that led to this job, first to last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<String>,
+    /// Absent where the job cannot be repeated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Box<Recipe>>,
+}
+
+/// What it takes to run a job again exactly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    /// YAML: a raw command's line, or a list of the unnamed arguments and the named ones.
+    pub arguments: String,
+    /// In another roster, the same ids may be other machines.
+    pub roster: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

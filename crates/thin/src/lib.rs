@@ -23,7 +23,7 @@ pub use error::{Ending, Error};
 use handshake::Handshake;
 pub use launch::{Bundle, Launch, Sudo};
 pub use pre_flight::{Admission, Applicant, Gate};
-pub use raw::raw_shell;
+pub use raw::{raw_shell, raw_shell_telling};
 
 /// A runner that has greeted.
 #[derive(Debug)]

@@ -11,13 +11,24 @@ const SUDO_PROMPT: &[u8] = b"[sudo] password for ";
 ///
 /// Under a terminal the command may call sudo itself, whose prompt is answered once.
 pub async fn raw_shell(connection: &Connection, launch: &Launch, command: &str) -> Result<Output, Error> {
+    raw_shell_telling(connection, launch, command, |_, _| ()).await
+}
+
+/// As [`raw_shell`]. `tell` gets each piece of the output as it comes, and whether it is of stderr.
+pub async fn raw_shell_telling(
+    connection: &Connection,
+    launch: &Launch,
+    command: &str,
+    mut tell: impl FnMut(&[u8], bool),
+) -> Result<Output, Error> {
     if !launch.tty {
-        return Ok(connection.run(command, Terminal::None).await?);
+        return Ok(connection.run_telling(command, Terminal::None, tell).await?);
     }
     let Channel { mut reader, mut writer, process } = connection.exec(command, Terminal::Raw).await?;
     let mut stdout = Vec::new();
     let mut answered = false;
-    while let Ok(1..) = reader.read_buf(&mut stdout).await {
+    while let Ok(count @ 1..) = reader.read_buf(&mut stdout).await {
+        tell(&stdout[stdout.len() - count..], false);
         if stdout.len() > OUTPUT_LIMIT {
             return Err(brine_transport::Error::TooMuchOutput { limit: OUTPUT_LIMIT }.into());
         }

@@ -96,6 +96,13 @@ impl Process {
         });
     }
 
+    /// Waits for stderr to grow beyond `seen` bytes, and returns what is new. Cancel-safe.
+    pub(crate) async fn stderr_beyond(&self, seen: usize) -> Vec<u8> {
+        let mut report = self.report.subscribe();
+        let grown = report.wait_for(|report| !report.truncated && report.stderr.len() > seen).await;
+        grown.map(|report| report.stderr[seen..].to_vec()).unwrap_or_default()
+    }
+
     /// All of stderr, unless it outgrew its limit.
     pub(crate) fn whole_stderr(&self) -> Option<Vec<u8>> {
         let report = self.report.borrow();

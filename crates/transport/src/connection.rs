@@ -59,18 +59,43 @@ impl Connection {
 
     /// Runs `command` to its end, with no input.
     pub async fn run(&self, command: &str, terminal: Terminal) -> Result<Output, Error> {
-        let Channel { reader, writer, process } = self.start(command, terminal, OUTPUT_LIMIT).await?;
+        self.run_telling(command, terminal, |_, _| ()).await
+    }
+
+    /// As [`Self::run`]. `tell` gets each piece of the output as it comes, and whether it is of stderr.
+    pub async fn run_telling(
+        &self,
+        command: &str,
+        terminal: Terminal,
+        mut tell: impl FnMut(&[u8], bool),
+    ) -> Result<Output, Error> {
+        let Channel { mut reader, writer, process } = self.start(command, terminal, OUTPUT_LIMIT).await?;
         drop(writer);
         let too_much = Error::TooMuchOutput { limit: OUTPUT_LIMIT };
-        let mut stdout = Vec::new();
-        reader.take(OUTPUT_LIMIT as u64 + 1).read_to_end(&mut stdout).await.map_err(|_| Error::Lost)?;
-        if stdout.len() > OUTPUT_LIMIT {
-            return Err(too_much);
+        let (mut stdout, mut is_open, mut stderr_told) = (Vec::new(), true, 0);
+        let exit = loop {
+            tokio::select! {
+                biased;
+                piece = process.stderr_beyond(stderr_told) => {
+                    stderr_told += piece.len();
+                    tell(&piece, true);
+                }
+                read = reader.read_buf(&mut stdout), if is_open => match read.map_err(|_| Error::Lost)? {
+                    _ if stdout.len() > OUTPUT_LIMIT => return Err(too_much),
+                    0 => is_open = false,
+                    count => tell(&stdout[stdout.len() - count..], false),
+                },
+                exit = process.exit(), if !is_open => break exit,
+            }
+        };
+        if exit == Exit::Lost {
+            return Err(Error::Lost);
         }
-        match process.exit().await {
-            Exit::Lost => Err(Error::Lost),
-            exit => Ok(Output { stdout, stderr: process.whole_stderr().ok_or(too_much)?, exit }),
+        let stderr = process.whole_stderr().ok_or(too_much)?;
+        if let Some(rest @ [_, ..]) = stderr.get(stderr_told..) {
+            tell(rest, true);
         }
+        Ok(Output { stdout, stderr, exit })
     }
 
     /// Says goodbye, so that sshd logs an orderly end. This ends every channel.

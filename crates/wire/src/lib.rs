@@ -7,7 +7,7 @@
 //! resume:  Progress* from where the master left off, or Missing
 //! ```
 //!
-//! While it works, the runner may `Ask` for files, one question at a time.
+//! While it works, the runner may `Ask` for files, one question at a time. After `Stream`, it sends `Output` too.
 //!
 //! The agent for a Salt Bundle (`shim/agent`) stands in for the runner, and knows these types by their names.
 

@@ -36,6 +36,8 @@ pub enum ToRunner {
     Alive,
     /// The result is in the master's journal, so the host need not keep it.
     Collected,
+    /// From now on, send what users' commands print as it comes.
+    Stream,
 }
 
 impl Message for ToRunner {
@@ -97,6 +99,12 @@ pub enum ToMaster {
     Returned(Result<Return>),
     Ask(Question),
     Progress(Progress),
+    /// Only after [`ToRunner::Stream`]. It is neither recorded nor replayed. Empty `bytes` end their stream.
+    Output {
+        pid: u32,
+        is_stderr: bool,
+        bytes: ByteBuf,
+    },
     /// In answer to `Execute`: this job has been started here before.
     Duplicate,
     /// In answer to a resume: the host has no record of this job.

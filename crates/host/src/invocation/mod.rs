@@ -118,6 +118,7 @@ impl Settings {
             .umask(self.umask)
             .stdin(if self.stdin_raw_newlines { stdin } else { stdin.replace("\\n", "\n") })
             .timeout(timeout.map_err(|cause| Error::during("the argument 'timeout' is not valid", cause))?)
+            .live(self.use_vt && !self.hide_output)
             .merge_stderr(self.redirect_stderr.unwrap_or(false));
         Ok(given(&self.cwd).into_iter().fold(command, Command::cwd))
     }

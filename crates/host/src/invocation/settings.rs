@@ -56,6 +56,8 @@ macro_rules! command_arguments {
             success_stderr: $crate::arguments::CommaList<String>,
             /// Whether a backslash and `n` in `stdin` stay as they are, and do not become a newline.
             stdin_raw_newlines: bool = false,
+            /// Whether `--stream` shows the output, as it always does for a state or a job. There is no terminal.
+            use_vt: bool = false,
         );
     };
     (
@@ -69,8 +71,6 @@ macro_rules! command_arguments {
                 $($after)*
                 /// brine never logs a command's output.
                 _output_loglevel: ::brine_functions::arguments::Ignored,
-                /// It streams output to Salt's log. The command gets no terminal.
-                _use_vt: ::brine_functions::arguments::Ignored,
                 /// Only for Windows.
                 _password: ::brine_functions::arguments::Ignored,
                 _root: ::brine_functions::arguments::Unsupported,
@@ -128,4 +128,5 @@ pub struct Settings {
     pub success_stdout: CommaList<String>,
     pub success_stderr: CommaList<String>,
     pub stdin_raw_newlines: bool,
+    pub use_vt: bool,
 }

@@ -8,6 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
 use super::command::null;
+use super::live::{Printed, tell};
 use super::running::Running;
 use super::{Command, Output, Status};
 
@@ -74,6 +75,8 @@ struct Stream {
     pipe: Option<PipeReader>,
     data: Vec<u8>,
     dropped: usize,
+    /// The process, and whether this is its standard error, if what comes is passed on.
+    live: Option<(u32, bool)>,
 }
 
 impl Stream {
@@ -92,6 +95,7 @@ impl Stream {
                 let kept = count.min(OUTPUT_LIMIT - self.data.len());
                 self.data.extend_from_slice(&buffer[..kept]);
                 self.dropped = self.dropped.saturating_add(count - kept);
+                self.pass_on(&buffer[..count]);
             }
             Err(cause) if is_transient(&cause) => {}
             Err(cause) => return Err(cause),
@@ -99,7 +103,14 @@ impl Stream {
         Ok(())
     }
 
+    fn pass_on(&self, bytes: &[u8]) {
+        if let (Some((pid, is_stderr)), 0) = (self.live, self.dropped) {
+            tell(Printed { pid, is_stderr, bytes });
+        }
+    }
+
     fn finish(mut self) -> Vec<u8> {
+        self.pass_on(&[]);
         // A daemon has the other end, and would die of SIGPIPE at its next word if nobody read it.
         if let Some(pipe) = self.pipe.filter(|pipe| ioctl_fionbio(pipe, false).is_ok()) {
             drop(Command::new("cat").cwd("/").detach_reading(pipe.into()));
@@ -115,7 +126,10 @@ fn is_transient(cause: &io::Error) -> bool {
     matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-pub fn capture(child: Running, mut pipes: Pipes<'_>, timeout: Option<Duration>) -> io::Result<Output> {
+pub fn capture(child: Running, mut pipes: Pipes<'_>, timeout: Option<Duration>, is_live: bool) -> io::Result<Output> {
+    for (stream, is_stderr) in pipes.streams.iter_mut().zip([false, true]) {
+        stream.live = is_live.then(|| (child.id(), is_stderr));
+    }
     let status = attend(&child, &mut pipes, timeout).inspect_err(|_| child.kill())?;
     let ended = Instant::now();
     while !pipes.are_closed() && ended.elapsed() < LINGER {

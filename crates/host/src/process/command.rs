@@ -32,6 +32,7 @@ pub struct Command {
     stdin: Vec<u8>,
     timeout: Option<Duration>,
     merges_stderr: bool,
+    is_live: bool,
 }
 
 impl Command {
@@ -124,11 +125,16 @@ impl Command {
         Self { merges_stderr, ..self }
     }
 
+    /// Whether `--stream` shows what it prints.
+    pub fn live(self, is_live: bool) -> Self {
+        Self { is_live, ..self }
+    }
+
     /// Runs it to its end. Only a failure to start it is an error.
     pub fn run(&self) -> Result<Output> {
         let (pipes, stdio) = Pipes::open(&self.stdin, self.merges_stderr).map_err(|cause| self.fault(cause))?;
         let launch = self.launch(stdio)?;
-        let outcome = Running::start(launch).and_then(|child| capture(child, pipes, self.timeout));
+        let outcome = Running::start(launch).and_then(|child| capture(child, pipes, self.timeout, self.is_live));
         outcome.map_err(|cause| self.fault(cause))
     }
 

@@ -4,6 +4,7 @@
 mod capture;
 mod command;
 mod environment;
+mod live;
 mod output;
 mod running;
 mod spawn;
@@ -12,5 +13,6 @@ mod tests;
 
 pub use command::Command;
 pub use environment::{default_shell, export, which};
+pub use live::{Printed, listen};
 pub use output::{Output, Status};
 pub use running::kill_all;

@@ -49,6 +49,8 @@ impl Config {
         let (folder, users_own) = files::locate(overrides.get("config_dir")?)?;
         let mut settings = files::read(&folder)?;
         settings.overlay(overrides);
+        let passwords = ["ssh_passwd", "ssh_priv_passwd"].map(|key| settings.get::<String>(key).ok().flatten());
+        passwords.iter().flatten().for_each(|password| crate::secrets::keep(password));
         unhonoured::warn(&settings);
 
         let folder = absolute(folder);

@@ -109,6 +109,10 @@ impl<'a> Attempt<'a> {
         }
         tracing::debug!("{}: the runner has started{}", visit.host.id, if deployed { " from a new thin" } else { "" });
         let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), visit.job.mine.clone());
+        if let Some(output) = &mut visit.output {
+            output.interrupt();
+            conversation.send(&ToRunner::Stream).await?;
+        }
         Ok(Self { visit, conversation, process, is_resuming, has_bundle, setting: None })
     }
 
@@ -125,6 +129,9 @@ impl<'a> Attempt<'a> {
         }
         let (setting, execute) = (dispatch.setting.clone(), dispatch.execute.clone());
         self.visit.results.plan = dispatch.plan.clone();
+        if let Some(plan) = &dispatch.plan {
+            job.recorder.record(Event::Planned { host: self.visit.host.id.clone(), states: plan.steps.len() });
+        }
         let was_sent_before = self.visit.stage == Stage::Undelivered || job.from_backlog.is_some();
         if self.visit.task.changes_host() {
             self.visit.stage = Stage::Sent;
@@ -230,9 +237,16 @@ impl<'a> Attempt<'a> {
                         return Ok(std::mem::take(&mut self.visit.results).complete(returned));
                     }
                 }
+                ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
                 other => return Err(self.explain(other)),
             }
         }
+    }
+
+    fn pass_on(&mut self, pid: u32, is_stderr: bool, bytes: &[u8]) -> Result<(), Trouble> {
+        let Visit { output: Some(output), job, host, .. } = self.visit else { return Err(out_of_turn()) };
+        output.take(&job.recorder, &host.id, pid, is_stderr, bytes);
+        Ok(())
     }
 
     /// `Some` at the work's end.
@@ -278,8 +292,13 @@ impl<'a> Attempt<'a> {
     }
 
     async fn next(&mut self) -> Result<ToMaster, Trouble> {
-        let message = self.conversation.next().await;
-        self.sift(message).await
+        loop {
+            let message = self.conversation.next().await;
+            match self.sift(message).await? {
+                ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
+                message => return Ok(message),
+            }
+        }
     }
 
     /// Turns a runner's failure, or its end, into trouble.

@@ -4,6 +4,7 @@ mod attempt;
 mod choices;
 mod connections;
 mod conversation;
+mod live;
 mod machine;
 mod parcel;
 mod pre_flight;
@@ -27,6 +28,7 @@ use tokio::task::JoinSet;
 
 pub use self::choices::{Choices, Origin};
 pub(crate) use self::connections::Connections;
+pub(crate) use self::live::LiveOutput;
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::results::{Outcome, Results};
 pub(crate) use self::task::JOB_FUNCTIONS;
@@ -145,7 +147,9 @@ impl Master {
         let (jid, log) = on_blocking_thread(move || master.begin(given, is_journaled)).await?;
         let recorder = Arc::new(Recorder::new(log, watcher));
         let start = self.describe(jid.clone(), &job.order, &job.targeted, job.origin.clone());
-        recorder.record(Event::Started(JobStart { parent: job.parent.as_ref().map(|(jid, _)| jid.clone()), ..start }));
+        let parent = job.parent.as_ref().map(|(jid, _)| jid.clone());
+        let recipe = self.recipe(&job.order, &job.targeted.target, &job.choices);
+        recorder.record(Event::Started(JobStart { parent, recipe, ..start }));
         self.launch(job, jid, recorder.clone()).await.visit_all().await;
         recorder.record(Event::Ended);
         let master = self.clone();
@@ -169,6 +173,7 @@ impl Master {
             eauth,
             metadata,
             causes,
+            recipe: None,
         }
     }
 

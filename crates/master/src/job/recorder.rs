@@ -24,7 +24,15 @@ impl Recorder {
     /// A job that is under way goes on without its journal, and without its watcher.
     pub fn record(&self, event: Event) {
         let entry = Entry { time: Timestamp::now(), event };
-        self.check(|log| log.append(&entry));
+        if let Event::Returned(returned) = &entry.event {
+            let found = crate::secrets::known().within(&returned.value);
+            if !found.is_empty() {
+                self.check(|log| log.append(&Entry { time: entry.time, event: Event::Secrets(found) }));
+            }
+        }
+        if !entry.event.is_fleeting() {
+            self.check(|log| log.append(&entry));
+        }
         let _ = self.watcher.send(entry);
     }
 

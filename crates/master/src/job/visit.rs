@@ -17,7 +17,7 @@ use super::prepare::Dispatch;
 use super::reach::{Reach, Route};
 use super::results::{Outcome, Results, Unseen};
 use super::task::Task;
-use super::{Interrupt, Shared, pre_flight};
+use super::{Interrupt, LiveOutput, Shared, pre_flight};
 use crate::event::{Event, ReturnKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -51,6 +51,8 @@ pub struct Visit {
     pub slot: Option<OwnedSemaphorePermit>,
     pub dispatch: Option<Dispatch>,
     pub results: Results,
+    /// Only under `--stream`.
+    pub output: Option<LiveOutput>,
     /// The boot in which the work was sent.
     pub boot: String,
     /// When to stop trying, while the connection is lost.
@@ -71,6 +73,7 @@ pub async fn visit(job: Arc<Shared>, task: Arc<Task>, host: Arc<Host>, ticket: O
         Some(Err(error)) => return job.conclude(&host.id, Outcome::error(error)),
         None => return job.conclude(&host.id, Outcome::error(format!("{INTERRUPTED} before it began here"))),
     };
+    job.recorder.record(Event::Began { host: host.id.clone() });
     visit.persevere().await;
 }
 
@@ -102,6 +105,7 @@ impl Visit {
             master_id: config.id.clone(),
             master_pid: std::process::id(),
         };
+        host.passwd.iter().chain(&host.priv_passwd).for_each(|password| crate::secrets::keep(password.expose()));
         let reach = Reach::new(config, &host, &job.choices).map_err(|fault| fault.to_string())?;
         let reached_in =
             job.from_backlog.as_ref().and_then(|it| it.reached.get(&host.id)).filter(|_| task.changes_host());
@@ -114,6 +118,7 @@ impl Visit {
             dispatch: None,
             results: Results { has_foreign_plan, ..Results::default() },
             boot: reached_in.cloned().unwrap_or_default(),
+            output: (config.settings.flag("stream") && !matches!(*task, Task::Probe(..))).then(LiveOutput::default),
             give_up_at: None,
             is_connection_reused: false,
             job,
@@ -301,7 +306,15 @@ impl Visit {
     }
 
     async fn run_raw(&self, connection: &Connection, line: &str) -> Result<(), Trouble> {
-        let output = self.within_limits(brine_thin::raw_shell(connection, &self.reach.launch, line)).await?;
+        let mut live = self.output.as_ref().map(|_| LiveOutput::default());
+        let mut tell = |bytes: &[u8], is_stderr| {
+            live.iter_mut().for_each(|live| live.take(&self.job.recorder, &self.host.id, 0, is_stderr, bytes));
+        };
+        let running = brine_thin::raw_shell_telling(connection, &self.reach.launch, line, &mut tell);
+        let output = self.within_limits(running).await?;
+        if output.is_ok() {
+            [false, true].into_iter().for_each(|is_stderr| tell(&[], is_stderr));
+        }
         let Output { stdout, stderr, exit } =
             output.map_err(|error| Trouble::Final(error.to_string(), Unseen::Unknown))?;
         // What `ssh` itself exits with, for a command that a signal ended.

@@ -11,7 +11,7 @@ use brine_roster::Backend;
 use brine_value::Value;
 
 use crate::controller::Controller;
-use crate::event::{HostReturn, ReturnKind};
+use crate::event::{Event, HostReturn, ReturnKind};
 use crate::{Order, Target, TargetKind, Targeted};
 
 /// A target's text. A list stands for its items between commas.
@@ -133,6 +133,9 @@ impl Rollout {
     pub fn run(&self, order: &Order, has_failed: impl Fn(&HostReturn) -> bool) -> Result<Tally> {
         let Targeted { target, hosts, undecided } = &self.targeted;
         let size = self.batch.map_or(hosts.len(), |batch| batch.size(hosts.len())).max(1);
+        self.controller
+            .recorder
+            .record(Event::StepTargeted { step: self.step.clone(), hosts: hosts.len() + undecided.len() });
         let (mut rest, mut undecided) = (&hosts[..], undecided.clone());
         let mut tally = Tally { returns: BTreeMap::new(), skipped: Vec::new() };
         loop {

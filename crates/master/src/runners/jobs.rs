@@ -83,6 +83,7 @@ impl Story {
             match (entry.event, &mut story) {
                 (Event::Started(start), None) => story = Some(Self { start, started: entry.time, returns: Vec::new() }),
                 (Event::Returned(returned), Some(story)) => story.returns.push(returned),
+                (Event::Secrets(texts), _) => texts.iter().for_each(|text| crate::secrets::keep(text)),
                 _ => {}
             }
         }

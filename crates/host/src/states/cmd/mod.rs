@@ -62,7 +62,7 @@ fn wait<A>(_: &Turn<'_>, _: A) -> Result<Verdict> {
 fn run(turn: &Turn<'_>, state: Run) -> Result<Verdict> {
     Ok(Verdict::pending(Execution {
         context: turn.context.clone(),
-        settings: Settings { python_shell: Some(true), ..state.settings(turn.context) },
+        settings: Settings { python_shell: Some(true), use_vt: true, ..state.settings(turn.context) },
         name: state.name,
         stateful: state.stateful,
         kind: Kind::Line { ignore_timeout: state.ignore_timeout },
@@ -70,7 +70,7 @@ fn run(turn: &Turn<'_>, state: Run) -> Result<Verdict> {
 }
 
 fn script(turn: &Turn<'_>, state: RunScript) -> Result<Verdict> {
-    let settings = state.settings(turn.context);
+    let settings = Settings { use_vt: true, ..state.settings(turn.context) };
     let variables = state.defaults.into_iter().chain(state.context).collect();
     Ok(Verdict::pending(Execution {
         context: turn.context.clone(),

@@ -1,0 +1,158 @@
+//! Running a job again, on the hosts where it failed or that it never reached.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use brine_functions::arguments::FromArgument;
+use brine_functions::{Args, Fault};
+use brine_value::{Value, yaml};
+use tokio::sync::watch;
+
+use crate::event::{Event, Jid, JobStart, Recipe};
+use crate::journal::Entry;
+use crate::targeting::UNDECIDED;
+use crate::{Choices, Interrupt, Master, Order, Origin, Target, TargetKind, Targeted};
+
+/// What is left to do of an earlier job.
+pub struct Retry {
+    pub of: Jid,
+    pub order: Order,
+    target: Target,
+    /// Empty if the job succeeded everywhere.
+    pub hosts: BTreeSet<String>,
+    /// Those of `hosts` for which it was never known whether the target means them.
+    undecided: HashSet<String>,
+}
+
+/// As YAML, since the journal's JSON would turn a number that is a key into text.
+fn spell(order: &Order) -> Option<String> {
+    let value = match order {
+        Order::Raw(line) => line.into(),
+        Order::Call { args, .. } => Value::List(vec![args.positional.clone().into(), args.named.clone().into()]),
+        _ => return None,
+    };
+    let style = yaml::Style { flow: yaml::Flow::Always, sort_keys: false, width: -1, ..yaml::Style::default() };
+    let text = yaml::dump(&value, &style);
+    yaml::load(&text).is_ok_and(|read| read == value).then_some(text)
+}
+
+fn read(function: &str, spelled: &str) -> Option<Order> {
+    match yaml::load(spelled).ok()? {
+        Value::Str(line) => Some(Order::Raw(line)),
+        Value::List(parts) => {
+            let [Value::List(positional), Value::Map(named)] = <[Value; 2]>::try_from(parts).ok()? else { return None };
+            Some(Order::Call { function: function.into(), args: Args { positional, named } })
+        }
+        _ => None,
+    }
+}
+
+impl Master {
+    /// `None` for a job that could not be repeated exactly.
+    pub(crate) fn recipe(&self, order: &Order, target: &Target, choices: &Choices) -> Option<Box<Recipe>> {
+        Some(Recipe { arguments: spell(order)?, roster: self.roster_name(target, choices) }.into())
+    }
+
+    fn roster_name(&self, target: &Target, choices: &Choices) -> String {
+        let settings = &self.roster_settings;
+        let kinds = target.roster.as_ref().map_or(&settings.backends[..], std::slice::from_ref);
+        let file = choices.roster_file.as_ref().unwrap_or(&settings.file);
+        let file = std::fs::canonicalize(file).unwrap_or_else(|_| file.clone());
+        let kinds: Vec<_> = kinds.iter().map(|kind| format!("{kind:?}").to_lowercase()).collect();
+        format!("{} ({})", file.display(), kinds.join(", "))
+    }
+
+    /// Reads what is left of the job `jid`, or else of the last one that this user started here.
+    pub fn retry(&self, jid: Option<Jid>) -> Result<Retry, Fault> {
+        let jid = jid.map_or_else(|| self.last_job(), Ok)?;
+        let refuse = |why: &str| Fault::new(format!("job {jid} cannot be retried: {why}"));
+        // Asked first, so that the entries which are read next are all that there will be.
+        if self.store.journal.is_active(&jid)? {
+            return Err(refuse("it is still running"));
+        }
+        let mut events = self.store.journal.read(&jid, usize::MAX)?.into_iter().flatten().map(|entry| entry.event);
+        let Some(Event::Started(start)) = events.next() else {
+            return Err(Fault::new(format!("there is no job {jid} in the journal")));
+        };
+        if let Some(runner) = start.function.strip_prefix("runner.") {
+            let hint = "start it again, or give the id of one of its steps from 'brine run jobs.list_jobs'";
+            return Err(refuse(&format!("it ran {runner} on the master")).with_hint(hint));
+        }
+        let order = start.recipe.as_ref().and_then(|recipe| Some((read(&start.function, &recipe.arguments)?, recipe)));
+        let (order, recipe) = order.ok_or_else(|| refuse("the journal does not hold its arguments exactly"))?;
+        let target = Target::new(start.target, TargetKind::from_argument(start.target_type.into())?);
+        let roster = self.roster_name(&target, &Choices::default());
+        if recipe.roster != roster {
+            let why = format!("it used the roster {}, and this is {roster}", recipe.roster);
+            return Err(refuse(&why).with_hint("give the same --roster and --roster-file"));
+        }
+        let (mut hosts, mut undecided) = (BTreeSet::from_iter(start.hosts), HashSet::new());
+        for event in events {
+            match event {
+                Event::Returned(returned) if !returned.failed => drop(hosts.remove(&returned.host)),
+                Event::Returned(returned) if returned.value.as_str().is_some_and(|it| it.starts_with(UNDECIDED)) => {
+                    undecided.insert(returned.host);
+                }
+                _ => {}
+            }
+        }
+        Ok(Retry { of: jid, order, target, hosts, undecided })
+    }
+
+    /// By time, since `--jid` lets ids sort in any way.
+    fn last_job(&self) -> Result<Jid, Fault> {
+        let user = Origin::this_user().user;
+        let is_own = |start: &JobStart| {
+            start.parent.is_none()
+                && start.eauth.is_none()
+                && start.causes.is_empty()
+                && start.user == user
+                && start.master_id == self.config.id
+        };
+        let mut last = None;
+        for jid in self.store.journal.jobs()? {
+            if let Some([Entry { time, event: Event::Started(start) }]) = self.store.journal.read(&jid, 1)?.as_deref()
+                && is_own(start)
+            {
+                last = last.max(Some((*time, jid)));
+            }
+        }
+        last.map(|(_, jid)| jid).ok_or_else(|| Fault::new(format!("the journal has no job that {user} started here")))
+    }
+
+    /// The target is tested again, so that the job never reaches a host that it was not meant for.
+    pub async fn resolve_retry(
+        self: &Arc<Self>,
+        retry: &Retry,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Targeted, Fault> {
+        let mut targeted = self.resolve(retry.target.clone(), interrupt).await?;
+        targeted.hosts.retain(|host| retry.hosts.contains(&host.id));
+        targeted.undecided.retain(|(id, _)| retry.hosts.contains(id));
+        let accounted: HashSet<_> = targeted.ids().map(str::to_owned).chain(retry.undecided.clone()).collect();
+        let why = format!("the target '{}' no longer matches this host; nothing was run", retry.target.expression);
+        let gone = retry.hosts.iter().filter(|&id| !accounted.contains(id));
+        targeted.undecided.extend(gone.map(|id| (id.clone(), why.clone())));
+        Ok(targeted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brine_value::map;
+
+    use super::*;
+
+    #[test]
+    fn an_order_reads_back_as_it_was() {
+        let odd = ["0644", "true", "a=b", "", " x\n\ty \n", "\x1b é: #", "<<", "2026-01-31", "1:30"].map(Value::from);
+        let data = map! { 80 => 1e100, "z" => Value::Bytes(vec![0xff]), "a" => odd.to_vec() };
+        let unnamed = Args::positional([data.clone()]);
+        let calls = [Args::default(), Args::positional(odd.clone()), unnamed, Args::default().with("pillar", data)];
+        let calls = calls.map(|args| Order::Call { function: "test.arg".into(), args });
+        for order in calls.into_iter().chain(odd.map(|line| Order::Raw(line.to_string()))) {
+            let again = read(order.function(), &spell(&order).unwrap()).unwrap();
+            assert_eq!(format!("{again:?}"), format!("{order:?}"));
+        }
+    }
+}
