@@ -23,6 +23,14 @@ third:
   cmd.run:
     - name: cat /run/second >>/run/log
 ";
+const TALKING_JOB: &str = "
+hidden: {cmd.run: [name: echo kept back, hide_output: true]}
+talk:
+  cmd.run:
+    - name: cat; until [ -e /run/go ]; do sleep 0.1; done; printf late >&2
+    - stdin: 'early\\n'
+    - onlyif: echo kept back
+";
 const WHOLE_LOG: &str = "first\ndone\nsecond\n";
 
 /// Jobs run under `runtime`, while a master with a cache of its own deals with them under `other`.
@@ -38,6 +46,7 @@ pub fn suite(runtime: &str, other: &str) -> Result<()> {
 
     stage.lock_and_duplicate().context("the lock, and a duplicate")?;
     stage.resume().context("a lost connection")?;
+    stage.stream().context("--stream")?;
     stage.stop().context("one interruption")?;
     stage.kill().context("two interruptions")?;
     stage.kill_job().context("saltutil.kill_job")
@@ -73,6 +82,22 @@ impl Stage<'_> {
         self.on_host("touch /run/go")?;
         job.ends(true, "third")?;
         self.logged(WHOLE_LOG)
+    }
+
+    fn stream(&self) -> Result<()> {
+        self.own.write("states/talk.sls", TALKING_JOB)?;
+        self.on_host("rm /run/go")?;
+        let mut job = Background::start(&self.own, &["--stream", "--jid=talk", "h1", "state.apply", "talk"])?;
+        job.await_line("h1 | early")?;
+        self.on_host("touch /run/go")?;
+        let said = job.finish()?;
+        ensure!(said.stderr.contains("h1 ! late\n") && !said.mentions("| kept back"), "{said}");
+        ensure!(said.exit == 0 && said.stdout.contains(r#""stdout": "early""#), "{said}");
+        for words in [&["cmd.run", "echo one"], &["-r", "echo one"]] {
+            let said = Background::start(&self.own, &[&["--stream", "h1"], &words[..]].concat())?.finish()?;
+            ensure!(said.stderr == "h1 | one\n", "{said}");
+        }
+        Ok(())
     }
 
     fn stop(&self) -> Result<()> {

@@ -6,6 +6,8 @@ pub enum Takes {
     /// Nothing: the key is set to this.
     Nothing(bool),
     One(&'static str),
+    /// The key is set to the value, or else to true.
+    Optional(&'static str),
     /// One value each time that the flag is given; the key gets the list.
     Many(&'static str),
 }
@@ -48,6 +50,7 @@ const GENERAL: Group = Group { heading: "Options", flags: &[
 const JOB: Group = Group { heading: "Job", flags: &[
     switch(&["r", "raw-shell", "raw"], "raw_shell", "Run the arguments as a line in the login shell"),
     value(&["max-procs"], "COUNT", "ssh_max_procs", "Work on this many hosts at once [default: 25]"),
+    Flag { names: &["retry-failed"], key: "retry_failed", takes: Takes::Optional("JID"), help: "Run a job again where it failed or never arrived [default: your last job]" },
     switch(&["v", "verbose"], "verbose", "Print the job's id"),
     switch(&["s", "static"], "static", "Print all returns together, at the end"),
 ]};
@@ -109,7 +112,7 @@ const DEPLOYMENT: Group = Group { heading: "Deployment", flags: &[
 
 #[rustfmt::skip]
 const OUTPUT: Group = Group { heading: "Output", flags: &[
-    value(&["out", "output"], "FORMAT", "output", "nested, highstate, json, yaml, txt, raw, pprint, table, quiet or newline_values_only"),
+    value(&["out", "output"], "FORMAT", "output", "nested, highstate, json, yaml, txt, raw, pprint, table, quiet, newline_values_only or events"),
     value(&["out-indent", "output-indent"], "SPACES", "output_indent", "The indent; -1 puts all on one line"),
     value(&["out-file", "output-file"], "FILE", "output_file", "Write to this file"),
     switch(&["out-file-append", "output-file-append"], "output_file_append", "Add to that file"),
@@ -117,6 +120,11 @@ const OUTPUT: Group = Group { heading: "Output", flags: &[
     switch(&["force-color", "force-colour"], "force_color", "Use colour even in a pipe or a file"),
     value(&["state-output", "state_output"], "MODE", "state_output", "full, terse, mixed, changes or filter"),
     value(&["state-verbose", "state_verbose"], "True|False", "state_verbose", "Whether to show the states that changed nothing"),
+    switch(&["stream"], "stream", "Print each state as it ends, and commands' output as it comes"),
+    Flag { names: &["no-progress"], key: "progress", takes: Takes::Nothing(false), help: "Show no progress on a terminal" },
+    switch(&["recap"], "recap", "Print the recap even if standard error is no terminal"),
+    switch(&["no-recap"], "no_recap", "Print no recap"),
+    switch(&["show-secrets"], "show_secrets", "Do not mask passwords and what gpg has decrypted"),
 ]};
 
 const LOG_LEVEL: Flag =
@@ -152,6 +160,7 @@ const RUNNER: Group = Group { heading: "Runner", flags: &[
     switch(&["d", "doc", "documentation"], "doc", "Describe the runner functions, or those that start with FUNCTION"),
     switch(&["args-stdin"], "args_stdin", "Read further options and arguments from standard input, one on each line"),
     switch(&["quiet"], "quiet", "Print no result"),
+    Flag { names: &["retry-failed"], key: "retry_failed", takes: Takes::Optional("JID"), help: "Refused: only 'brine ssh' can retry a job" },
     switch(&["async"], "async", "Refused: start the command in the background instead"),
     value(&["a", "auth", "eauth", "external-auth"], "SYSTEM", "eauth", "Refused: a runner has the rights of the user who starts it"),
     switch(&["T", "make-token"], "mktoken", "Refused, as --auth is"),

@@ -41,6 +41,7 @@ impl Flag {
         match self.takes {
             Takes::Nothing(_) => arg.action(ArgAction::SetTrue),
             Takes::One(what) => arg.value_name(what).allow_hyphen_values(true),
+            Takes::Optional(what) => arg.value_name(what).num_args(0..=1),
             Takes::Many(what) => arg.value_name(what).action(ArgAction::Append),
         }
     }
@@ -53,6 +54,10 @@ impl Flag {
                 matches.get_one::<String>(self.key).map(|word| argument::parse(word))
             }
             Takes::One(_) => matches.get_one::<String>(self.key).map(Into::into),
+            Takes::Optional(_) => {
+                let given = || matches.get_one::<String>(self.key).map_or(true.into(), Into::into);
+                matches.contains_id(self.key).then(given)
+            }
             Takes::Many(_) => matches.get_many::<String>(self.key).map(Iterator::collect),
         }
     }

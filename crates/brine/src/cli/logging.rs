@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::output::printable;
+use super::{masking, screen};
 
 /// Set twice, since reading the config, which names the levels, may itself give warnings.
 static SINKS: RwLock<Sinks> = RwLock::new(Sinks { console: LevelFilter::WARN, file: None });
@@ -38,11 +38,14 @@ impl<S: Subscriber> Layer<S> for Log {
             let _ =
                 if field.name() == "message" { write!(text, "{value:?}") } else { write!(text, " {field}={value:?}") };
         });
-        let line =
-            format!("[{:8}] {}\n", if level == Level::WARN { "WARNING" } else { level.as_str() }, printable(&text));
+        let line = format!(
+            "[{:8}] {}\n",
+            if level == Level::WARN { "WARNING" } else { level.as_str() },
+            masking::presentable(&text)
+        );
         // A log that cannot be written must not stop a job.
         if level <= sinks.console {
-            let _ = io::stderr().write_all(line.as_bytes());
+            screen::write(&line);
         }
         if let Some(mut file) = file.map(|(file, _)| file) {
             let _ = file.write_all(format!("{:.3} {line}", jiff::Timestamp::now()).as_bytes());
@@ -52,6 +55,7 @@ impl<S: Subscriber> Layer<S> for Log {
 
 /// Starts with what the command line says.
 pub fn start(overrides: &Settings) -> Result<(), Fault> {
+    masking::configure(overrides);
     SINKS.write().unwrap_or_else(PoisonError::into_inner).console =
         level(overrides, "log_level")?.unwrap_or(LevelFilter::WARN);
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Log))
@@ -60,6 +64,7 @@ pub fn start(overrides: &Settings) -> Result<(), Fault> {
 
 /// `file_key` names the log file. There is none unless it is set.
 pub fn configure(config: &Config, file_key: &str) -> Result<(), Fault> {
+    masking::configure(&config.settings);
     let console = level(&config.settings, "log_level")?.unwrap_or(LevelFilter::WARN);
     let filter = level(&config.settings, "log_level_logfile")?.unwrap_or(console);
     let file = config.path(file_key)?.and_then(|path| {

@@ -4,9 +4,12 @@ mod flags;
 mod interrupt;
 mod invocation;
 mod logging;
+mod masking;
 mod printer;
 mod run;
+mod screen;
 mod ssh;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::Path;

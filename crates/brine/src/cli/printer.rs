@@ -1,25 +1,37 @@
 //! Where and how results are written. Data goes to stdout or `--out-file`; everything else goes to stderr.
 
+use std::borrow::Cow;
 use std::fs::OpenOptions;
 use std::io::{self, IsTerminal, Write};
 
 use brine_functions::Fault;
-use brine_master::config::Config;
+use brine_master::config::{Config, Settings};
+use brine_master::journal::Entry;
 use brine_value::Value;
 
-use crate::output::{self, Format, Options, printable};
+use super::{masking, screen};
+use crate::output::{self, Format, Options, printable_json};
 
 pub struct Printer {
     /// `None` once it can take no more.
     destination: Option<Box<dyn Write>>,
     chosen: Option<Format>,
     options: Options,
+    is_terminal: bool,
     failure: Option<io::Error>,
 }
 
 /// A line for the user that is not data.
 pub fn tell(text: &str) {
-    let _ = io::stderr().write_all(format!("{}\n", printable(text)).as_bytes());
+    screen::write(&(masking::presentable(text) + "\n"));
+}
+
+pub fn wants_colour(settings: &Settings, is_terminal: bool) -> bool {
+    let is_unwanted = settings.flag("no_color")
+        || settings.get("color") == Ok(Some(false))
+        || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    settings.flag("force_color") || (is_terminal && !is_unwanted)
 }
 
 impl Printer {
@@ -30,10 +42,9 @@ impl Printer {
         let chosen = settings.get("output")?.map(parse).transpose()?;
         let mut options = Options::from_config(settings.values()).map_err(|error| Fault::new(error.to_string()))?;
         let file = config.path("output_file")?;
-        let is_unwanted = settings.flag("no_color")
-            || settings.get("color")? == Some(false)
-            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        options.colour = settings.flag("force_color") || (!is_unwanted && file.is_none() && io::stdout().is_terminal());
+        let is_terminal = file.is_none() && io::stdout().is_terminal();
+        options.colour = wants_colour(settings, is_terminal);
+        options.colour_diffs = is_terminal;
         let destination: Box<dyn Write> = match file {
             None => Box::new(io::stdout()),
             Some(path) => {
@@ -42,7 +53,7 @@ impl Printer {
                 Box::new(file.map_err(|cause| Fault::new(format!("cannot write to {}: {cause}", path.display())))?)
             }
         };
-        Ok(Self { destination: Some(destination), chosen, options, failure: None })
+        Ok(Self { destination: Some(destination), chosen, options, is_terminal, failure: None })
     }
 
     /// `usual`, unless the user chose a format.
@@ -51,12 +62,28 @@ impl Printer {
     }
 
     pub fn print(&mut self, data: &Value, usual: Format) {
-        self.write(&output::render(self.format(usual), &self.options, data));
+        let format = self.format(usual);
+        let data = if self.is_terminal || format.is_for_people() { masking::data(data) } else { Cow::Borrowed(data) };
+        self.write(&output::render(format, &self.options, &data));
+    }
+
+    /// Then a job's returns are among its events, and are not printed again.
+    pub fn prints_events(&self) -> bool {
+        self.chosen == Some(Format::Events)
+    }
+
+    /// As the journal has it.
+    pub fn print_event(&mut self, entry: &Entry) {
+        if let Some(Ok(line)) = self.prints_events().then(|| serde_json::to_string(entry)) {
+            let line = if self.is_terminal { masking::text(&line) } else { line.as_str().into() };
+            self.write(&(printable_json(&line) + "\n"));
+        }
     }
 
     /// A job goes on when its output fails: stopping it halfway would do more harm.
     fn write(&mut self, text: &str) {
         let Some(destination) = &mut self.destination else { return };
+        screen::clear();
         if let Err(cause) = destination.write_all(text.as_bytes()).and_then(|()| destination.flush()) {
             self.destination = None;
             self.failure = Some(cause).filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe);
@@ -73,7 +100,9 @@ pub fn confirm(question: &str) -> bool {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return false;
     }
-    tell(&format!("{question} (yes/no)"));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    screen::lend(|| {
+        tell(&format!("{question} (yes/no)"));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok() && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    })
 }

@@ -1,17 +1,15 @@
 //! `brine run`: a runner function on the master.
 
-use std::io::{self, IsTerminal};
-
 use brine_functions::{Fault, Return};
 use brine_master::config::Config;
 use brine_master::event::Event;
-use brine_master::journal::Entry;
 use brine_master::{Interrupt, Master, RUNNERS, RunnerJob};
 use brine_value::{Map, Value};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::unbounded_channel;
 
 use super::invocation::{Grammar, Invocation, arguments, given_jid};
 use super::printer::{Printer, confirm, tell};
+use super::watch::Watch;
 use super::{Failure, Status, flags, interrupt, logging, runtime};
 use crate::output::Format;
 
@@ -25,6 +23,10 @@ pub const GRAMMAR: Grammar = Grammar {
 
 const REFUSED: &[(&str, &str)] = &[
     ("async", "--async is not supported: start the command in the background, with --jid to find it again"),
+    (
+        "retry_failed",
+        "an orchestration cannot be retried in part: start it again, or give 'brine ssh --retry-failed' a step's job",
+    ),
     ("eauth", NO_AUTH),
     ("mktoken", NO_AUTH),
     ("username", NO_AUTH),
@@ -53,18 +55,20 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
     let job = RunnerJob { jid, function: function.clone(), args, interrupt: interrupt.clone() };
     let (watcher, events) = unbounded_channel();
+    let mut watch = Watch::new(events, runtime.handle(), &master.config().settings, &printer);
     let running = runtime.spawn(async move {
         let returned = master.run_runner(job, watcher).await;
         master.close().await;
         returned
     });
-    show_progress(events);
+    show_progress(&mut watch, &mut printer);
     let returned = runtime.block_on(running).map_err(|_| Fault::new("brine met an internal error"))?;
     let Return { value, failed } = returned.map_err(Fault::from)?;
     runtime.shutdown_background();
-    if !is_quiet {
+    if !is_quiet && !printer.prints_events() {
         print(&mut printer, &value, function);
     }
+    watch.recap();
     printer.finish()?;
     Ok(match (failed, *interrupt.borrow()) {
         (false, _) => Status::Success,
@@ -85,10 +89,10 @@ fn print(printer: &mut Printer, value: &Value, function: &str) {
 }
 
 /// Waits are always told, and each step's start and end on a terminal.
-fn show_progress(mut events: UnboundedReceiver<Entry>) {
-    let is_watched = io::stderr().is_terminal();
+fn show_progress(watch: &mut Watch, printer: &mut Printer) {
+    let is_watched = watch.lists_steps();
     let step_of = |tag: &str| tag.split("_|-").nth(1).unwrap_or(tag).to_owned();
-    while let Some(Entry { event, .. }) = events.blocking_recv() {
+    while let Some(event) = watch.next(printer) {
         match event {
             Event::StepWaiting { step, reason } => tell(&format!("{step}: waiting: {reason}")),
             Event::Notice { host, message } => tracing::warn!("{host}: {message}"),

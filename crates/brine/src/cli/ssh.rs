@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use brine_functions::Fault;
 use brine_master::config::{Config, Settings};
-use brine_master::event::{Event, HostReturn, ReturnKind};
+use brine_master::event::{Event, HostReturn, Jid, ReturnKind};
 use brine_master::journal::Entry;
 use brine_master::{Interrupt, Job, Master, Order, Target, TargetKind};
-use brine_value::Map;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use brine_value::{Map, Value};
+use tokio::sync::mpsc::unbounded_channel;
 
 use super::invocation::{Grammar, Invocation, arguments, given_jid};
 use super::printer::{Printer, confirm, tell};
+use super::watch::Watch;
 use super::{Failure, Status, flags, interrupt, logging, runtime};
 use crate::output::Format;
 
@@ -33,11 +34,17 @@ const TARGET_FLAGS: &[(&str, TargetKind)] = &[
     ("compound", TargetKind::Compound),
 ];
 
+enum Request {
+    New(Target, Order),
+    /// Of this job, or else of the last one.
+    Retry(Option<Jid>),
+}
+
 pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Failure> {
     if overrides.flag("list_hosts") {
         return list_hosts(Config::load(overrides)?);
     }
-    let (target, order) = read_job(&overrides, &words)?;
+    let request = read_request(&overrides, &words)?;
     if overrides.flag("ssh_askpass") {
         let password = rpassword::prompt_password("Password: ");
         let password = password.map_err(|cause| overrides.fault("ssh_askpass", format_args!("cannot ask: {cause}")))?;
@@ -51,13 +58,27 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
-    let targeted = runtime.block_on(master.resolve(target, interrupt.clone()))?;
+    let (targeted, order) = match request {
+        Request::New(target, order) => (runtime.block_on(master.resolve(target, interrupt.clone()))?, order),
+        Request::Retry(jid) => {
+            let retry = master.retry(jid)?;
+            let job = format!("job {} ({})", retry.of, retry.order.function());
+            if retry.hosts.is_empty() {
+                tell(&format!("Nothing to retry: {job} succeeded on every host."));
+                return Ok(Status::Success);
+            }
+            tell(&format!("Retrying {job} on {}", Vec::from_iter(retry.hosts.iter().cloned()).join(", ")));
+            (runtime.block_on(master.resolve_retry(&retry, interrupt.clone()))?, retry.order)
+        }
+    };
     let (watcher, events) = unbounded_channel();
     let mut job = Job::new(targeted, order, interrupt.clone());
     job.jid = jid;
     let running = runtime.spawn(run_and_leave_queue(master.clone(), job, watcher));
     // Printing has this thread to itself, so a slow reader holds up no host.
-    let any_failed = show(events, &master.config().settings, &mut printer);
+    let mut watch = Watch::new(events, runtime.handle(), &master.config().settings, &printer);
+    let any_failed = show(&mut watch, &master.config().settings, &mut printer);
+    watch.recap();
     runtime.block_on(running).map_err(|_| Fault::new("brine met an internal error"))??;
     runtime.shutdown_background();
     printer.finish()?;
@@ -78,7 +99,18 @@ async fn run_and_leave_queue(
     Ok(ran?)
 }
 
-fn read_job(settings: &Settings, words: &[String]) -> Result<(Target, Order), Failure> {
+fn read_request(settings: &Settings, words: &[String]) -> Result<Request, Failure> {
+    let Some(jid) = settings.values().get("retry_failed") else { return read_job(settings, words) };
+    if !words.is_empty() || settings.flag("raw_shell") || TARGET_FLAGS.iter().any(|(key, _)| settings.flag(key)) {
+        return Err(Failure::Usage(
+            "--retry-failed takes the target and the function from the job; give neither".into(),
+        ));
+    }
+    let jid = Some(jid).filter(|&jid| *jid != Value::Bool(true)).map(|jid| jid.to_string().parse());
+    Ok(Request::Retry(jid.transpose().map_err(Failure::Usage)?))
+}
+
+fn read_job(settings: &Settings, words: &[String]) -> Result<Request, Failure> {
     let [expression, first, rest @ ..] = words else {
         return Err(Failure::Usage("give a target and a function, as in: brine ssh '*' test.ping".into()));
     };
@@ -95,19 +127,20 @@ fn read_job(settings: &Settings, words: &[String]) -> Result<(Target, Order), Fa
     } else {
         Order::Call { function: first.clone(), args: arguments(rest, settings)? }
     };
-    Ok((Target::new(expression, kind), order))
+    Ok(Request::New(Target::new(expression, kind), order))
 }
 
 /// Prints the job's events until it ends, and tells whether any host failed.
-fn show(mut events: UnboundedReceiver<Entry>, settings: &Settings, printer: &mut Printer) -> bool {
+fn show(watch: &mut Watch, settings: &Settings, printer: &mut Printer) -> bool {
     let (mut any_failed, mut held_back, mut format) = (false, Map::new(), Format::Nested);
-    while let Some(Entry { event, .. }) = events.blocking_recv() {
+    while let Some(event) = watch.next(printer) {
         match event {
             Event::Started(start) if settings.flag("verbose") => tell(&format!("Executing job with jid {}", start.jid)),
             Event::Waiting { host, holder } => {
                 tell(&format!("{host}: waiting for {}", holder.as_deref().unwrap_or("another job")));
             }
             Event::Notice { host, message } => tracing::warn!("{host}: {message}"),
+            Event::Returned(returned) if printer.prints_events() => any_failed |= returned.failed,
             Event::Returned(HostReturn { host, value, failed, kind }) => {
                 any_failed |= failed;
                 if matches!(kind, ReturnKind::States | ReturnKind::Faults) {

@@ -12,6 +12,7 @@ use brine_value::{Value, json, repr, yaml};
 
 pub use options::{Detail, Error, Format, Indent, Options, StateOutput};
 pub use text::printable;
+pub(crate) use text::{Colour, Pen};
 
 /// What to print for `data`, which mostly maps each host's id to its return: whole lines, or nothing.
 pub fn render(format: Format, options: &Options, data: &Value) -> String {
@@ -23,6 +24,7 @@ pub fn render(format: Format, options: &Options, data: &Value) -> String {
         (Format::Table, Some(returns)) => table::render(pen, returns, 0).unwrap_or_else(outline),
         (Format::Nested | Format::Highstate | Format::Table, _) => outline(),
         (Format::Json, _) => as_json(data, options.indent),
+        (Format::Events, _) => as_json(data, Indent::OneLine),
         (Format::Yaml, _) => safe(as_yaml(data, options.indent)),
         (Format::Txt, Some(returns)) => safe(plain::txt(returns)),
         (Format::Txt, None) => safe(data.to_string()),
@@ -46,9 +48,13 @@ fn as_json(value: &Value, indent: Indent) -> String {
     };
     let style =
         json::Style { indent: step, sort_keys: indent == Indent::Pretty, ensure_ascii: false, separators: None };
-    // JSON lets DEL and the C1 codes through. Escaped, they still read back as they were.
+    printable_json(&json::dump(value, &style))
+}
+
+/// JSON lets DEL and the C1 codes through. Escaped, they still read back as they were.
+pub(crate) fn printable_json(json: &str) -> String {
     let mut out = String::new();
-    for character in json::dump(value, &style).chars() {
+    for character in json.chars() {
         if text::is_control_code(character) {
             out += &format!("\\u{:04x}", u32::from(character));
         } else {

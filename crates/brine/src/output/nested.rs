@@ -60,8 +60,19 @@ impl Outline {
 
     fn text(&mut self, text: &str, indent: usize, bullet: &str) {
         let hanging = spaces(bullet.len());
+        let is_diff = self.pen.colours_diffs && text.starts_with("--- ") && text.contains("\n@@ ");
         for (index, line) in text::lines(text).enumerate() {
-            self.line(indent, Colour::Green, &format!("{}{line}", if index == 0 { bullet } else { &hanging }));
+            let colour = if is_diff { diff_colour(index, line) } else { Colour::Green };
+            self.line(indent, colour, &format!("{}{line}", if index == 0 { bullet } else { &hanging }));
         }
+    }
+}
+
+fn diff_colour(index: usize, line: &str) -> Colour {
+    match (index, line.chars().next()) {
+        (0 | 1, _) | (_, Some('@')) => Colour::Cyan,
+        (_, Some('+')) => Colour::Green,
+        (_, Some('-')) => Colour::Red,
+        _ => Colour::Plain,
     }
 }

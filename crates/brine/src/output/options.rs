@@ -23,6 +23,15 @@ pub enum Format {
     Table,
     Quiet,
     NewlineValuesOnly,
+    /// A job's events in place of its returns. Other data is one line of JSON.
+    Events,
+}
+
+impl Format {
+    /// The others are for programs, which would take a mask for the value.
+    pub fn is_for_people(self) -> bool {
+        matches!(self, Self::Nested | Self::Highstate | Self::Table)
+    }
 }
 
 impl FromStr for Format {
@@ -40,6 +49,7 @@ impl FromStr for Format {
             ("table", Self::Table),
             ("quiet", Self::Quiet),
             ("newline_values_only", Self::NewlineValuesOnly),
+            ("events", Self::Events),
         ];
         choose("outputter", if name == "text" { "txt" } else { name }, &formats)
     }
@@ -112,6 +122,8 @@ impl FromStr for Indent {
 #[derive(Clone, Debug)]
 pub struct Options {
     pub colour: bool,
+    /// Colour the lines of a diff by their marks, which Salt does not.
+    pub colour_diffs: bool,
     pub indent: Indent,
     pub state_output: StateOutput,
     /// Show the states that succeeded without a change.
@@ -130,6 +142,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             colour: false,
+            colour_diffs: false,
             indent: Indent::Usual,
             state_output: StateOutput::default(),
             state_verbose: true,
@@ -168,7 +181,7 @@ impl Options {
     }
 
     pub(super) fn pen(&self) -> Pen {
-        Pen { coloured: self.colour }
+        Pen { coloured: self.colour, colours_diffs: self.colour_diffs }
     }
 }
 

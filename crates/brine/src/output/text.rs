@@ -18,7 +18,8 @@ pub(super) fn is_control_code(character: char) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Colour {
+pub(crate) enum Colour {
+    Plain,
     Red,
     Green,
     Cyan,
@@ -31,11 +32,16 @@ pub(super) enum Colour {
 
 /// The one way by which text gets into a coloured layout, so that the only control codes there are ours.
 #[derive(Clone, Copy)]
-pub(super) struct Pen {
+pub(crate) struct Pen {
     pub coloured: bool,
+    pub colours_diffs: bool,
 }
 
 impl Pen {
+    pub fn new(coloured: bool) -> Self {
+        Self { coloured, colours_diffs: false }
+    }
+
     pub fn write(self, colour: Colour, text: &str) -> String {
         self.around(colour, &printable(text))
     }
@@ -44,6 +50,7 @@ impl Pen {
     pub fn around(self, colour: Colour, written: &str) -> String {
         let code = match colour {
             _ if !self.coloured => return written.to_owned(),
+            Colour::Plain => "39",
             Colour::Red => "31",
             Colour::Green => "32",
             Colour::Cyan => "36",

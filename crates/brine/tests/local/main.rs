@@ -2,9 +2,14 @@
 
 #![cfg(test)]
 
+mod pty;
+mod retrying;
+mod secrets;
+mod watching;
+
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use brine_value::{Value, json, yaml};
@@ -37,9 +42,24 @@ impl Site {
         command
     }
 
+    /// `words` start with `ssh` or `run`.
+    fn brine(&self, words: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_brine"));
+        command.args([words[0], "-c", "."]).args(&words[1..]).env("TERM", "xterm").env_remove("NO_COLOR");
+        command
+    }
+
+    fn journal_path(&self, jid: &str) -> PathBuf {
+        self.0.path().join(format!("var/cache/salt/master/brine/jobs/{jid}.jsonl"))
+    }
+
+    fn journal(&self, jid: &str) -> String {
+        fs::read_to_string(self.journal_path(jid)).unwrap()
+    }
+
     /// The exit status, stdout and stderr of `brine ssh`.
     fn ssh(&self, words: &[&str]) -> (i32, String, String) {
-        let output = self.command(env!("CARGO_BIN_EXE_brine")).args(["ssh", "-c", "."]).args(words).output().unwrap();
+        let output = self.brine(&["ssh"]).args(words).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
     }
