@@ -53,6 +53,7 @@ impl fmt::Display for Jid {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "events are short-lived, and a box would be in every pattern")]
 pub enum Event {
     Started(JobStart),
     /// Another job has the host. `holder` describes it, if anything is known.
