@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use brine_functions::render::{Input, Renderer, decrypt};
+use brine_functions::render::{Input, Renderer, decrypt_within};
 use brine_value::{Map, Value};
 
 use crate::sources::{Site, Sources};
@@ -17,17 +17,6 @@ impl brine_roster::Renderer for RosterRenderer {
     }
 
     fn gpg(&self, data: Value) -> Result<Value, String> {
-        match data {
-            Value::List(items) => items.into_iter().map(|item| self.gpg(item)).collect(),
-            Value::Map(map) => map
-                .into_iter()
-                .map(|(key, value)| Ok((key, self.gpg(value)?)))
-                .collect::<Result<Map, _>>()
-                .map(Value::Map),
-            Value::Str(text) if text.contains("-----BEGIN PGP") => {
-                decrypt(Some(&*self.0.keyring), &text).map_err(|error| error.to_string())
-            }
-            plain => Ok(plain),
-        }
+        decrypt_within(Some(&*self.0.keyring), data).map_err(|error| error.to_string())
     }
 }

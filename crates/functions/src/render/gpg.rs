@@ -34,6 +34,19 @@ pub fn decrypt_all(
     }
 }
 
+/// `value` with the messages in all its strings decrypted, for data that has no lines to point at.
+pub fn decrypt_within(keyring: Option<&dyn Keyring>, value: Value) -> Result<Value> {
+    match value {
+        Value::List(items) => items.into_iter().map(|item| decrypt_within(keyring, item)).collect(),
+        Value::Map(map) => {
+            let entries = map.into_iter().map(|(key, item)| Ok((key, decrypt_within(keyring, item)?)));
+            entries.collect::<Result<_>>().map(Value::Map)
+        }
+        Value::Str(text) if text.contains(BEGIN) => decrypt(keyring, &text),
+        plain => Ok(plain),
+    }
+}
+
 /// `text` with its messages decrypted.
 pub fn decrypt(keyring: Option<&dyn Keyring>, mut text: &str) -> Result<Value> {
     let Some(keyring) = keyring else { fail!("the renderer 'gpg' has no keys here: they are on the master") };

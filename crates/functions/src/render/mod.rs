@@ -22,7 +22,7 @@ pub use encoding::decode;
 
 pub use cache::TemplateCache;
 pub use document::{Document, Origin, Origins};
-pub use gpg::{Keyring, decrypt};
+pub use gpg::{Keyring, decrypt, decrypt_within};
 
 use self::loader::TreeLoader;
 use self::pipeline::Stage;

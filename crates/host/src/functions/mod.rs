@@ -24,6 +24,7 @@ mod mount;
 mod network;
 mod pip;
 mod pkg;
+mod sdb;
 mod service;
 mod shadow;
 mod ssh;
@@ -33,6 +34,7 @@ mod system;
 mod test;
 mod timezone;
 mod user;
+mod virt;
 
 use brine_functions::Registry;
 
@@ -62,6 +64,7 @@ pub static FUNCTIONS: Registry = Registry(&[
     network::FUNCTIONS,
     pip::FUNCTIONS,
     pkg::FUNCTIONS,
+    sdb::FUNCTIONS,
     service::FUNCTIONS,
     shadow::FUNCTIONS,
     ssh::FUNCTIONS,
@@ -71,4 +74,5 @@ pub static FUNCTIONS: Registry = Registry(&[
     test::FUNCTIONS,
     timezone::FUNCTIONS,
     user::FUNCTIONS,
+    virt::FUNCTIONS,
 ]);

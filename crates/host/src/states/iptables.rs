@@ -1,6 +1,6 @@
 use brine_engine::{Intent, Report, State, Turn, Verdict, states};
-use brine_functions::arguments::{IgnoredKeywords, Keywords};
-use brine_functions::{Args, Arguments, Context, Result, arguments, fail};
+use brine_functions::arguments::{FromArgument, IgnoredKeywords, Keywords};
+use brine_functions::{Args, Arguments, Context, Error, Result, arguments, fail};
 use brine_value::{Map, Value, map};
 
 use super::change::Change;
@@ -35,7 +35,8 @@ arguments! {
         /// The chain.
         chain: Option<String>,
         /// Where to insert, counted from 1, or from the end if negative. For `delete`, the rule's number.
-        position: Option<i64>,
+        /// `append` ignores it.
+        position: Option<Value>,
         /// True to write all rules to the file that is loaded at boot, or the path of another file.
         save: Option<Value>,
         /// Several rules, each a mapping of these arguments.
@@ -155,11 +156,12 @@ impl Rule {
     fn new(action: Action, state: Rules) -> Result<Self> {
         let Some(chain) = state.chain else { fail!("the argument 'chain' is missing") };
         let words = || rule::arguments(state.options.0);
+        let number = |position| i64::from_argument(position).map_err(|cause| Error::during("position", cause));
         let target = match (action, state.position) {
             (Action::Append, _) => Target::Append(words()?),
-            (Action::Insert, Some(position)) => Target::Insert(position, words()?),
+            (Action::Insert, Some(position)) => Target::Insert(number(position)?, words()?),
             (Action::Insert, None) => fail!("the argument 'position' is missing"),
-            (Action::Delete, Some(position)) => Target::DeleteAt(position),
+            (Action::Delete, Some(position)) => Target::DeleteAt(number(position)?),
             (Action::Delete, None) => Target::Delete(words()?),
         };
         Ok(Self { name: state.name, table: Table { name: state.table, family: state.family }, chain, target })
