@@ -45,6 +45,11 @@ impl Place {
         self.line
     }
 
+    /// The whole file's text. It is empty for a place that has only a name.
+    pub fn text(&self) -> &str {
+        &self.source.text
+    }
+
     pub fn fault(&self, message: impl Into<String>) -> Fault {
         Fault::new(message).at(self.clone())
     }
@@ -64,6 +69,29 @@ impl fmt::Debug for Place {
     }
 }
 
+/// What sort of thing is wrong, for those who sort and count faults.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum FaultKind {
+    /// Text that does not parse, whatever the grains and the pillar.
+    Syntax,
+    /// A template that parses, and fails as it runs.
+    Template,
+    /// What a template gave does not parse.
+    RenderedSyntax,
+    MissingFile,
+    DuplicateId,
+    /// A requisite or an `extend` finds nothing under this name.
+    Dangling(String),
+    Cycle,
+    /// A state or a function that brine does not have.
+    UnknownName,
+    Argument,
+    /// A renderer or a setting of Salt's that brine does not have.
+    Unsupported,
+    #[default]
+    Other,
+}
+
 /// What is wrong, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault(Box<Details>);
@@ -71,12 +99,15 @@ pub struct Fault(Box<Details>);
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Details {
     message: String,
+    kind: FaultKind,
     place: Option<Place>,
     /// The lines around the fault in the text that a template gave.
     rendered: Option<String>,
     /// What led here, innermost first.
     chain: Vec<Place>,
     hint: Option<String>,
+    /// The files that the failed rendering had read, starting with its own.
+    inputs: Vec<Arc<Source>>,
 }
 
 impl Fault {
@@ -104,6 +135,18 @@ impl Fault {
         self
     }
 
+    #[must_use]
+    pub fn of_kind(mut self, kind: FaultKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn with_inputs(mut self, inputs: Vec<Arc<Source>>) -> Self {
+        self.0.inputs = inputs;
+        self
+    }
+
     /// Shows `line` of the text that a template gave, where the fault lies in that text.
     #[must_use]
     pub(crate) fn with_rendered(mut self, text: &str, line: usize) -> Self {
@@ -118,15 +161,35 @@ impl Fault {
     pub fn place(&self) -> Option<&Place> {
         self.0.place.as_ref()
     }
+
+    pub fn kind(&self) -> &FaultKind {
+        &self.0.kind
+    }
+
+    /// What led to its place, innermost first.
+    pub fn chain(&self) -> &[Place] {
+        &self.0.chain
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The files that a failed template had read, starting with its own.
+    pub fn inputs(&self) -> &[Arc<Source>] {
+        &self.0.inputs
+    }
+
+    /// `file:line: message`, without the excerpt, the chain and the hint.
+    pub fn headline(&self) -> String {
+        self.place().map_or_else(|| self.0.message.clone(), |place| format!("{place}: {}", self.0.message))
+    }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { message, place, rendered, chain, hint } = &*self.0;
-        match place {
-            Some(place) => write!(out, "{place}: {message}")?,
-            None => out.write_str(message)?,
-        }
+        let Details { place, rendered, chain, hint, .. } = &*self.0;
+        out.write_str(&self.headline())?;
         if let Some(Place { source, line: Some(line) }) = place {
             out.write_str(&excerpt(&source.text, *line, 0))?;
         }

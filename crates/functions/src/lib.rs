@@ -15,7 +15,7 @@ pub mod target;
 pub use arguments::{Args, Arguments, Param};
 pub use context::{Bundle, Context, Machine, Runtime};
 pub use error::{Error, Result};
-pub use fault::{Fault, Faults, Place, Source};
+pub use fault::{Fault, FaultKind, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;

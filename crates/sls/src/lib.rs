@@ -10,6 +10,7 @@ pub mod pillar;
 mod reference;
 mod request;
 mod settings;
+pub mod survey;
 mod top;
 mod tree;
 

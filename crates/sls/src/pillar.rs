@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use brine_functions::render::{Document, Origin};
-use brine_functions::{Context, Fault, Faults, Files, Result, TreePath};
+use brine_functions::{Context, Fault, Faults, Files, Place, Result, TreePath};
 use brine_value::merge::{self, Lists};
 use brine_value::{MAX_DEPTH, Map, Value, map};
 
@@ -31,6 +31,16 @@ pub trait External: Send + Sync {
 
 /// `context` has the host's id and grains, the pillar's roots as its files, and the master as its machine.
 pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn External>]) -> Result<Map, Faults> {
+    let (pillar, faults) = compile_what_renders(context, options, externals)?;
+    faults.or_ok(pillar)
+}
+
+/// As [`compile`], but with what the sound files give beside the faults of the others.
+pub fn compile_what_renders(
+    context: &Context,
+    options: &Options,
+    externals: &[Box<dyn External>],
+) -> Result<(Map, Faults), Fault> {
     let settings = Settings::read(&context.opts)?;
     let mut faults = Faults::default();
     let files = context.files.clone();
@@ -65,7 +75,18 @@ pub fn compile(context: &Context, options: &Options, externals: &[Box<dyn Extern
     }
     add_overrides(&mut pillar);
     faults.0.dedup();
-    faults.or_ok(pillar)
+    Ok((pillar, faults))
+}
+
+/// The faults of one pillar file and of what it includes. `context` is as for [`compile`].
+pub fn faults_of(context: &Context, state_tree: Arc<dyn Files>, saltenv: &str, sls: &str) -> Result<Faults, Fault> {
+    let settings = Settings::read(&context.opts)?;
+    let tree = Tree::of_pillar(&Context { files: state_tree, ..context.clone() }, context.files.clone());
+    let mut faults = Faults::default();
+    let (optional, seen) = Default::default();
+    let mention = Mention { saltenv: saltenv.into(), sls: sls.into(), place: Place::named(sls) };
+    Loader { tree: &tree, settings: &settings, faults: &mut faults, optional, seen }.load(&mention, &Map::new(), 0);
+    Ok(faults)
 }
 
 fn lay_over(lower: &mut Map, upper: Map, settings: &Settings) {

@@ -1,7 +1,7 @@
 //! The master's settings that bear on compiling.
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
-use brine_functions::{Args, Arguments, Fault, Place, Result, arguments, fail};
+use brine_functions::{Args, Arguments, Fault, FaultKind, Place, Result, arguments, fail};
 use brine_value::{Map, Value};
 
 arguments! {
@@ -35,7 +35,7 @@ impl Settings {
     pub fn read(opts: &Map) -> Result<Self, Fault> {
         let fault = |message: String| Place::named("the master config").fault(message);
         if let Some(key) = UNSUPPORTED.into_iter().find(|&key| opts.get(key).is_some_and(Value::is_truthy)) {
-            return Err(fault(format!("brine does not support the setting '{key}'")));
+            return Err(fault(format!("brine does not support the setting '{key}'")).of_kind(FaultKind::Unsupported));
         }
         let given = Self::PARAMS.iter().filter_map(|param| Some((param.name(), opts.get(param.name())?.clone())));
         Self::bind(Args::named(given.collect())).map_err(|error| fault(error.to_string()))

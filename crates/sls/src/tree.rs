@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use brine_functions::render::{Document, Input, Renderer};
-use brine_functions::{Context, Fault, Files, Place, Result, TreePath};
+use brine_functions::{Context, Fault, FaultKind, Files, Place, Result, TreePath};
 use brine_value::suggest::did_you_mean;
 use brine_value::{Map, glob};
 
@@ -86,7 +86,9 @@ impl Tree {
         } else {
             did_you_mean(sls, names.iter().map(String::as_str))
         };
-        place.fault(format!("No matching sls found for '{sls}' in env '{saltenv}'{hint}"))
+        place
+            .fault(format!("No matching sls found for '{sls}' in env '{saltenv}'{hint}"))
+            .of_kind(FaultKind::MissingFile)
     }
 }
 

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::{Fault, Place, Source};
+use crate::{Fault, FaultKind, Place, Source};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// The text of a file, with no byte order mark and with Unix line ends.
 pub fn decode(name: &str, content: &[u8]) -> Result<Arc<Source>, Fault> {
     if is_utf16(content) {
-        return Err(Place::named(name).fault("the file is saved as UTF-16").with_hint("save it as UTF-8"));
+        return Err(Place::named(name)
+            .fault("the file is saved as UTF-16")
+            .with_hint("save it as UTF-8")
+            .of_kind(FaultKind::Syntax));
     }
     let source = |text: &str| {
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).replace("\r\n", "\n");
@@ -18,7 +21,7 @@ pub fn decode(name: &str, content: &[u8]) -> Result<Arc<Source>, Fault> {
     str::from_utf8(content).map(source).map_err(|error| {
         let line = 1 + content.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count();
         let place = Place::new(source(&String::from_utf8_lossy(content)), line);
-        place.fault("the text is not valid UTF-8").with_hint("save the file as UTF-8")
+        place.fault("the text is not valid UTF-8").with_hint("save the file as UTF-8").of_kind(FaultKind::Syntax)
     })
 }
 

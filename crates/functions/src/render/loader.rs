@@ -1,26 +1,27 @@
 //! The files of one rendering: loading them for Jinja, and finding their lines again afterwards.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use brine_jinja::{Error, Loader, Rendered, Result, Syntax, Template};
 
 use super::cache::{Request, TemplateCache};
 use super::encoding;
-use crate::{Fault, Files, Place, Source, TreePath};
+use crate::{Fault, FaultKind, Files, Place, Source, TreePath};
 
 pub struct TreeLoader<'a> {
     tree: &'a dyn Files,
     saltenv: &'a str,
     cache: &'a TemplateCache,
     /// By the name that Jinja knows them under.
-    sources: RefCell<HashMap<String, Arc<Source>>>,
+    sources: RefCell<BTreeMap<String, Arc<Source>>>,
+    has_met_bad_syntax: Cell<bool>,
 }
 
 impl<'a> TreeLoader<'a> {
     pub fn new(tree: &'a dyn Files, saltenv: &'a str, cache: &'a TemplateCache) -> Self {
-        Self { tree, saltenv, cache, sources: RefCell::default() }
+        Self { tree, saltenv, cache, sources: RefCell::default(), has_met_bad_syntax: Cell::new(false) }
     }
 
     /// Parses the file that the rendering starts from.
@@ -30,7 +31,7 @@ impl<'a> TreeLoader<'a> {
 
     fn parse(&self, request: Request) -> Result<Arc<Template>> {
         self.sources.borrow_mut().insert(request.path.clone(), request.source.clone());
-        self.cache.parse(request)
+        self.cache.parse(request).inspect_err(|_| self.has_met_bad_syntax.set(true))
     }
 
     /// What `main` imports by a literal name, at any depth.
@@ -57,10 +58,14 @@ impl<'a> TreeLoader<'a> {
         origins.map(|(template, line)| self.place(template.name(), line)).collect()
     }
 
-    pub fn fault(&self, error: &Error) -> Fault {
+    /// `main` is the file that the rendering started from.
+    pub fn fault(&self, error: &Error, main: &Arc<Source>) -> Fault {
         let mut places = error.frames().iter().map(|frame| self.place(&frame.template, frame.line));
         let fault = places.next().map_or_else(|| Fault::new(error.message()), |place| place.fault(error.message()));
-        places.fold(fault, Fault::reached_from)
+        let kind = if self.has_met_bad_syntax.get() { FaultKind::Syntax } else { FaultKind::Template };
+        let sources = self.sources.borrow();
+        let inputs = [main].into_iter().chain(sources.values().filter(|source| source.name != main.name));
+        places.fold(fault, Fault::reached_from).of_kind(kind).with_inputs(inputs.cloned().collect())
     }
 
     fn place(&self, path: &str, line: usize) -> Place {

@@ -28,7 +28,7 @@ use self::loader::TreeLoader;
 use self::pipeline::Stage;
 use self::stages::Passage;
 use crate::live::Root;
-use crate::{Context, Error, Fault, Files, Place, Source, TreePath, fail};
+use crate::{Context, Error, Fault, FaultKind, Files, Place, Source, TreePath, fail};
 
 const MAX_NESTED_RENDERINGS: usize = 20;
 
@@ -124,6 +124,15 @@ impl Renderer {
         Ok([encoding::byte_order_mark(&content), rendered.text.as_bytes()].concat())
     }
 
+    /// Parses a file template, and runs none of it.
+    pub fn verify_syntax(&self, input: Input<'_>) -> Result<(), Fault> {
+        let (name, content) = self.read(input)?;
+        if encoding::is_binary(&content) {
+            return Ok(());
+        }
+        self.jinja(input, encoding::decode(&name, &content)?, &Dict::default(), |_, _, _| Ok(()))
+    }
+
     /// The files that a template imports, includes or extends by a literal name, at any depth. A file that is missing
     /// or broken leads no further: it fails when it is rendered.
     pub fn imports(&self, input: Input<'_>) -> BTreeSet<TreePath> {
@@ -140,12 +149,11 @@ impl Renderer {
         variables: &Dict,
     ) -> Result<Document, Fault> {
         let source = self.source(input)?;
-        let stages = match pipeline::shebang(&source.text) {
-            Some(own) => pipeline::parse(own).map_err(|error| Fault::from(error).at(Place::new(source.clone(), 1)))?,
-            None => {
-                pipeline::parse(default_pipeline).map_err(|error| Fault::from(error).at(Place::named(&source.name)))?
-            }
-        };
+        let own = pipeline::shebang(&source.text);
+        let stages = pipeline::parse(own.unwrap_or(default_pipeline)).map_err(|error| {
+            let place = if own.is_some() { Place::new(source.clone(), 1) } else { Place::named(&source.name) };
+            Fault::from(error).at(place).of_kind(FaultKind::Unsupported)
+        })?;
         let all_variables = variables::location(sls, input.path(), &source.name);
         all_variables.update(&variables.clone().into()).map_err(Error::from)?;
         let mut passage = Passage::new(source);
@@ -220,9 +228,9 @@ impl Renderer {
         let is_sls = variables.get_str("sls").is_some_and(|sls| sls.as_str() != Some(""));
         let whole_file = Place::named(&source.name);
         Syntax::from_opts(&self.context().opts, is_sls)
-            .and_then(|syntax| loader.main(input.path(), source, syntax))
+            .and_then(|syntax| loader.main(input.path(), source.clone(), syntax))
             .and_then(|main| run(&environment, &main, &loader))
-            .map_err(|error| loader.fault(&error).at(whole_file))
+            .map_err(|error| loader.fault(&error, &source).at(whole_file))
     }
 
     fn source(&self, input: Input<'_>) -> Result<Arc<Source>, Fault> {

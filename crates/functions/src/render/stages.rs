@@ -8,7 +8,7 @@ use brine_value::{Map, Value, json, yaml};
 use super::document::{Document, LineOrigins, Origins};
 use super::gpg::{self, Keyring};
 use super::pipeline;
-use crate::{Fault, Place, Source};
+use crate::{Fault, FaultKind, Place, Source};
 
 pub struct Passage {
     value: Value,
@@ -87,8 +87,8 @@ impl Passage {
     fn fault(&self, problem: String, line: usize) -> Fault {
         let fault = self.origins.place(line).fault(problem);
         match self.value.as_str() {
-            Some(text) if self.shows_text => fault.with_rendered(text, line),
-            _ => fault,
+            Some(text) if self.shows_text => fault.with_rendered(text, line).of_kind(FaultKind::RenderedSyntax),
+            _ => fault.of_kind(FaultKind::Syntax),
         }
     }
 }

@@ -19,6 +19,8 @@ pub const FUNCTIONS: &[Function] = functions! {
     "state.orchestrate_show_sls" => show_sls, Reads;
     /// The same as `state.orchestrate_show_sls`.
     "state.orch_show_sls" => show_sls, Reads;
+    /// Draws the requisites of an orchestration. It takes the arguments of a host's `state.graph`.
+    "state.graph" => |context: &Context, args: Passed| on_master(context, "state.graph", args), Reads;
 };
 
 arguments! {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use brine_functions::Faults;
+use brine_functions::{FaultKind, Faults};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -100,7 +100,8 @@ impl High {
                 resolved.push((outer, extension));
             } else if !self.has_gaps {
                 let why = self.describe_miss(&name, found.len(), faults);
-                faults.push(extension.place.fault(format!("cannot extend '{name}', which {why}")));
+                let fault = extension.place.fault(format!("cannot extend '{name}', which {why}"));
+                faults.push(if found.is_empty() { fault.of_kind(FaultKind::Dangling(name)) } else { fault });
             }
         }
         for (outer, extension) in resolved {

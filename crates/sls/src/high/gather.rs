@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use brine_functions::render::Document;
-use brine_functions::{Fault, Faults, TreePath};
+use brine_functions::{Fault, FaultKind, Faults, TreePath};
 use brine_value::{Map, Value, map};
 use indexmap::map::Entry;
 
@@ -124,7 +124,11 @@ impl High {
         let name = |block: &Block| format!("{}:{}", block.saltenv, block.sls.as_deref().unwrap_or_default());
         let (id, first) = (taken.key(), taken.get());
         let message = format!("the ID '{id}' of SLS '{}' is already used in SLS '{}'", name(&block), name(first));
-        Err(block.place.fault(message).with_hint(format!("the other is at {}; an ID is unique in a run", first.place)))
+        Err(block
+            .place
+            .fault(message)
+            .of_kind(FaultKind::DuplicateId)
+            .with_hint(format!("the other is at {}; an ID is unique in a run", first.place)))
     }
 }
 

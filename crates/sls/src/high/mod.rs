@@ -5,7 +5,7 @@ mod gather;
 mod parse;
 mod reverse;
 
-use brine_functions::{Faults, Place};
+use brine_functions::{Fault, Faults, Place};
 use brine_value::{Map, Value, glob, map};
 use indexmap::IndexMap;
 
@@ -38,7 +38,7 @@ pub struct Block {
 pub struct Declaration {
     pub module: String,
     pub items: Vec<Item>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Fault>,
     pub place: Place,
 }
 

@@ -1,6 +1,6 @@
 //! The arguments that change another state's declaration: `require_in` and its like, `use` and `use_in`.
 
-use brine_functions::{Fault, Faults, Place};
+use brine_functions::{Fault, FaultKind, Faults, Place};
 use brine_value::{Value, map};
 
 use super::extend::{Address, Finder};
@@ -17,7 +17,7 @@ const MAX_REPEATS: usize = 32;
 
 enum Change {
     Add(Item),
-    Warn(String),
+    Warn(Fault),
 }
 
 /// A declaration that has such an argument.
@@ -70,7 +70,7 @@ impl Collector<'_> {
                 pairs.iter().map(|(scope, name)| map! { scope.clone() => name.clone() }.into()).collect()
             }
             Value::Null => Vec::new(),
-            _ => return self.warn(source, &item.place, format!("'{key}' takes a list, so it has no effect")),
+            _ => return self.warn(source, item.place.fault(format!("'{key}' takes a list, so it has no effect"))),
         };
         let mut groups = Vec::new();
         for (position, entry) in entries.iter().enumerate() {
@@ -115,12 +115,14 @@ impl Collector<'_> {
             Some("sls") => (self.finder.in_sls(reference.name), false),
             Some(module) => (self.finder.in_module(module, reference.name), !key.starts_with("use")),
         };
+        let kind = || if found.is_empty() { FaultKind::Dangling(reference.name.into()) } else { FaultKind::Other };
         if has_to_be_one && found.len() != 1 && !self.high.has_gaps {
             let why = self.high.describe_miss(reference.name, found.len(), self.faults);
-            return Err(place.fault(format!("'{}' has {key} '{reference}', which {why}", source.id)));
+            return Err(place.fault(format!("'{}' has {key} '{reference}', which {why}", source.id)).of_kind(kind()));
         }
         if found.is_empty() {
-            self.warn(source, place, format!("{key} '{reference}' matches no state, so it has no effect"));
+            let message = format!("{key} '{reference}' matches no state, so it has no effect");
+            self.warn(source, place.fault(message).of_kind(kind()));
             return Ok(None);
         }
         Ok(Some(found))
@@ -137,8 +139,8 @@ impl Collector<'_> {
         self.changes.extend(lent.map(|item| (borrower, Change::Add(item.clone()))));
     }
 
-    fn warn(&mut self, source: &Source<'_>, place: &Place, message: String) {
-        self.changes.push((source.address, Change::Warn(format!("{place}: {message}"))));
+    fn warn(&mut self, source: &Source<'_>, warning: Fault) {
+        self.changes.push((source.address, Change::Warn(warning)));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use brine_engine::Library;
 use brine_functions::arguments::review;
-use brine_functions::{Context, Faults, Runtime};
+use brine_functions::{Context, FaultKind, Faults, Runtime};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -27,26 +27,29 @@ impl Checker<'_> {
         let name = step.state_name();
         for (argument, function) in step.called_functions() {
             let found = self.context.function(function);
-            faults.note(found.map_err(|error| chunk.place_of(&argument).fault(error.to_string())));
+            faults.note(
+                found.map_err(|error| {
+                    chunk.place_of(&argument).fault(error.to_string()).of_kind(FaultKind::UnknownName)
+                }),
+            );
         }
         let Some(state) = self.library.find(&name) else {
             let hint = did_you_mean(&name, self.library.all().map(|state| state.name));
-            return faults.push(chunk.place().fault(format!("the state '{name}' {}{hint}", runtime.lacks())));
+            let message = format!("the state '{name}' {}{hint}", runtime.lacks());
+            return faults.push(chunk.place().fault(message).of_kind(FaultKind::UnknownName));
         };
         for key in UNSUPPORTED {
             if step.arguments.get(key).is_some_and(Value::is_truthy) && !state.declares(key) {
-                faults.push(chunk.place_of(key).fault(format!("{name}: brine does not support the argument '{key}'")));
+                let message = format!("{name}: brine does not support the argument '{key}'");
+                faults.push(chunk.place_of(key).fault(message).of_kind(FaultKind::Argument));
             }
         }
         let mut warnings = Vec::new();
         for remark in review(state.params, &step.arguments_for(state)) {
             let place = remark.argument.map_or(chunk.place(), |argument| chunk.place_of(&argument));
-            if remark.is_fatal {
-                faults.push(place.fault(format!("{name}: {}", remark.message)));
-            } else {
-                warnings.push(format!("{place}: {name}: {}", remark.message));
-            }
+            let fault = place.fault(format!("{name}: {}", remark.message)).of_kind(FaultKind::Argument);
+            if remark.is_fatal { faults.push(fault) } else { warnings.push(fault) }
         }
-        chunk.step.warnings.append(&mut warnings);
+        chunk.warnings.append(&mut warnings);
     }
 }

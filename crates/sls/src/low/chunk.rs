@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use brine_engine::{Library, Step};
-use brine_functions::{Fault, Faults, Place};
+use brine_functions::{Fault, FaultKind, Faults, Place};
 use brine_value::{Map, Value};
 use indexmap::IndexMap;
 
@@ -20,6 +20,8 @@ pub struct Chunk<'a> {
     pub name_order: usize,
     /// Whether `watch` means more to it than `require`.
     pub reacts: bool,
+    /// What Salt would pass over without a word.
+    pub warnings: Vec<Fault>,
 }
 
 impl Chunk<'_> {
@@ -47,9 +49,11 @@ pub fn spread<'a>(high: &'a High, library: &Library, faults: &mut Faults) -> Vec
     let mut chunks = Vec::new();
     for (id, block) in &high.blocks {
         for declaration in &block.declarations {
-            let Some(step) = common_step(id, block, declaration) else { continue };
+            let mut warnings = declaration.warnings.clone();
+            let Some(step) = common_step(id, block, declaration, &mut warnings) else { continue };
             let reacts = reacting.contains(declaration.module.as_str());
-            let chunk = |step, name_order| Chunk { step, block, declaration, name_order, reacts };
+            let chunk =
+                |step, name_order| Chunk { step, block, declaration, name_order, reacts, warnings: warnings.clone() };
             let names = names(declaration, faults);
             if names.is_empty() {
                 chunks.push(chunk(step, 0));
@@ -69,7 +73,7 @@ pub fn spread<'a>(high: &'a High, library: &Library, faults: &mut Faults) -> Vec
 }
 
 /// What all the names of a declaration share.
-fn common_step(id: &str, block: &Block, declaration: &Declaration) -> Option<Step> {
+fn common_step(id: &str, block: &Block, declaration: &Declaration, warnings: &mut Vec<Fault>) -> Option<Step> {
     let mut step = Step {
         id: id.to_owned(),
         sls: block.sls.clone(),
@@ -77,11 +81,10 @@ fn common_step(id: &str, block: &Block, declaration: &Declaration) -> Option<Ste
         module: declaration.module.clone(),
         function: declaration.functions().last()?.0.to_owned(),
         name: id.to_owned(),
-        warnings: declaration.warnings.clone(),
         ..Step::default()
     };
     for Item { value, place, .. } in &declaration.items {
-        let mut warn = |message: String| step.warnings.push(format!("{place}: {message}"));
+        let mut warn = |message: String| warnings.push(place.fault(message).of_kind(FaultKind::Argument));
         if !matches!(value, Value::Map(_) | Value::Str(_) | Value::Null) {
             warn(format!("{value} is no argument, so it has no effect"));
         }

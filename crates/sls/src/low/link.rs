@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 
 use brine_engine::{Listener, Requisite, RequisiteKind};
-use brine_functions::Faults;
+use brine_functions::{Fault, FaultKind, Faults};
 use brine_value::suggest::did_you_mean;
 use brine_value::{Value, glob};
 
@@ -40,7 +40,7 @@ pub fn link(
         listeners.extend(told.into_iter().map(|step| (own, Listener { step, target: own })));
     }
     for (own, warning) in linker.warnings {
-        chunks[own].step.warnings.push(warning);
+        chunks[own].warnings.push(warning);
     }
     chunks.iter_mut().zip(requisites).for_each(|(chunk, requisites)| chunk.step.requisites = requisites);
     listeners
@@ -50,7 +50,7 @@ struct Linker<'a> {
     index: Index<'a>,
     has_gaps: bool,
     links: usize,
-    warnings: Vec<(usize, String)>,
+    warnings: Vec<(usize, Fault)>,
     faults: &'a mut Faults,
 }
 
@@ -77,12 +77,13 @@ impl Linker<'_> {
             let may_be_empty = reference.scope == Some("sls") && glob::is_pattern(reference.name);
             if found.is_empty() && !may_be_empty && !self.has_gaps {
                 let problem = format!("'{}' has {keyword} '{reference}', which is not part of this run", chunk.step.id);
+                let kind = FaultKind::Dangling(reference.name.into());
                 if keyword == "listen" && reference.scope.is_none() {
-                    self.warnings.push((own, format!("{}: {problem}", place())));
+                    self.warnings.push((own, place().fault(problem).of_kind(kind)));
                 } else {
                     let is_early = self.faults.0.len() < MAX_SUGGESTIONS;
                     let hint = if is_early { self.index.suggest(reference) } else { String::new() };
-                    self.faults.push(place().fault(problem + &hint));
+                    self.faults.push(place().fault(problem + &hint).of_kind(kind));
                 }
             }
             targets.extend(found.into_iter().filter(|&target| seen.insert(target)));

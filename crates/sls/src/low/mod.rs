@@ -2,6 +2,7 @@
 
 mod check;
 mod chunk;
+mod graph;
 mod link;
 mod order;
 mod show;
@@ -9,12 +10,14 @@ mod show;
 use std::collections::{HashMap, HashSet};
 
 use brine_engine::{Action, Library, Listener, Plan, Requisite};
-use brine_functions::{Context, Faults};
+use brine_functions::{Context, Fault, Faults};
 
 use self::chunk::Chunk;
+pub use self::graph::Notation;
 use self::order::Sorter;
 use crate::high::High;
 use crate::settings::Settings;
+use crate::survey::Declared;
 
 pub struct Low<'a> {
     /// In the order of their declarations. Every index refers to this list.
@@ -35,7 +38,10 @@ impl<'a> Low<'a> {
         let mut sorter = Sorter::new(&chunks);
         // salt-ssh sorts on the master and again on the host, where the first result breaks some ties differently.
         let sorted = sorter.sort(&declared).and_then(|shown| Ok((sorter.sort(&shown)?, shown)));
-        let (schedule, shown) = faults.note(sorted).unwrap_or((declared, Vec::new()));
+        let (schedule, shown) = sorted.unwrap_or_else(|cycles| {
+            faults.0.extend(cycles.0);
+            (declared, Vec::new())
+        });
         let orders = sorter.into_orders();
         chunks.iter_mut().zip(orders).for_each(|(chunk, order)| drop(chunk.step.arguments.insert("order", order)));
         Self { chunks, listeners, shown, schedule }
@@ -57,6 +63,18 @@ impl<'a> Low<'a> {
         self.schedule.retain(|action| kept.contains(action));
     }
 
+    /// Checks every chunk as [`Self::into_plan`] does, and keeps the places that a plan has no use for.
+    pub fn into_declared(self, context: &Context, library: &Library, faults: &mut Faults) -> Vec<Declared> {
+        let checker = check::Checker { context, library };
+        let declare = |mut chunk: Chunk<'_>| {
+            checker.check(&mut chunk, faults);
+            let keys = chunk.step.arguments.keys().map(ToString::to_string).chain(["name".into()]);
+            let argument_places = keys.map(|key| (key.clone(), chunk.place_of(&key).clone())).collect();
+            Declared { place: chunk.place().clone(), argument_places, warnings: chunk.warnings, step: chunk.step }
+        };
+        self.chunks.into_iter().map(declare).collect()
+    }
+
     /// Checks what is to run against the states and functions that there are.
     pub fn into_plan(mut self, context: &Context, library: &Library, faults: &mut Faults) -> Plan {
         // A step stands where it is applied, or if it is only predicted, there.
@@ -74,6 +92,7 @@ impl<'a> Low<'a> {
         }
         let take_step = |index: usize| {
             let mut step = std::mem::take(&mut self.chunks[index].step);
+            step.warnings = self.chunks[index].warnings.iter().map(Fault::headline).collect();
             let requisites =
                 step.requisites.iter().filter_map(|&Requisite(kind, to)| Some(Requisite(kind, moved(to)?)));
             step.requisites = requisites.collect();

@@ -7,7 +7,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, HashSet};
 
 use brine_engine::{Action, Requisite, RequisiteKind};
-use brine_functions::Fault;
+use brine_functions::{Fault, FaultKind, Faults};
 use brine_value::Value;
 
 use super::chunk::Chunk;
@@ -53,7 +53,7 @@ impl<'a> Sorter<'a> {
     }
 
     /// `sequence` has every chunk. It decides which of several waiting actions lends its order.
-    pub fn sort(&mut self, sequence: &[Action]) -> Result<Vec<Action>, Fault> {
+    pub fn sort(&mut self, sequence: &[Action]) -> Result<Vec<Action>, Faults> {
         let actions = self.actions(sequence);
         let edges = self.edges(&actions);
         let mut waits = vec![0_usize; edges.len()];
@@ -82,7 +82,9 @@ impl<'a> Sorter<'a> {
             }
         }
         let is_stuck = |action: Action| waits[node(action)] > 0;
-        actions.iter().find(|&&action| is_stuck(action)).map_or(Ok(sorted), |&start| Err(self.cycle(start, is_stuck)))
+        let mut visited = HashSet::new();
+        let stuck = actions.iter().filter(|&&action| is_stuck(action));
+        Faults(stuck.filter_map(|&start| self.cycle(start, is_stuck, &mut visited)).collect()).or_ok(sorted)
     }
 
     /// Each chunk's final `order`.
@@ -125,18 +127,22 @@ impl<'a> Sorter<'a> {
         edges
     }
 
-    /// Each stuck action waits for another, so following them from `start` leads into a cycle.
-    fn cycle(&self, start: Action, is_stuck: impl Fn(Action) -> bool) -> Fault {
+    /// Each stuck action waits for another, so following them from `start` leads into a cycle. `None` if that is one
+    /// that an earlier walk has `visited`.
+    fn cycle(&self, start: Action, is_stuck: impl Fn(Action) -> bool, visited: &mut HashSet<Action>) -> Option<Fault> {
         let step_of = |action: Action| &self.chunks[action.step()].step;
         let mut path: Vec<(Action, Requisite)> = Vec::new();
-        let mut visited = HashSet::new();
         let mut action = start;
+        let is_first = visited.is_empty();
         while visited.insert(action) {
             let Some(next) = step_of(action).requisites_of(action).find(|next| is_stuck(next.awaits())) else { break };
             path.push((action, next));
             action = next.awaits();
         }
         let cycle: Vec<_> = path.into_iter().skip_while(|&(member, _)| member != action).collect();
+        if cycle.is_empty() && !is_first {
+            return None;
+        }
         let mut message = String::from("these requisites form a cycle:");
         for &(member, requisite) in cycle.iter().take(MAX_CYCLE_SHOWN) {
             let (keyword, place) = (requisite.0.keyword(), self.chunks[member.step()].place_of(requisite.0.keyword()));
@@ -149,7 +155,7 @@ impl<'a> Sorter<'a> {
         if cycle.len() > MAX_CYCLE_SHOWN {
             message += &format!("\n  ... and {} more", cycle.len() - MAX_CYCLE_SHOWN);
         }
-        self.chunks[action.step()].place().fault(message)
+        Some(self.chunks[action.step()].place().fault(message).of_kind(FaultKind::Cycle))
     }
 }
 

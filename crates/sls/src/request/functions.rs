@@ -5,6 +5,7 @@ use brine_functions::{Args, Arguments, Param, Result, arguments, fail};
 use brine_value::{Map, Value, map};
 
 use super::{Goal, Request, Source};
+use crate::low::Notation;
 
 pub struct StateFunction {
     pub name: &'static str,
@@ -72,6 +73,8 @@ pub const FUNCTIONS: &[StateFunction] = state_functions! {
     "state.show_states" => |args: Whole| args.request(Goal::ShowSlsNames);
     /// Shows which SLS files the top file names for the host, and which it does not.
     "state.show_state_usage" => |args: Whole| args.request(Goal::ShowUsage);
+    /// Draws the requisites of the given SLS files or, without any, of those that the top file gives the host.
+    "state.graph" => |args: Graph| Request::new(named_or_top(args.mods), Goal::ShowGraph(args.format), args.options.0);
     /// Tells whether the given SLS files exist and compile.
     "state.sls_exists" => |args: Sls| args.request(Goal::Compiles);
     /// Tells whether the given SLS files have all these IDs.
@@ -114,6 +117,14 @@ arguments! {
     struct Apply {
         /// SLS names or patterns, separated by commas.
         mods: Option<Names>,
+        options: Keywords,
+    }
+
+    struct Graph {
+        /// SLS names or patterns, separated by commas.
+        mods: Option<Names>,
+        /// `dot` or `mermaid`.
+        format: Notation = Notation::Dot,
         options: Keywords,
     }
 
@@ -176,8 +187,7 @@ arguments! {
 
 impl Apply {
     fn request(self, test: Option<bool>) -> Result<Request> {
-        let source = self.mods.filter(|mods| !mods.0.is_empty()).map_or(Source::Top(None), |mods| Source::Sls(mods.0));
-        Request::new(source, Goal::Run, with(self.options, [("test", test.map(Value::from))]))
+        Request::new(named_or_top(self.mods), Goal::Run, with(self.options, [("test", test.map(Value::from))]))
     }
 }
 
@@ -207,6 +217,10 @@ impl Whole {
     fn request(self, goal: Goal) -> Result<Request> {
         Request::new(Source::Top(None), goal, self.options.0)
     }
+}
+
+fn named_or_top(mods: Option<Names>) -> Source {
+    mods.filter(|mods| !mods.0.is_empty()).map_or(Source::Top(None), |mods| Source::Sls(mods.0))
 }
 
 /// The options, with those that could also be given by position.

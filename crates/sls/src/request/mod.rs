@@ -12,6 +12,7 @@ use brine_value::{Map, Value};
 pub use functions::{FUNCTIONS, StateFunction};
 
 use self::functions::Options;
+use crate::low::Notation;
 use crate::pillar;
 
 /// A call of a `state.*` function, which is the same for all its hosts.
@@ -50,6 +51,7 @@ enum Goal {
     ShowHigh,
     ShowLow,
     ShowSlsNames,
+    ShowGraph(Notation),
     Compiles,
     HasIds(Vec<String>),
 }

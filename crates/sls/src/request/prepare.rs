@@ -81,6 +81,7 @@ impl Compiler<'_> {
             Goal::ShowHigh | Goal::Compiles => self.high().to_value(),
             Goal::ShowLow => self.with_low(|low, _| low.to_value()),
             Goal::ShowSlsNames => self.with_low(|low, _| low.sls_names()),
+            Goal::ShowGraph(notation) => self.with_low(|low, _| low.to_graph(*notation).into()),
             Goal::HasIds(ids) => self.with_low(|low, _| ids.iter().all(|id| low.ids().any(|known| known == id)).into()),
         };
         self.request.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

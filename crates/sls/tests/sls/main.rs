@@ -2,6 +2,7 @@
 
 mod compiling;
 mod faults;
+mod graph;
 mod ordering;
 mod pillar;
 mod running;
