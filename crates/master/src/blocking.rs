@@ -4,7 +4,7 @@ use brine_functions::{Error, Result};
 use tokio::sync::oneshot;
 
 /// Templates and data may nest as deeply as their limits allow.
-const STACK_SIZE: usize = 32 << 20;
+pub const STACK_SIZE: usize = 32 << 20;
 
 /// Starts `work` at once on a thread of its own, where it can render, wait, and even panic without harm to others.
 pub fn on_own_thread<T, F>(work: F) -> impl Future<Output = Result<T>> + use<T, F>

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod blocking;
+pub mod check;
 pub mod config;
 mod controller;
 mod ext_pillar;

@@ -18,6 +18,14 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn line(&self) -> Option<usize> {
+        self.line
+    }
+
     pub(crate) fn named(source: &str) -> Self {
         Self { source: source.into(), line: None }
     }

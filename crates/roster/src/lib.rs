@@ -19,6 +19,6 @@ pub use error::{Error, Place};
 pub use host::{Host, Key, Password, Runtime, Transport};
 pub use keys::is_verbatim_key;
 pub use render::Renderer;
-pub use roster::{Roster, Selection};
+pub use roster::{Roster, Selection, Survey};
 pub use settings::Settings;
 pub use target::Target;

@@ -21,6 +21,16 @@ pub struct Selection {
     pub is_unlisted: bool,
 }
 
+/// All that can be learnt of a roster by reading it.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub hosts: Vec<Host>,
+    pub warnings: Vec<Error>,
+    pub errors: Vec<Error>,
+    /// The sources that were left alone, since they are programs or scans.
+    pub unread: Vec<String>,
+}
+
 impl Roster {
     pub fn new(renderer: impl Renderer + 'static) -> Self {
         Self { context: Context::new(Box::new(renderer)) }
@@ -40,11 +50,28 @@ impl Roster {
                 }
             }
         }
-        // Reversed, so that the last entry for an id is the one that stays.
-        hosts.reverse();
-        hosts.sort_by_cached_key(|host| host.id.clone());
-        hosts.dedup_by(|later, first| later.id == first.id);
-        Ok(Selection { hosts, warnings, is_unlisted: false })
+        Ok(Selection { hosts: last_of_each_id(hosts), warnings, is_unlisted: false })
+    }
+
+    /// Every host and every fault of the back ends that only read files. A template still runs, in the [`Renderer`].
+    pub fn survey(&self, settings: &Settings) -> Survey {
+        let mut survey = Survey::default();
+        for &backend in &settings.backends {
+            if !backend.only_reads(settings) {
+                survey.unread.push(backend.source(settings));
+                continue;
+            }
+            let loaded = backend.load(&self.context, settings, &Target::all());
+            let Ok(inventory) = loaded.map_err(|error| survey.errors.push(error)) else { continue };
+            survey.warnings.extend_from_slice(&inventory.warnings);
+            for entry in &inventory.entries {
+                match backend.host(entry, &self.context, settings, &mut survey.warnings) {
+                    Ok(host) => survey.hosts.push(host),
+                    Err(error) => survey.errors.push(error),
+                }
+            }
+        }
+        Survey { hosts: last_of_each_id(survey.hosts), ..survey }
     }
 
     /// As [`Self::select`], for a target that a person typed: it may be `[user@]host`, and no host is an error.
@@ -95,6 +122,14 @@ impl Roster {
         let notes: String = warnings.iter().map(|warning| format!("\n{warning}")).collect();
         target.place().error(format!("no host matches in {}{hint}{notes}", sources.join(" or ")))
     }
+}
+
+/// In the order of their ids.
+fn last_of_each_id(mut hosts: Vec<Host>) -> Vec<Host> {
+    hosts.reverse();
+    hosts.sort_by_cached_key(|host| host.id.clone());
+    hosts.dedup_by(|later, first| later.id == first.id);
+    hosts
 }
 
 /// The host that a target names outright: after `user@`, or by a name that resolves.

@@ -37,9 +37,29 @@ pub const SSH: &[Group] = &[GENERAL, JOB, TARGET, ROSTER, CONNECTION, LOGIN, DEP
 pub const RUN: &[Group] = &[GENERAL, RUNNER, OUTPUT, RUNNER_LOGGING, RUN_MOOT];
 
 #[rustfmt::skip]
+pub const CHECK: &[Group] = &[Group { heading: "Options", flags: &[
+    CONFIG_DIR, SALTFILE, ROSTER_KIND, ROSTER_FILE,
+    value(&["os"], "PROFILE", "check_os", "Take every host for this system, such as debian-12, ubuntu-24.04 or rocky-9"),
+    value(&["grains"], "FILE", "check_grains", "Grains in YAML or JSON: one mapping for all hosts, or one under each id"),
+    switch(&["strict"], "check_strict", "Fail for warnings too, and for what could not be judged"),
+    value(&["out", "output"], "FORMAT", "check_output", "text, json or yaml [default: text]"),
+]}];
+
+const CONFIG_DIR: Flag = value(
+    &["c", "config-dir"],
+    "DIR",
+    "config_dir",
+    "The folder that holds 'master' and 'roster' [default: /etc/salt]",
+);
+const SALTFILE: Flag = value(&["saltfile"], "FILE", "saltfile", "Take options from this file [default: ./Saltfile]");
+const ROSTER_KIND: Flag =
+    value(&["roster"], "KIND", "roster", "flat, dir, sshconfig, sshknownhosts, ansible, scan or exec [default: flat]");
+const ROSTER_FILE: Flag =
+    value(&["roster-file"], "FILE", "roster_file", "The roster [default: 'roster' in the config folder]");
+
+#[rustfmt::skip]
 const GENERAL: Group = Group { heading: "Options", flags: &[
-    value(&["c", "config-dir"], "DIR", "config_dir", "The folder that holds 'master' and 'roster' [default: /etc/salt]"),
-    value(&["saltfile"], "FILE", "saltfile", "Take options from this file [default: ./Saltfile]"),
+    CONFIG_DIR, SALTFILE,
     value(&["jid"], "JID", "jid", "Use this job id; a job id runs at most once"),
     value(&["no-parse"], "NAMES", "no_parse", "Keep these named arguments as text, between commas"),
     value(&["queue-timeout"], "SECONDS", "queue_timeout", "Give up on a host that other jobs hold for this long"),
@@ -72,8 +92,7 @@ const TARGET: Group = Group { heading: "Target (a glob, unless one of these says
 
 #[rustfmt::skip]
 const ROSTER: Group = Group { heading: "Roster", flags: &[
-    value(&["roster"], "KIND", "roster", "flat, dir, sshconfig, sshknownhosts, ansible, scan or exec [default: flat]"),
-    value(&["roster-file"], "FILE", "roster_file", "The roster [default: 'roster' in the config folder]"),
+    ROSTER_KIND, ROSTER_FILE,
     switch(&["update-roster"], "ssh_update_roster", "Add the target to the flat roster, if it is not there"),
     value(&["scan-ports"], "PORTS", "ssh_scan_ports", "The ports that the scan roster tries, between commas"),
     value(&["scan-timeout"], "SECONDS", "ssh_scan_timeout", "How long the scan roster waits for each port"),

@@ -1,5 +1,6 @@
 //! The commands. This is the one place that turns a failure into text and an exit status.
 
+mod check;
 mod flags;
 mod interrupt;
 mod invocation;
@@ -25,7 +26,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 type Handler = fn(Invocation) -> Result<Status, Failure>;
 
-const COMMANDS: &[(Grammar, Handler)] = &[(ssh::GRAMMAR, ssh::run), (run::GRAMMAR, run::run)];
+const COMMANDS: &[(Grammar, Handler)] =
+    &[(ssh::GRAMMAR, ssh::run), (run::GRAMMAR, run::run), (check::GRAMMAR, check::run)];
 
 /// The exit statuses, which are Salt's.
 #[derive(Clone, Copy)]

@@ -41,17 +41,25 @@ pub struct Config {
     pub queue_timeout: Option<Duration>,
     /// `None` keeps journals for ever.
     pub keep_jobs: Option<Duration>,
+    /// The keys that ask for something that brine does not do.
+    pub ignored: Vec<Fault>,
 }
 
 impl Config {
     /// Reads the config in the `config_dir` of `overrides`, and lays them over it.
     pub fn load(overrides: Settings) -> Result<Self, Fault> {
+        let config = Self::load_quietly(overrides)?;
+        config.ignored.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(config)
+    }
+
+    /// As [`Self::load`], for a caller that reports what is [`Self::ignored`] itself.
+    pub fn load_quietly(overrides: Settings) -> Result<Self, Fault> {
         let (folder, users_own) = files::locate(overrides.get("config_dir")?)?;
         let mut settings = files::read(&folder)?;
         settings.overlay(overrides);
         let passwords = ["ssh_passwd", "ssh_priv_passwd"].map(|key| settings.get::<String>(key).ok().flatten());
         passwords.iter().flatten().for_each(|password| crate::secrets::keep(password));
-        unhonoured::warn(&settings);
 
         let folder = absolute(folder);
         let root_dir = settings.get::<String>("root_dir")?.map(|path| absolute(expand_home(&path)));
@@ -79,6 +87,7 @@ impl Config {
             reconnect_timeout: seconds(&settings, "reconnect_timeout")?.unwrap_or(Duration::from_secs(120)),
             queue_timeout: seconds(&settings, "queue_timeout")?,
             keep_jobs: Some(keep_jobs(&settings)?).filter(|keep| !keep.is_zero()),
+            ignored: unhonoured::find(&settings),
             root_dir,
             folder,
             settings,

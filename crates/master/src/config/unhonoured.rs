@@ -1,5 +1,6 @@
 //! The keys that would change what salt-ssh does, and that brine does not act on.
 
+use brine_functions::Fault;
 use brine_value::Value;
 
 use super::Settings;
@@ -24,14 +25,13 @@ const KEYS: &[(&str, &str)] = &[
 /// Values that ask for what brine does anyway.
 const HARMLESS: &[&str] = &["local", "local_cache", "roots", "file"];
 
-pub fn warn(settings: &Settings) {
+pub fn find(settings: &Settings) -> Vec<Fault> {
     let asks = |value: &Value| value.is_truthy() && !value.as_str().is_some_and(|text| HARMLESS.contains(&text));
-    let warn = |key, instead| tracing::warn!("{}", settings.fault(key, format_args!("brine ignores this; {instead}")));
-    for &(key, instead) in KEYS.iter().filter(|(key, _)| settings.values().get(*key).is_some_and(asks)) {
-        warn(key, instead);
-    }
+    let given = KEYS.iter().copied().filter(|(key, _)| settings.values().get(*key).is_some_and(asks));
     let backends = settings.values().get("fileserver_backend").and_then(Value::as_list).unwrap_or_default();
-    if backends.iter().any(asks) {
-        warn("fileserver_backend", "files come from file_roots alone");
-    }
+    let backend = backends.iter().any(asks).then_some(("fileserver_backend", "files come from file_roots alone"));
+    given
+        .chain(backend)
+        .map(|(key, instead)| settings.fault(key, format_args!("brine ignores this; {instead}")))
+        .collect()
 }

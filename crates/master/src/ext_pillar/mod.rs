@@ -11,13 +11,25 @@ use self::command::{Command, Format};
 use self::file_tree::FileTree;
 use crate::config::Config;
 
+type Made = Result<Box<dyn External>, Fault>;
+
 pub fn from_config(config: &Config) -> Result<Vec<Box<dyn External>>, Fault> {
+    entries(config)?.into_iter().map(|(_, made)| made).collect()
+}
+
+/// Each with the name of its kind.
+pub fn entries(config: &Config) -> Result<Vec<(String, Made)>, Fault> {
     let entries = config.settings.get::<Vec<Map>>("ext_pillar")?.unwrap_or_default().into_iter().flatten();
     let external = |(name, value): (Value, Value)| {
         let made = external(config, &name.to_string(), value);
-        made.map_err(|error| config.settings.fault("ext_pillar", format_args!("{name}: {error}")))
+        (name.to_string(), made.map_err(|error| config.settings.fault("ext_pillar", format_args!("{name}: {error}"))))
     };
-    entries.map(external).collect()
+    Ok(entries.map(external).collect())
+}
+
+/// Whether this kind is sure to run no command.
+pub fn only_reads(kind: &str) -> bool {
+    kind == "file_tree"
 }
 
 fn external(config: &Config, name: &str, value: Value) -> Result<Box<dyn External>> {

@@ -42,6 +42,11 @@ impl Tree {
         Self { layout, files: Memo(Mutex::default()), listings: Memo(Mutex::default()) }
     }
 
+    /// Reads nothing of the file, however large it is.
+    pub fn has(&self, file: &TreePath) -> Result<bool> {
+        Ok(self.layout.locate(file)?.is_some())
+    }
+
     pub fn open(&self, file: &TreePath) -> Result<File> {
         let Some(path) = self.layout.locate(file)? else { fail!("{file} was not found") };
         File::open(&path).map_err(|cause| unreadable(&path, cause))

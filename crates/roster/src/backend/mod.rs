@@ -93,6 +93,15 @@ impl Backend {
         matches!(self, Self::Scan | Self::Exec)
     }
 
+    /// Whether loading is sure to run no program and to open no connection.
+    pub(crate) fn only_reads(self, settings: &Settings) -> bool {
+        match self {
+            Self::Flat | Self::Dir | Self::SshConfig | Self::SshKnownHosts => true,
+            Self::Ansible => !ansible::is_program(&settings.file),
+            Self::Scan | Self::Exec => false,
+        }
+    }
+
     /// Where it looks, for messages.
     pub(crate) fn source(self, settings: &Settings) -> String {
         let path = match self {

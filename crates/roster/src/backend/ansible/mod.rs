@@ -49,7 +49,7 @@ pub(super) fn refuse_templates(entry: &Entry) -> Result<(), Error> {
 }
 
 /// The mode alone would not do: on some file systems every file is executable.
-fn is_program(path: &Path) -> bool {
+pub(super) fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
     let mode = File::open(path).and_then(|mut file| file.read_exact(&mut start).and_then(|()| file.metadata()));
     mode.is_ok_and(|it| it.permissions().mode() & 0o111 != 0) && (start.starts_with(b"#!") || start == *b"\x7fELF")
