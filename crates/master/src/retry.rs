@@ -129,6 +129,9 @@ impl Master {
         let mut targeted = self.resolve(retry.target.clone(), interrupt).await?;
         targeted.hosts.retain(|host| retry.hosts.contains(&host.id));
         targeted.undecided.retain(|(id, _)| retry.hosts.contains(id));
+        for id in retry.undecided.iter().filter(|&id| targeted.ids().all(|kept| kept != id)) {
+            tracing::warn!("{id} is left out: it has turned out not to match the target");
+        }
         let accounted: HashSet<_> = targeted.ids().map(str::to_owned).chain(retry.undecided.clone()).collect();
         let why = format!("the target '{}' no longer matches this host; nothing was run", retry.target.expression);
         let gone = retry.hosts.iter().filter(|&id| !accounted.contains(id));
