@@ -1,10 +1,13 @@
 //! The end-to-end tests: every case under `tests/cases`, and the scenarios that a case cannot state.
 
+mod api;
+mod api_guards;
 mod background;
 mod bundle;
 mod case;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
+mod daemon;
 mod essence;
 mod faults;
 mod fleet;
@@ -12,6 +15,7 @@ mod orchestration;
 mod protocol;
 mod scenarios;
 mod shared_store;
+mod serving;
 mod site;
 mod soak;
 
@@ -32,6 +36,9 @@ fn main() -> Result<ExitCode> {
         trials.push(on_fleet(&name.to_string_lossy(), move || case::check(&path)));
     }
     trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
+    for (group, tests) in [("api", api::TESTS), ("api", api_guards::TESTS), ("serve", serving::TESTS)] {
+        trials.extend(tests.iter().map(|&(name, test)| on_fleet(&format!("{group}/{name}"), test)));
+    }
     trials.extend([
         on_fleet("turns/soak", soak::run),
         on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),

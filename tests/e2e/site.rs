@@ -52,6 +52,10 @@ impl<'a> Site<'a> {
         fs::write(&path, self.fill(text)).with_context(|| format!("writing {name}"))
     }
 
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     pub fn fill(&self, text: &str) -> String {
         self.placeholders.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
     }

@@ -195,3 +195,13 @@ const RUN_MOOT: Group = Group { heading: "Accepted, with nothing to do", flags: 
     value(&["profiling-path"], "FILE", "profiling_path", "There is no Python to profile"),
     HARD_CRASH,
 ]};
+
+pub const SERVE: &[Group] = &[DAEMON];
+
+#[rustfmt::skip]
+const DAEMON: Group = Group { heading: "Options", flags: &[
+    CONFIG_DIR,
+    value(&["pid-file"], "FILE", "api_pidfile", "Keep the process id in this file"),
+    switch(&["d", "daemon"], "daemon", "Refused: it stays in the foreground"),
+    LOG_LEVEL, value(&["log-file"], "FILE", "api_logfile", "Log to this file too"), LOG_FILE_LEVEL,
+]};

@@ -9,6 +9,7 @@ mod masking;
 mod printer;
 mod run;
 mod screen;
+mod serve;
 mod ssh;
 mod watch;
 
@@ -27,7 +28,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 type Handler = fn(Invocation) -> Result<Status, Failure>;
 
 const COMMANDS: &[(Grammar, Handler)] =
-    &[(ssh::GRAMMAR, ssh::run), (run::GRAMMAR, run::run), (check::GRAMMAR, check::run)];
+    &[(ssh::GRAMMAR, ssh::run), (run::GRAMMAR, run::run), (serve::GRAMMAR, serve::run), (check::GRAMMAR, check::run)];
 
 /// The exit statuses, which are Salt's.
 #[derive(Clone, Copy)]
@@ -87,9 +88,6 @@ fn parse(words: Vec<OsString>) -> Result<(&'static Grammar, Handler, ArgMatches)
     let called = words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
     if let Some((grammar, handler)) = COMMANDS.iter().find(|(grammar, _)| called == grammar.salt_name) {
         return Ok((grammar, *handler, versioned(grammar.command(grammar.salt_name)).try_get_matches_from(words)?));
-    }
-    if called == "salt-api" {
-        return Err(clap::Error::raw(clap::error::ErrorKind::InvalidSubcommand, "brine has no HTTP API\n"));
     }
     let subcommands =
         COMMANDS.iter().map(|(grammar, _)| versioned(grammar.command(&format!("brine {}", grammar.name))));

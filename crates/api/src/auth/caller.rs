@@ -1,0 +1,167 @@
+//! What someone who has logged in may do and see.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use brine_functions::Args;
+use brine_master::event::JobStart;
+use brine_master::{Choices, Order, Origin, RUNNERS, Target, TargetKind, Targeted};
+use brine_store::tokens::Login;
+use brine_value::Value;
+
+use super::Visitor;
+use super::acl::{Hosts, Rule};
+use crate::call::{Call, Manner, Work};
+use crate::events::{About, SaltEvent};
+use crate::problem::Problem;
+
+/// The function whose permission `/hook` needs.
+const SEND_EVENT: &str = "event.send";
+
+#[derive(Clone)]
+pub struct Caller {
+    pub(super) login: Login,
+    pub(super) rules: Vec<Arc<Rule>>,
+    pub(super) visitor: Visitor,
+}
+
+/// A call that its caller's ACL allows, on the very hosts that were checked.
+pub struct Permit(Granted);
+
+pub struct Granted {
+    pub origin: Origin,
+    pub manner: Manner,
+    pub work: Work<Targeted>,
+}
+
+impl Permit {
+    pub fn redeem(self) -> Granted {
+        self.0
+    }
+}
+
+pub struct HookPermit(pub(super) ());
+
+impl Caller {
+    pub fn login(&self) -> &Login {
+        &self.login
+    }
+
+    /// The ACL's entries, as the config has them.
+    pub fn permissions(&self) -> Vec<Value> {
+        let mut entries: Vec<_> = self.rules.iter().map(|rule| rule.entry.clone()).collect();
+        entries.dedup();
+        entries
+    }
+
+    fn refusal(&self, what: impl std::fmt::Display) -> Problem {
+        Problem::denied(format_args!("{} may not {what}", self.login.user))
+    }
+
+    fn may_use_runner(&self, function: &str, args: &Args) -> bool {
+        self.rules.iter().any(|rule| rule.allows_runner(function, args))
+    }
+
+    pub async fn permit(&self, Call { manner, metadata, work }: Call) -> Result<Permit, Problem> {
+        let work = match work {
+            Work::Runner { function, args } => {
+                if !self.may_use_runner(&function, &args) || self.visitor.setup.policy.is_barred(&function) {
+                    return Err(self.refusal(format_args!("call the runner {function}")));
+                }
+                if RUNNERS.find(&function).is_none() {
+                    return Err(Problem::bad(format_args!("the runner '{function}' is not available")));
+                }
+                Work::Runner { function, args }
+            }
+            Work::Hosts { target, order, choices } => {
+                Work::Hosts { target: self.permitted_hosts(target, &order, &choices).await?, order, choices }
+            }
+        };
+        let origin = Origin {
+            user: self.login.user.clone(),
+            eauth: Some(self.login.eauth.clone()),
+            metadata,
+            causes: Vec::new(),
+        };
+        Ok(Permit(Granted { origin, manner, work }))
+    }
+
+    /// A call is allowed on all its hosts or on none.
+    async fn permitted_hosts(&self, target: Target, order: &Order, choices: &Choices) -> Result<Targeted, Problem> {
+        let setup = &self.visitor.setup;
+        let refusal =
+            self.refusal(format_args!("call {} with these arguments on '{}'", order.function(), target.expression));
+        if matches!(order, Order::Raw(_)) && !setup.allows_raw_shell {
+            return Err(Problem::denied("raw_shell is off (netapi_allow_raw_shell)"));
+        }
+        let scopes: Vec<&Hosts> = self.rules.iter().filter_map(|rule| rule.hosts_for(order)).collect();
+        if scopes.is_empty() || setup.policy.is_barred(order.function()) {
+            return Err(refusal);
+        }
+        let is_unbounded = scopes.iter().any(|scope| scope.is_all());
+        let mut targeted = setup.master.select(target, choices).await.map_err(|fault| {
+            // A fault of the roster quotes its lines, which may hold passwords.
+            tracing::warn!("{fault}");
+            let is_the_targets = ["target '", "the target '"].iter().any(|start| fault.message().starts_with(start));
+            if is_the_targets {
+                Problem::bad(fault.message())
+            } else {
+                Problem::unavailable("cannot read the roster; the daemon's log says why")
+            }
+        })?;
+        if !is_unbounded {
+            targeted.undecided.retain(|(id, _)| scopes.iter().any(|scope| scope.has_id(id)));
+            let mut left: Vec<_> = targeted
+                .hosts
+                .iter()
+                .filter(|host| !scopes.iter().any(|scope| scope.has_id(&host.id)))
+                .cloned()
+                .collect();
+            for expression in scopes.iter().filter_map(|scope| scope.needs_more_than_ids()) {
+                let scope = Target::new(expression, TargetKind::Compound);
+                let covered = setup.master.among(scope, left.clone(), &Choices::default()).await;
+                let covered = covered.map_err(|fault| Problem::hidden("cannot check the ACL's target", fault))?;
+                let covered: HashSet<_> = covered.hosts.into_iter().map(|host| host.id).collect();
+                left.retain(|host| !covered.contains(&host.id));
+            }
+            // The same answer for both, so that it does not tell which hosts there are.
+            if !left.is_empty() || targeted.ids().next().is_none() {
+                return Err(refusal);
+            }
+        }
+        if targeted.ids().next().is_none() {
+            return Err(Problem::bad(format_args!("no host of the roster matches '{}'", targeted.target.expression)));
+        }
+        Ok(targeted)
+    }
+
+    /// A hook starts whatever the reactor makes of it, so being logged in is not enough.
+    pub(super) fn hook_permit(&self) -> Result<HookPermit, Problem> {
+        let order = Order::Call { function: SEND_EVENT.into(), args: Args::default() };
+        let anywhere = self.rules.iter().filter_map(|rule| rule.hosts_for(&order)).any(Hosts::is_all);
+        if anywhere || self.may_use_runner(SEND_EVENT, &Args::default()) {
+            return Ok(HookPermit(()));
+        }
+        Err(self.refusal(format_args!("send hooks, which needs the permission {SEND_EVENT}")))
+    }
+
+    pub fn may_list_all_jobs(&self) -> bool {
+        self.may_use_runner("jobs.list_jobs", &Args::default())
+    }
+
+    pub fn may_read_all_jobs(&self) -> bool {
+        ["jobs.list_job", "jobs.lookup_jid"].iter().any(|function| self.may_use_runner(function, &Args::default()))
+    }
+
+    pub fn has_started(&self, job: &JobStart) -> bool {
+        job.user == self.login.user && job.eauth.as_ref() == Some(&self.login.eauth)
+    }
+
+    pub fn may_see(&self, event: &SaltEvent) -> bool {
+        match &event.about {
+            About::Job(start) if self.has_started(start) => true,
+            About::Host(id) if self.rules.iter().filter_map(|rule| rule.hosts()).any(|scope| scope.has_id(id)) => true,
+            _ => self.may_read_all_jobs(),
+        }
+    }
+}

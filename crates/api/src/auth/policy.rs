@@ -1,0 +1,149 @@
+//! The config's `external_auth`: how each back end checks a password, and whose ACL is which.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::{Error, Fault, Result, fail};
+use brine_host::accounts::{Account, User};
+use brine_master::config::Config;
+use brine_store::tokens::Login;
+use brine_value::{Map, Value, glob};
+use fancy_regex::Regex;
+
+use super::acl::Rule;
+use super::password_file::PasswordFile;
+use super::{hashes, pam};
+use crate::setup::switch;
+
+const KEY: &str = "external_auth";
+const BLACKLIST: &str = "publisher_acl_blacklist";
+/// They would decide who may do what, so they cannot be passed over.
+const UNSUPPORTED: [&str; 2] = ["eauth_acl_module", "auth.enable_expanded_auth_matching"];
+
+pub struct Policy {
+    backends: HashMap<String, Backend>,
+    /// Whether the entry `*` also applies to users who have one of their own.
+    is_permissive: bool,
+    barred_users: Vec<String>,
+    barred_functions: Vec<String>,
+    token_life: Duration,
+    /// `true`, or for each back end the users who may ask for a longer life.
+    life_overrides: Value,
+}
+
+struct Backend {
+    check: Check,
+    acls: Vec<(String, Vec<Arc<Rule>>)>,
+}
+
+enum Check {
+    File(PasswordFile),
+    SharedSecret(String),
+    Pam { service: String },
+}
+
+/// As in Salt, a glob or a regular expression. A name with dots and nothing else special is only itself.
+fn is_named(pattern: &str, name: &str) -> bool {
+    let is_regex = pattern.contains(['|', '(', '+', '\\', '^', '$']) || pattern.contains(".*");
+    let whole = || Regex::new(&format!(r"\A(?:{pattern})\z")).is_ok_and(|regex| regex.is_match(name).unwrap_or(false));
+    glob::matches(pattern, name) || (is_regex && whole())
+}
+
+impl Backend {
+    fn read(name: &str, entries: Map, config: &Config) -> Result<Self> {
+        let (mut options, mut acls) = (Map::new(), Vec::new());
+        for (key, value) in entries {
+            let key = key.to_string();
+            if let Some(option) = key.strip_prefix('^') {
+                options.insert(option, value);
+                continue;
+            }
+            let read =
+                |entry: &Value| Rule::read(entry, config.settings.values()).map_err(|error| Error::during(&key, error));
+            let rules = OneOrMany::from_argument(value)?.0.iter().map(read).collect::<Result<Vec<_>>>()?;
+            acls.push((key, rules.into_iter().flatten().map(Arc::new).collect()));
+        }
+        let check = match name {
+            "file" => Check::File(PasswordFile::new(options)?),
+            "sharedsecret" => match config.settings.get::<String>("sharedsecret")? {
+                Some(secret) if !secret.is_empty() => Check::SharedSecret(secret),
+                _ => fail!("the config has no sharedsecret"),
+            },
+            "pam" => {
+                pam::check_presence()?;
+                Check::Pam { service: config.settings.get("auth.pam.service")?.unwrap_or_else(|| "login".into()) }
+            }
+            _ => fail!("brine has only file, sharedsecret and pam"),
+        };
+        Ok(Self { check, acls })
+    }
+}
+
+impl Policy {
+    pub fn read(config: &Config) -> Result<Self, Fault> {
+        let settings = &config.settings;
+        if let Some(key) = UNSUPPORTED.into_iter().find(|key| settings.flag(key)) {
+            return Err(settings.fault(key, "brine does not support this"));
+        }
+        let backend = |(name, entries): (Value, Value)| {
+            let backend =
+                Map::from_argument(entries).and_then(|entries| Backend::read(&name.to_string(), entries, config));
+            Ok((name.to_string(), backend.map_err(|error| settings.fault(KEY, format_args!("{name}: {error}")))?))
+        };
+        let blacklist = settings.get::<Map>(BLACKLIST)?.unwrap_or_default();
+        let barred = |key: &str| {
+            let names = OneOrMany::from_argument(blacklist.get(key).cloned().unwrap_or_default());
+            names.map(|names| names.0).map_err(|error| settings.fault(BLACKLIST, error))
+        };
+        Ok(Self {
+            backends: settings.get::<Map>(KEY)?.into_iter().flatten().map(backend).collect::<Result<_, Fault>>()?,
+            is_permissive: switch(config, "permissive_acl")?,
+            barred_users: barred("users")?,
+            barred_functions: barred("modules")?,
+            token_life: config.seconds("token_expire")?.unwrap_or(Duration::from_secs(12 * 60 * 60)),
+            life_overrides: settings.get("token_expire_user_override")?.unwrap_or_default(),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.backends.is_empty()
+    }
+
+    /// The user's groups, if the password is right. This blocks.
+    pub(super) fn verify(&self, eauth: &str, user: &str, password: &str) -> Result<Option<Vec<String>>> {
+        let is_usable =
+            !user.is_empty() && !password.is_empty() && !user.contains(char::is_control) && !password.contains('\0');
+        let Some(backend) = self.backends.get(eauth).filter(|_| is_usable) else { return Ok(None) };
+        Ok(match &backend.check {
+            Check::File(file) => file.verify(user, password)?.then(Vec::new),
+            Check::SharedSecret(secret) => hashes::are_equal(secret, password).then(Vec::new),
+            Check::Pam { service } => pam::verify(service, user, password)?
+                .then(|| User::named(user).map(|user| user.group_names()).unwrap_or_default()),
+        })
+    }
+
+    pub(super) fn rules_for(&self, login: &Login) -> Vec<Arc<Rule>> {
+        let is_barred = self.barred_users.iter().any(|pattern| is_named(pattern, &login.user));
+        let Some(backend) = self.backends.get(&login.eauth).filter(|_| !is_barred) else { return Vec::new() };
+        let is_own = |key: &str| key != "*" && !key.ends_with('%') && is_named(key, &login.user);
+        let has_own = backend.acls.iter().any(|(key, _)| is_own(key));
+        let applies = |key: &str| match key.strip_suffix('%') {
+            Some(group) => login.groups.iter().any(|own| own == group),
+            None => is_own(key) || (key == "*" && (self.is_permissive || !has_own)),
+        };
+        backend.acls.iter().filter(|(key, _)| applies(key)).flat_map(|(_, rules)| rules).cloned().collect()
+    }
+
+    pub(super) fn is_barred(&self, function: &str) -> bool {
+        self.barred_functions.iter().any(|pattern| is_named(pattern, function))
+    }
+
+    /// Anyone may have a shorter one.
+    pub(super) fn token_life(&self, login: &Login, wish: Option<Duration>) -> Duration {
+        let listed = self.life_overrides.get(&login.eauth).and_then(Value::as_list).unwrap_or_default();
+        let may_exceed = self.life_overrides == true.into() || listed.contains(&login.user.as_str().into());
+        wish.filter(|&wish| may_exceed || wish < self.token_life).unwrap_or(self.token_life)
+    }
+}

@@ -1,0 +1,65 @@
+//! A job's returns in the shape that each of Salt's clients gives them.
+
+use std::sync::Arc;
+
+use brine_master::event::{Event, HostReturn, JobStart, ReturnKind};
+use brine_master::journal::Entry;
+use brine_value::{Map, Value, json, map};
+
+use super::{Client, Manner};
+use crate::events::{SaltEvent, retcode};
+
+pub(super) fn shape(manner: &Manner, start: JobStart, mut entries: Vec<Entry>) -> Value {
+    let jid = start.jid.as_str();
+    let by_host = |entries: Vec<Entry>, shape: &dyn Fn(HostReturn) -> Value| {
+        let returned = |entry: Entry| {
+            if let Event::Returned(it) = entry.event { Some((it.host.clone(), shape(it))) } else { None }
+        };
+        let mut hosts: Map = entries.into_iter().filter_map(returned).collect();
+        hosts.sort_by_cached_key(|host, _| host.to_string());
+        hosts.into()
+    };
+    match manner.client {
+        Client::LocalAsync | Client::SshAsync => map! { "jid" => jid, "minions" => start.hosts.clone() }.into(),
+        Client::RunnerAsync => map! { "tag" => format!("salt/run/{jid}"), "jid" => jid }.into(),
+        Client::Ssh => by_host(entries, &|returned| of_ssh(&start, returned)),
+        Client::Local if manner.is_full_return => by_host(entries, &|returned| in_full(&start, returned)),
+        Client::Local => by_host(entries, &|returned| returned.value),
+        Client::Runner => match entries.pop().and_then(|entry| SaltEvent::of_job(&Arc::new(start), entry)) {
+            Some(SaltEvent { tag, data, .. }) if manner.is_full_return => map! { "tag" => tag, "data" => data }.into(),
+            event => event.and_then(|mut event| event.data.as_map_mut()?.remove("return")).unwrap_or_default(),
+        },
+    }
+}
+
+fn in_full(start: &JobStart, returned: HostReturn) -> Value {
+    let mut full = map! { "retcode" => retcode(&returned), "jid" => start.jid.as_str(), "ret" => returned.value };
+    if matches!(returned.kind, ReturnKind::States | ReturnKind::Faults) {
+        full.insert("out", "highstate");
+    }
+    full.into()
+}
+
+fn of_ssh(start: &JobStart, returned: HostReturn) -> Value {
+    // salt-netapi-client reads these as texts.
+    let word = |value: &Value| value.as_str().map_or_else(|| json::dump(value, &json::Style::default()), Into::into);
+    let mut whole = map! {
+        "id" => &returned.host,
+        "jid" => start.jid.as_str(),
+        "fun" => &start.function,
+        "fun_args" => start.arguments.iter().map(word).collect::<Value>(),
+        "retcode" => retcode(&returned),
+        "success" => !returned.failed,
+    };
+    match (returned.kind, returned.value) {
+        (ReturnKind::Error | ReturnKind::Unreachable, cause) => {
+            whole.extend(map! { "stdout" => "", "stderr" => cause.clone(), "return" => cause });
+        }
+        (_, Value::Map(output)) if start.function == "ssh._raw" => {
+            whole.insert("return", output.get(if returned.failed { "stderr" } else { "stdout" }).cloned());
+            whole.extend(output);
+        }
+        (_, value) => drop(whole.insert("return", value)),
+    }
+    whole.into()
+}

@@ -1,0 +1,59 @@
+//! `/jobs`. Without a permission for `jobs.*`, a caller sees only the jobs that they started.
+
+use axum::Extension;
+use brine_functions::Args;
+use brine_master::event::Jid;
+use brine_master::{Interrupt, RunnerJob};
+use brine_value::{Map, Value, map};
+use tokio::sync::{mpsc, watch};
+
+use super::reply::Reply;
+use super::routes::Tail;
+use crate::auth::{Caller, Visitor};
+use crate::events::start_of;
+use crate::problem::Problem;
+
+async fn ask(visitor: &Visitor, _: &Caller, function: &str, args: Args) -> Result<Value, Problem> {
+    let _admission = visitor.daemon.admit(1).await?;
+    let job = RunnerJob { jid: None, function: function.into(), args, interrupt: watch::channel(Interrupt::None).1 };
+    Ok(visitor.setup.master.run_runner(job, mpsc::unbounded_channel().0).await.map_err(Problem::unavailable)?.value)
+}
+
+async fn is_own(visitor: &Visitor, caller: &Caller, jid: &Jid) -> Result<bool, Problem> {
+    let start = start_of(&visitor.daemon, jid).await.map_err(Problem::unavailable)?;
+    Ok(start.is_some_and(|start| caller.has_started(&start)))
+}
+
+pub async fn list(Extension(visitor): Extension<Visitor>) -> Result<Reply, Problem> {
+    let caller = visitor.caller().await?;
+    let jobs = ask(&visitor, &caller, "jobs.list_jobs", Args::default()).await?;
+    if caller.may_list_all_jobs() {
+        return Ok(Reply::returning(vec![jobs]));
+    }
+    let mut own = Map::new();
+    for (jid, job) in jobs.as_map().into_iter().flatten() {
+        if job.get("User").and_then(Value::as_str) == Some(&caller.login().user)
+            && is_own(&visitor, &caller, &jid.to_string().parse().map_err(Problem::unavailable)?).await?
+        {
+            own.insert(jid.clone(), job.clone());
+        }
+    }
+    Ok(Reply::returning(vec![own]))
+}
+
+pub async fn show(Extension(visitor): Extension<Visitor>, Tail(jid): Tail) -> Result<Reply, Problem> {
+    let caller = visitor.caller().await?;
+    let jid: Jid = jid.unwrap_or_default().parse().map_err(Problem::bad)?;
+    match start_of(&visitor.daemon, &jid).await.map_err(Problem::unavailable)? {
+        Some(start) if caller.has_started(&start) => {}
+        _ if !caller.may_read_all_jobs() => {
+            return Err(Problem::denied(format_args!("{} may read only their own jobs", caller.login().user)));
+        }
+        Some(_) => {}
+        None => return Err(Problem::not_found(format_args!("there is no job {jid}"))),
+    }
+    let job = ask(&visitor, &caller, "jobs.list_job", Args::positional([jid.as_str()])).await?;
+    let results = job.get("Result").and_then(Value::as_map).into_iter().flatten();
+    let returns: Map = results.map(|(host, result)| (host.clone(), result.get("return").cloned())).collect();
+    Ok(Reply::new(map! { "info" => vec![job], "return" => vec![returns] }))
+}

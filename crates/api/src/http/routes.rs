@@ -1,0 +1,130 @@
+//! Every route, and what happens to each request before and after its handler.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, Path, Request};
+use axum::http::header::COOKIE;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use brine_value::map;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+
+use super::reply::{self, Format};
+use super::session::{TOKEN_COOKIE, TOKEN_HEADER};
+use super::{Connection, HttpSettings, calls, hook, jobs, session, status, stream};
+use crate::auth::Visitor;
+use crate::metrics::Counter;
+use crate::problem::Problem;
+
+/// What monitors ask for all day is not worth an audit line.
+const UNAUDITED: [&str; 3] = ["/health", "/metrics", "/openapi.json"];
+
+pub fn router() -> Router {
+    Router::new()
+        .route("/", get(status::welcome).post(calls::with_session))
+        .route("/run", post(calls::with_own_credentials))
+        .route("/minions", get(calls::grains).post(calls::in_background))
+        .route("/minions/{id}", get(calls::grains))
+        .route("/login", get(status::login_hint).post(session::log_in))
+        .route("/logout", post(session::log_out))
+        .route("/token", post(session::make_token))
+        .route("/jobs", get(jobs::list))
+        .route("/jobs/{jid}", get(jobs::show))
+        .route("/events", get(stream::server_sent))
+        .route("/ws", get(stream::web_socket))
+        .route("/ws/{token}", get(stream::web_socket))
+        .route("/hook", post(hook::fire))
+        .route("/hook/{*tag}", post(hook::fire))
+        .route("/health", get(status::health))
+        .route("/metrics", get(status::metrics))
+        .route("/openapi.json", get(status::openapi))
+        .fallback(async || Problem::not_found("there is no such route"))
+        .method_not_allowed_fallback(async |method: Method| {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format_args!("this route does not take {method}"))
+        })
+}
+
+pub(super) async fn answer(connection: Connection, request: Request<hyper::body::Incoming>) -> Response {
+    let Connection { daemon, router, address, place } = connection;
+    let (mut request, setup) = (request.map(Body::new), daemon.setup());
+    let (format, method) = (Format::accepted(request.headers()), request.method().clone());
+    let visitor = Visitor { token: token(request.headers()), named: Arc::default(), daemon, setup, address };
+    let settings = visitor.setup.http.as_ref();
+    let path = settings.and_then(|settings| route_path(settings, request.uri().path()));
+    let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+    let response = match (place, path.as_ref().and_then(|path| format!("{path}{query}").parse().ok())) {
+        (None, _) => Problem::unavailable("there are too many connections (max_connections)").into_response(),
+        _ if !settings.is_some_and(|settings| settings.admits(address)) => {
+            Problem::new(StatusCode::FORBIDDEN, "this address is not among authorized_ips").into_response()
+        }
+        (_, None) => Problem::not_found("there is no such route").into_response(),
+        (Some(place), Some(uri)) => {
+            *request.uri_mut() = uri;
+            request.extensions_mut().insert(place);
+            request.extensions_mut().insert(visitor.clone());
+            let Ok(response) = TowerToHyperService::new(router).call(request).await;
+            response
+        }
+    };
+    visitor.daemon.metrics.count(Counter::Requests, response.status().as_str());
+    let path = path.unwrap_or_default();
+    if !UNAUDITED.contains(&path.as_str()) {
+        let details = map! {
+            "user" => visitor.named.get(),
+            "from" => address.to_string(),
+            "method" => method.as_str(),
+            // The rest of that one is a token.
+            "path" => if path.starts_with("/ws/") { "/ws" } else { &path },
+            "status" => i64::from(response.status().as_u16()),
+            "cause" => response.extensions().get::<Problem>().map(|problem| &problem.cause),
+        };
+        visitor.setup.audit.note("request", details);
+    }
+    reply::encode(response, format)
+}
+
+/// The path as the router knows it: without the prefix and a last slash, and with the hook under its usual name.
+fn route_path(settings: &HttpSettings, path: &str) -> Option<String> {
+    fn under<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
+        path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+    let path = under(path, &settings.root_prefix)?.trim_end_matches('/');
+    match under(path, &settings.hook_path) {
+        Some(tag) => Some(format!("/hook{tag}")),
+        None if under(path, "/hook").is_some() => None,
+        None => Some(if path.is_empty() { "/" } else { path }.to_owned()),
+    }
+}
+
+fn token(headers: &HeaderMap) -> Option<String> {
+    if let Some(token) = headers.get(TOKEN_HEADER) {
+        return Some(String::from_utf8_lossy(token.as_bytes()).into_owned());
+    }
+    let cookies =
+        headers.get_all(COOKIE).iter().filter_map(|header| header.to_str().ok()).flat_map(|header| header.split(';'));
+    let (_, token) =
+        cookies.filter_map(|cookie| cookie.trim().split_once('=')).find(|(name, _)| *name == TOKEN_COOKIE)?;
+    Some(token.to_owned())
+}
+
+/// What stands in the path for a route's one parameter, if it has one.
+pub struct Tail(pub Option<String>);
+
+impl FromRequestParts<()> for Tail {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, Problem> {
+        let path = Option::<Path<String>>::from_request_parts(parts, &()).await.map_err(Problem::bad)?;
+        match path {
+            Some(Path(text)) if text.contains(char::is_control) => {
+                Err(Problem::bad("the path holds a control character"))
+            }
+            path => Ok(Self(path.map(|path| path.0))),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `/login`, `/logout` and `/token`.
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::http::header::SET_COOKIE;
+use axum::response::IntoResponse;
+use brine_store::tokens::Login;
+use brine_value::{Map, map};
+use jiff::Timestamp;
+
+use super::body::Content;
+use super::reply::Reply;
+use crate::auth::Visitor;
+use crate::problem::Problem;
+
+pub const TOKEN_HEADER: &str = "x-auth-token";
+pub const TOKEN_COOKIE: &str = "session_id";
+
+/// The token, and the answer that describes it.
+async fn issue(visitor: &Visitor, request: Request) -> Result<(String, Map), Problem> {
+    let Ok([fields]) = <[Map; 1]>::try_from(Content::read(visitor, request).await?.chunks()?) else {
+        return Err(Problem::bad("give one login at a time"));
+    };
+    let (token, caller) = visitor.log_in(fields).await?;
+    let Login { user, eauth, start, expire, .. } = caller.login();
+    let seconds = |time: &Timestamp| time.as_duration().as_secs_f64();
+    let description = map! {
+        "token" => &token,
+        "start" => seconds(start),
+        "expire" => seconds(expire),
+        "user" => user,
+        "name" => user,
+        "eauth" => eauth,
+        "perms" => caller.permissions(),
+    };
+    Ok((token, description))
+}
+
+/// No other site's page can make a browser send it.
+fn cookie(visitor: &Visitor, token: &str) -> String {
+    let is_secure = visitor.setup.http.as_ref().is_some_and(|http| http.tls.is_some());
+    format!("{TOKEN_COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{}", if is_secure { "; Secure" } else { "" })
+}
+
+pub async fn log_in(Extension(visitor): Extension<Visitor>, request: Request) -> Result<impl IntoResponse, Problem> {
+    let (token, description) = issue(&visitor, request).await?;
+    Ok(([(SET_COOKIE, cookie(&visitor, &token))], [(TOKEN_HEADER, token)], Reply::returning(vec![description])))
+}
+
+pub async fn make_token(Extension(visitor): Extension<Visitor>, request: Request) -> Result<Reply, Problem> {
+    Ok(Reply::new(vec![issue(&visitor, request).await?.1]))
+}
+
+pub async fn log_out(Extension(visitor): Extension<Visitor>) -> Result<impl IntoResponse, Problem> {
+    visitor.log_out().await?;
+    // salt-netapi-client compares these words.
+    Ok(([(SET_COOKIE, cookie(&visitor, "") + "; Max-Age=0")], Reply::returning("Your token has been cleared")))
+}

@@ -1,0 +1,141 @@
+//! The events as they come: server-sent on `/events`, and on the WebSocket that salt-netapi-client uses.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::RawQuery;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use brine_value::{json, map};
+use futures_util::{StreamExt, stream};
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, sleep_until};
+
+use super::Place;
+use super::routes::Tail;
+use crate::auth::{Caller, Visitor};
+use crate::events::SaltEvent;
+use crate::problem::Problem;
+
+/// How long a listener goes on after a logout, an expiry or a change of its ACL.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// Proxies end a connection that is silent for long.
+const BEAT_EVERY: Duration = Duration::from_secs(15);
+const LONGEST_MESSAGE: usize = 4 << 10;
+
+enum Heard {
+    Event(Arc<SaltEvent>),
+    Beat,
+}
+
+struct Listener {
+    visitor: Visitor,
+    caller: Caller,
+    events: Receiver<Arc<SaltEvent>>,
+    checked: Instant,
+    beat_at: Instant,
+}
+
+impl Listener {
+    async fn new(visitor: Visitor, query: Option<String>) -> Result<Self, Problem> {
+        let caller = visitor.caller().await?;
+        if query.is_some_and(|query| !query.is_empty()) {
+            return Err(Problem::bad("this route takes no query"));
+        }
+        let now = Instant::now();
+        Ok(Self { events: visitor.daemon.hub.listen(), visitor, caller, checked: now, beat_at: now + BEAT_EVERY })
+    }
+
+    /// An error is why the stream ends.
+    async fn next(&mut self) -> Result<Heard, String> {
+        loop {
+            // Before an event is taken, so that cancelling this loses none.
+            if self.checked.elapsed() >= CHECK_EVERY {
+                self.visitor.setup = self.visitor.daemon.setup();
+                match self.visitor.caller().await {
+                    Ok(caller) => self.caller = caller,
+                    Err(problem) if problem.status.is_client_error() => return Err(problem.cause),
+                    // The store is away, and so is any news of a logout.
+                    Err(_) => {}
+                }
+                self.checked = Instant::now();
+            }
+            tokio::select! {
+                biased;
+                heard = self.events.recv() => match heard {
+                    Ok(event) if self.caller.may_see(&event) => return Ok(Heard::Event(event)),
+                    Ok(_) => {}
+                    Err(RecvError::Lagged(count)) => return Err(format!("this listener was too slow, and missed {count} events")),
+                    Err(RecvError::Closed) => return Err("the daemon is stopping".into()),
+                },
+                () = self.visitor.daemon.stopping.cancelled() => return Err("the daemon is stopping".into()),
+                () = sleep_until(self.checked + CHECK_EVERY) => {}
+            }
+            if self.beat_at <= Instant::now() {
+                self.beat_at = Instant::now() + BEAT_EVERY;
+                return Ok(Heard::Beat);
+            }
+        }
+    }
+}
+
+fn data_line(event: &SaltEvent) -> String {
+    let whole = map! { "tag" => &event.tag, "data" => event.data.clone() };
+    format!("data: {}\n\n", json::dump(&whole.into(), &json::Style::default()))
+}
+
+pub async fn server_sent(
+    Extension(visitor): Extension<Visitor>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Problem> {
+    let messages = stream::unfold(Some(Listener::new(visitor, query).await?), |listener| async {
+        let mut listener = listener?;
+        Some(match listener.next().await {
+            Ok(Heard::Event(event)) => {
+                (format!("tag: {}\n{}", event.tag.replace(char::is_control, " "), data_line(&event)), Some(listener))
+            }
+            Ok(Heard::Beat) => (":\n\n".into(), Some(listener)),
+            Err(cause) => (format!(": {cause}\n\n"), None),
+        })
+    });
+    let body = stream::iter(["retry: 400\n".to_owned()]).chain(messages).map(Ok::<_, Infallible>);
+    Ok(([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(body)).into_response())
+}
+
+pub(super) async fn web_socket(
+    Extension(mut visitor): Extension<Visitor>,
+    Extension(place): Extension<Place>,
+    Tail(token): Tail,
+    RawQuery(query): RawQuery,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response, Problem> {
+    visitor.token = token.or(visitor.token);
+    let listener = Listener::new(visitor, query).await?;
+    let upgrade = upgrade.map_err(Problem::bad)?.max_message_size(LONGEST_MESSAGE).max_frame_size(LONGEST_MESSAGE);
+    Ok(upgrade.on_upgrade(async move |socket| (relay(listener, socket).await, drop(place)).0))
+}
+
+async fn relay(mut listener: Listener, mut socket: WebSocket) {
+    loop {
+        let message = tokio::select! {
+            heard = listener.next() => match heard {
+                Ok(Heard::Event(event)) => Message::text(data_line(&event)),
+                Ok(Heard::Beat) => Message::Ping(Default::default()),
+                Err(_) => return drop(socket.send(Message::Close(None)).await),
+            },
+            said = socket.recv() => match said {
+                Some(Ok(_)) => continue,
+                Some(Err(_)) | None => return,
+            },
+        };
+        if socket.send(message).await.is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The reactor: events set off SLS files, whose reactions become jobs of the backlog.
+
+mod insertions;
+mod map;
+mod reaction;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use brine_functions::{Error, Result};
+use brine_master::{Choices, Errand, ErrandWork, Origin, on_blocking_thread, on_own_thread};
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::time::Instant;
+
+pub use self::map::ReactorMap;
+use self::reaction::{Action, Reaction};
+use crate::daemon::Daemon;
+use crate::events::{About, SaltEvent};
+use crate::metrics::Counter;
+use crate::presence::Boot;
+use crate::problem::Problem;
+use crate::setup::Setup;
+
+/// Salt's name for the user of a reaction's job.
+const USER: &str = "Reactor";
+const EVENTS_WAITING: usize = 10_000;
+/// A hook's body may be large, and anyone with the permission can send many.
+const HOOKS_WAITING: usize = 64;
+/// A loop is stopped when a reaction comes round again. This stops one whose reactions get new ids each time.
+const LONGEST_CHAIN: usize = 8;
+const RATE_WINDOW: Duration = Duration::from_secs(60);
+
+pub struct Reactor {
+    triggers: Sender<Arc<SaltEvent>>,
+    /// When the minute began, and how often each hook has come in it.
+    hooks: Mutex<(Instant, HashMap<String, u32>)>,
+}
+
+impl Reactor {
+    pub fn new() -> (Self, Receiver<Arc<SaltEvent>>) {
+        let (triggers, waiting) = mpsc::channel(EVENTS_WAITING);
+        (Self { triggers, hooks: Mutex::new((Instant::now(), HashMap::new())) }, waiting)
+    }
+
+    pub fn hear(&self, daemon: &Daemon, event: Arc<SaltEvent>) -> Result<(), Problem> {
+        if !daemon.setup().reactor.matches(&event.tag) {
+            return Ok(());
+        }
+        self.triggers.try_send(event.clone()).map_err(|_| {
+            daemon.metrics.count(Counter::Reactions, "failed");
+            Problem::unavailable(format_args!("the reactor is too far behind, or stopping, to take {}", event.tag))
+        })
+    }
+
+    pub fn hear_of_job(&self, daemon: &Daemon, event: &Arc<SaltEvent>) {
+        if let Err(problem) = self.hear(daemon, event.clone()) {
+            tracing::error!("{}", problem.cause);
+        }
+    }
+
+    /// A reaction that calls the hook again leaves no trace of its cause, so such a loop is broken by its rate.
+    pub fn admit_hook(&self, setup: &Setup, tag: &str) -> Result<(), Problem> {
+        if !setup.reactor.matches(tag) {
+            return Ok(());
+        }
+        if EVENTS_WAITING - self.triggers.capacity() >= HOOKS_WAITING {
+            return Err(Problem::unavailable("the reactor is too far behind"));
+        }
+        let (since, counts) = &mut *self.hooks.lock().unwrap_or_else(PoisonError::into_inner);
+        if since.elapsed() > RATE_WINDOW {
+            (*since, *counts) = (Instant::now(), HashMap::new());
+        }
+        let count = counts.entry(tag.into()).or_default();
+        *count = count.saturating_add(1);
+        if *count > setup.hook_rate {
+            let rate = setup.hook_rate;
+            return Err(Problem::too_often(format_args!(
+                "this hook has come {rate} times in a minute (reactor_hook_rate)"
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Events are taken in order. Those that have been heard when the daemon stops still reach the backlog.
+pub async fn run(daemon: Arc<Daemon>, mut triggers: Receiver<Arc<SaltEvent>>) {
+    loop {
+        let event = tokio::select! {
+            event = triggers.recv() => event,
+            () = daemon.stopping.cancelled(), if !triggers.is_closed() => {
+                triggers.close();
+                continue;
+            }
+        };
+        let Some(event) = event else { return };
+        if let Err(error) = react_once(&daemon, &event).await {
+            fail(&daemon, &event, error);
+        }
+    }
+}
+
+/// Every daemon hears of a job's events, and the first to take the tag reacts.
+async fn react_once(daemon: &Daemon, event: &Arc<SaltEvent>) -> Result<()> {
+    let (backlog, key) = (daemon.store.backlog.clone(), format!("event {}", event.tag));
+    if matches!(event.about, About::Job(_)) && !on_blocking_thread(move || backlog.take_key(&key)).await? {
+        return Ok(());
+    }
+    react(daemon, &daemon.setup(), event, None).await
+}
+
+fn fail(daemon: &Daemon, event: &SaltEvent, cause: impl std::fmt::Display) {
+    daemon.metrics.count(Counter::Reactions, "failed");
+    tracing::error!("a reaction to {} failed: {cause}", event.tag);
+}
+
+/// A faulty file is logged, and starts none of its reactions. An error means that the store did not take a job.
+pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, boot: Option<&Boot>) -> Result<()> {
+    if !setup.reactor.matches(&event.tag) {
+        return Ok(());
+    }
+    let (rendering, trigger) = (setup.clone(), event.clone());
+    let files = on_own_thread(move || rendering.reactor.render(&rendering.master.own_context(), &trigger)).await?;
+    let earlier = if let About::Job(start) = &event.about { &start.causes[..] } else { &[] };
+    for file in files {
+        for Reaction { name, action } in file.inspect_err(|fault| fail(daemon, event, fault)).unwrap_or_default() {
+            let causes = [earlier, std::slice::from_ref(&name)].concat();
+            if earlier.contains(&name) || earlier.len() >= LONGEST_CHAIN {
+                daemon.metrics.count(Counter::Reactions, "looped");
+                tracing::warn!("a loop of reactions is stopped at {}: {}", event.tag, causes.join(" -> "));
+                continue;
+            }
+            let work = match aim(setup, action, boot).await {
+                Ok(work) => work,
+                Err(error) => {
+                    fail(daemon, event, Error::during(&name, error));
+                    continue;
+                }
+            };
+            let (key, origin) =
+                (boot.map(|boot| boot.key(&name)), Origin { user: USER.into(), causes, ..Origin::default() });
+            if let Some(start) = setup.master.submit(Errand { jid: None, key, origin, work }).await? {
+                daemon.metrics.count(Counter::Reactions, "started");
+                tracing::info!("{} set off {name}: job {}", event.tag, start.jid);
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn aim(setup: &Setup, action: Action, boot: Option<&Boot>) -> Result<ErrandWork> {
+    match action {
+        Action::Runner { function, args } => Ok(ErrandWork::Runner { function, args }),
+        Action::Hosts { target, order, timeout } => {
+            let choices = Choices { timeout, ..Choices::default() };
+            let targeted = setup.master.select(target, &choices).await?;
+            if targeted.ids().next().is_none() {
+                brine_functions::fail!("no host of the roster matches '{}'", targeted.target.expression);
+            }
+            let boot = boot.filter(|boot| targeted.ids().eq([&*boot.host])).map(|boot| boot.id.clone());
+            Ok(ErrandWork::Hosts { targeted, order, choices: choices.into(), boot })
+        }
+    }
+}
