@@ -66,7 +66,7 @@ echo end {{ pillar.who }} >>/var/log/turns: cmd.run
         [("ssh", "--client=ssh"), ("local", "--client=local"), ("run", "--run-uri"), ("polled", "--fail-if-incomplete")]
     {
         let mut command =
-            pepper(&[flag, "--fail-any", "-t", "120", "h1", "state.apply", "turn", &format!("pillar={{who: {who}}}")]);
+            pepper(&[flag, "-t", "120", "h1", "state.apply", "turn", &format!("pillar={{who: {who}}}")]);
         callers.push(command.stdout(Stdio::piped()).spawn()?);
     }
     let last = Background::start(&site, &["h1", "state.apply", "turn", "pillar={who: last}"])?;
@@ -90,7 +90,7 @@ echo end {{ pillar.who }} >>/var/log/turns: cmd.run
     ensure!(turns == wanted, "each job must run once, and alone. The host's log:\n{log}");
 
     expect(&returned(&["--client=runner", "manage.up"], "return:0:data:return")?, "[h1]")?;
-    ensure!(Finished::run(&mut pepper(&["--fail-any", "h1", "cmd.run", "exit 3"]))?.exit != 0);
+    expect(&returned(&["h1", "state.single", "cmd.run", "exit 3"], "return:0:h1:retcode")?, "2")?;
     ensure!(Finished::run(&mut pepper(&["--password", "wrong", "h1", "test.ping"]))?.mentions("Authentication denied"));
     daemon.stop()
 }

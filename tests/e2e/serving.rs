@@ -73,9 +73,8 @@ reactor: ['salt/minion/*/start': ['@HOME@/on-start.sls']]";
     await_rest(&site)?;
     daemon.stop()?;
     reboot()?;
-    let second = file_on(&fleet, 1, "/var/log/boots").unwrap_or_default();
     let daemon = Daemon::start(&site)?;
-    daemon.await_log("salt/minion/h1/start").map_err(|error| error.context(second))?;
+    daemon.await_log("salt/minion/h1/start")?;
     go()?;
     await_rest(&site)?;
     daemon.stop()?;
@@ -179,11 +178,11 @@ reactor:
     let site = Site::new(&fleet, &config(more)?)?;
     let note = "
 note:
-  local.file.append:
+  local.cmd.run:
     - tgt: {{ data.post.host }}
     - args:
-      - path: /notes
-      - args: {{ data.post.text }}
+      - cmd: cat >>/notes
+      - stdin: {{ data.post.text }}
 ";
     site.write("states/note.sls", note)?;
     site.write(
@@ -203,12 +202,12 @@ note:
     hook("note", "{host: '*', text: wide}")?.with_status(200)?;
     hook("note", &format!(r#"{{host: "h1\n{addition}", text: added}}"#))?.with_status(200)?;
     hook("note", &format!(r#"{{host: h1, text: "{addition}"}}"#))?.with_status(200)?;
-    hook("note", "{host: '@H2@', text: unlisted}")?.with_status(200)?;
+    hook("note", &site.fill("{host: '@H2@', text: unlisted}"))?.with_status(200)?;
     hook("note", "{host: h1, text: often}")?.says(429, "reactor_hook_rate")?;
     hook("orch", "{word: hooked}")?.with_status(200)?;
     ensure!(await_file(&fleet, 1, "/steps", 1)? == "hooked\n");
     await_rest(&site)?;
-    ensure!(file_on(&fleet, 1, "/notes")? == addition.replace(r"\n", "\n") + "\n", "{}", daemon.log());
+    ensure!(file_on(&fleet, 1, "/notes")? == addition.replace(r"\n", "\n"), "{}", daemon.log());
     ensure!(file_on(&fleet, 1, "/ran")?.is_empty() && file_on(&fleet, 2, "/ran /notes")?.is_empty());
     daemon.request("GET /metrics", "", "")?.says(200, "brine_reactions_total{result=\"failed\"} 3\n")?;
 

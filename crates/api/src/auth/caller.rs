@@ -100,14 +100,11 @@ impl Caller {
         }
         let is_unbounded = scopes.iter().any(|scope| scope.is_all());
         let mut targeted = setup.master.select(target, choices).await.map_err(|fault| {
-            // A fault of the roster quotes its lines, which may hold passwords.
-            tracing::warn!("{fault}");
-            let is_the_targets = ["target '", "the target '"].iter().any(|start| fault.message().starts_with(start));
-            if is_the_targets {
-                Problem::bad(fault.message())
-            } else {
-                Problem::unavailable("cannot read the roster; the daemon's log says why")
+            if ["target '", "the target '"].iter().any(|start| fault.message().starts_with(start)) {
+                return Problem::bad(fault.message());
             }
+            // A fault of the roster quotes its lines, which may hold passwords.
+            Problem::hidden("cannot read the roster", fault)
         })?;
         if !is_unbounded {
             targeted.undecided.retain(|(id, _)| scopes.iter().any(|scope| scope.has_id(id)));

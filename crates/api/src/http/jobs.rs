@@ -5,7 +5,7 @@ use brine_functions::Args;
 use brine_master::event::Jid;
 use brine_master::{Interrupt, RunnerJob};
 use brine_value::{Map, Value, map};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::reply::Reply;
 use super::routes::Tail;
@@ -13,8 +13,11 @@ use crate::auth::{Caller, Visitor};
 use crate::events::start_of;
 use crate::problem::Problem;
 
+/// Reading is not counted against `max_queued_jobs`: a full queue is when people most want to look.
+static READS_AT_ONCE: Semaphore = Semaphore::const_new(8);
+
 async fn ask(visitor: &Visitor, _: &Caller, function: &str, args: Args) -> Result<Value, Problem> {
-    let _admission = visitor.daemon.admit(1).await?;
+    let _turn = READS_AT_ONCE.acquire().await;
     let job = RunnerJob { jid: None, function: function.into(), args, interrupt: watch::channel(Interrupt::None).1 };
     Ok(visitor.setup.master.run_runner(job, mpsc::unbounded_channel().0).await.map_err(Problem::unavailable)?.value)
 }

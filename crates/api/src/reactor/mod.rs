@@ -111,7 +111,8 @@ async fn react_once(daemon: &Daemon, event: &Arc<SaltEvent>) -> Result<()> {
 
 fn fail(daemon: &Daemon, event: &SaltEvent, cause: impl std::fmt::Display) {
     daemon.metrics.count(Counter::Reactions, "failed");
-    tracing::error!("a reaction to {} failed: {cause}", event.tag);
+    // Indented, so that an event's text cannot pass for a line of the log.
+    tracing::error!("a reaction to {} failed: {}", event.tag, cause.to_string().replace('\n', "\n  "));
 }
 
 /// A faulty file is logged, and starts none of its reactions. An error means that the store did not take a job.
