@@ -65,8 +65,7 @@ echo end {{ pillar.who }} >>/var/log/turns: cmd.run
     for (who, flag) in
         [("ssh", "--client=ssh"), ("local", "--client=local"), ("run", "--run-uri"), ("polled", "--fail-if-incomplete")]
     {
-        let mut command =
-            pepper(&[flag, "-t", "120", "h1", "state.apply", "turn", &format!("pillar={{who: {who}}}")]);
+        let mut command = pepper(&[flag, "-t", "120", "h1", "state.apply", "turn", &format!("pillar={{who: {who}}}")]);
         callers.push(command.stdout(Stdio::piped()).spawn()?);
     }
     let last = Background::start(&site, &["h1", "state.apply", "turn", "pillar={who: last}"])?;

@@ -5,17 +5,17 @@ mod api_guards;
 mod background;
 mod bundle;
 mod case;
+mod daemon;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
-mod daemon;
 mod essence;
 mod faults;
 mod fleet;
 mod orchestration;
 mod protocol;
 mod scenarios;
-mod shared_store;
 mod serving;
+mod shared_store;
 mod site;
 mod soak;
 
