@@ -14,6 +14,15 @@ const EXTENSION: &str = "_ExtStruct";
 /// Results wrap users' data in a few levels of their own.
 const WRAPPING_DEPTH: usize = 28;
 
+/// Always bytes: within an extension type, `rmp-serde` says that it is human-readable.
+struct Digits(i128);
+
+impl Serialize for Digits {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.to_string().as_bytes())
+    }
+}
+
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
@@ -23,8 +32,7 @@ impl Serialize for Value {
                 (Ok(small), _) => serializer.serialize_i64(small),
                 (_, Ok(large)) => serializer.serialize_u64(large),
                 _ if serializer.is_human_readable() => serializer.serialize_i128(*number),
-                _ => serializer
-                    .serialize_newtype_struct(EXTENSION, &(BIG_INTEGER, Self::Bytes(number.to_string().into()))),
+                _ => serializer.serialize_newtype_struct(EXTENSION, &(BIG_INTEGER, Digits(*number))),
             },
             Self::Float(number) => serializer.serialize_f64(*number),
             Self::Str(text) => serializer.serialize_str(text),

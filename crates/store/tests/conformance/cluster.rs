@@ -18,7 +18,7 @@ use crate::site::{LEASE, SERVER, Site, eventually, race};
 fn invalid_utf8_and_keys_of_any_type_are_stored_whole() {
     let site = Site::shared();
     let (store, mut value) = (site.store(), map! { "bytes" => Value::Bytes((0..=255).collect()) });
-    value.insert(7, u64::MAX);
+    value.insert(7, Value::Int(i128::MAX));
     let entry = returned("web", value);
     begin(&store, "a").append(&entry).unwrap();
     drop(store);
