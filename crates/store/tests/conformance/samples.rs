@@ -32,6 +32,7 @@ pub fn start(job: &str, hosts: &[&str]) -> JobStart {
         eauth: None,
         metadata: None,
         causes: Vec::new(),
+        recipe: None,
     }
 }
 
