@@ -20,6 +20,14 @@ receive() {
   fi
 }
 
+# OpenSSL uses the processor's SHA instructions, which many a sha256sum does not.
+is_intact() {
+  case $(openssl dgst -sha256 -r <"$1" 2>/dev/null) in
+    "$digest "*) return ;;
+  esac
+  [ "$(sha256sum <"$1")" = "$digest  -" ]
+}
+
 install() (
   umask 077
   aside=new-$marker
@@ -34,7 +42,8 @@ install() (
     *) refuse "others can write to $own" ;;
   esac
   # What killed deployments left.
-  find . -maxdepth 1 -name 'new-*' -mmin +60 -exec rm -rf {} + 2>/dev/null
+  set -- new-*
+  [ $# = 1 ] || find . -maxdepth 1 -name 'new-*' -mmin +60 -exec rm -rf {} + 2>/dev/null
 
   echo '#!/bin/sh' 2>/dev/null >"$aside/probe" || refuse "it is full"
   chmod 700 "$aside/probe"
@@ -46,17 +55,21 @@ install() (
   say send "$(uname -sm)"
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
   receive | { cat 2>/dev/null >"$aside/thin.tar.gz" || ! cat >/dev/null; } || refuse "it is full"
-  [ "$(sha256sum <"$aside/thin.tar.gz")" = "$digest  -" ] || refuse "the archive arrived damaged"
+  is_intact "$aside/thin.tar.gz" || refuse "the archive arrived damaged"
   fault=$(cd "$aside" && { gzip -dc thin.tar.gz | tar -xf -; } 2>&1) || refuse "cannot unpack (${fault##*: })"
 
   # A rename leaves a running copy undisturbed, and lets deployments race.
   if [ -L "$version" ] || [ -f "$version" ] || [ -d "$version/brine-runner" ]; then
     rm -rf "$version"
   fi
-  { mkdir -p "$version" && chmod 700 "$version" && mv -f "$aside/brine-runner" "$version/"; } || refuse "cannot rename"
+  mkdir -m 700 "$version" 2>/dev/null || chmod 700 "$version" || refuse "cannot rename"
+  mv -f "$aside/brine-runner" "$version/" || refuse "cannot rename"
+  trap 'rm -rf "$aside"' EXIT
 )
 
-for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip tar $([ "$encoding" = raw ] || echo base64); do
+decoder=base64
+[ "$encoding" = raw ] && decoder=
+for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip tar $decoder; do
   command -v "$tool" >/dev/null || { say lacks "$tool"; exit 127; }
 done
 

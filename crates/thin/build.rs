@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use libdeflater::{CompressionLvl, Compressor};
 use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -15,28 +14,49 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const RUNNER: &str = "brine-runner";
 /// Fixed, so that one runner always gives one archive; and not zero, which tar warns of.
 const MODIFIED: u64 = 1_000_000_000;
+/// Gives a debug build the runner of a release build.
+const OPTIMISE_VARIABLE: &str = "BRINE_OPTIMISE_THIN";
+
+/// How the runner is compiled: a profile of the workspace, and what a profile cannot say.
+struct Recipe {
+    profile: &'static str,
+    flags: &'static [&'static str],
+    /// For the runner's own crate alone.
+    link_flags: &'static [&'static str],
+}
+
+const STATIC: &str = "-Ctarget-feature=+crt-static";
+const QUICK: Recipe = Recipe { profile: "runner-dev", flags: &[STATIC], link_flags: &[] };
+const OPTIMISED: Recipe = Recipe {
+    profile: "runner",
+    // At a fixed address there are no relocations to send, or to apply at each start.
+    flags: &[STATIC, "-Crelocation-model=static", "-Cforce-unwind-tables=no", "--cfg=without_manual"],
+    // lld does not discard `.eh_frame` by file.
+    link_flags: &["-Clink-arg=-fuse-ld=bfd", "-Clink-arg=-Wl,--no-eh-frame-hdr,-T,crates/thin/runner.ld"],
+};
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
-    let release = env::var("PROFILE")? == "release";
+    println!("cargo::rerun-if-env-changed={OPTIMISE_VARIABLE}");
+    let is_optimised = env::var("PROFILE")? == "release" || env::var_os(OPTIMISE_VARIABLE).is_some();
 
-    let runner = build(&workspace, &out, if release { "runner" } else { "runner-dev" })?;
+    let runner = build(&workspace, &out, if is_optimised { &OPTIMISED } else { &QUICK })?;
     for input in inputs(&workspace, &runner)? {
         println!("cargo::rerun-if-changed={}", input.display());
     }
 
     let program = fs::read(&runner)?;
-    let archive =
-        pack([(RUNNER.into(), program.clone())], if release { Compression::best() } else { Compression::fast() })?;
-    let digest: String = Sha256::digest(&archive).iter().map(|byte| format!("{byte:02x}")).collect();
+    let level = if is_optimised { CompressionLvl::best() } else { CompressionLvl::fastest() };
+    let archive = pack([(RUNNER.into(), program.clone())], level)?;
+    let digest = hex::encode(Sha256::digest(&archive));
     fs::write(out.join("thin.tar.gz"), archive)?;
     println!("cargo::rustc-env=THIN_SHA256={digest}");
     println!("cargo::rustc-env=RUNNER_SIZE={}", program.len());
 
     let agent = workspace.join("shim/agent");
     println!("cargo::rerun-if-changed={}", agent.display());
-    fs::write(out.join("agent.tar.gz"), pack(python_files(&agent)?, Compression::best())?)?;
+    fs::write(out.join("agent.tar.gz"), pack(python_files(&agent)?, CompressionLvl::best())?)?;
     Ok(())
 }
 
@@ -51,17 +71,19 @@ fn python_files(folder: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     Ok(files)
 }
 
-fn build(workspace: &Path, out: &Path, profile: &str) -> Result<PathBuf> {
+fn build(workspace: &Path, out: &Path, Recipe { profile, flags, link_flags }: &Recipe) -> Result<PathBuf> {
     let target = env::var("TARGET")?;
     // The outer build has its target folder locked. This one is outside OUT_DIR, so that check, clippy and build share it.
     let folder = out.ancestors().find(|folder| folder.ends_with("build")).unwrap_or(out).join(RUNNER);
     let status = Command::new(env::var("CARGO")?)
         .current_dir(workspace)
-        .args(["build", "--package", RUNNER, "--bin", RUNNER, "--profile", profile, "--target", &target])
+        .args(["rustc", "--package", RUNNER, "--bin", RUNNER, "--profile", profile, "--target", &target])
         .arg("--target-dir")
         .arg(&folder)
+        .arg("--")
+        .args(*link_flags)
         // Cargo sets this variable for build scripts, and it overrides RUSTFLAGS.
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("CARGO_BUILD_BUILD_DIR", &folder)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
@@ -85,16 +107,20 @@ fn inputs(workspace: &Path, runner: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(inputs)
 }
 
-fn pack(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>, level: Compression) -> Result<Vec<u8>> {
+fn pack(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>, level: CompressionLvl) -> Result<Vec<u8>> {
     let mut header = tar::Header::new_ustar();
     header.set_mode(0o700);
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(MODIFIED);
-    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), level));
+    let mut archive = tar::Builder::new(Vec::new());
     for (name, content) in files {
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, name, &content[..])?;
     }
-    Ok(archive.into_inner()?.finish()?)
+    let (archive, mut compressor) = (archive.into_inner()?, Compressor::new(level));
+    let mut packed = vec![0; compressor.gzip_compress_bound(archive.len())];
+    let length = compressor.gzip_compress(&archive, &mut packed)?;
+    packed.truncate(length);
+    Ok(packed)
 }

@@ -18,6 +18,9 @@ use crate::{Action, Library, Plan, Report, Requisite, StateResult, Step};
 /// How many `parallel` steps run at once where the plan sets no limit.
 const MAX_PARALLEL: usize = 256;
 
+/// For a thread that runs states or functions, whose templates and data may nest as deeply as their limits allow.
+pub const STACK_SIZE: usize = 4 * brine_functions::render::STACK_SIZE;
+
 const REDACTED: &str = "**********";
 
 /// Whoever runs a plan. Parallel steps call it from their own threads.
@@ -104,7 +107,7 @@ impl Run<'_> {
                         self.perform(action, step, number);
                         leave.send(()).ok();
                     };
-                    match thread::Builder::new().spawn_scoped(scope, work) {
+                    match thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work) {
                         Ok(_) => running += 1,
                         Err(_) => self.perform(action, step, number),
                     }

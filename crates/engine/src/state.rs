@@ -119,7 +119,7 @@ macro_rules! states {
     ($($(#[doc = $doc:literal])* $name:literal => $check:expr $(, react: $react:expr)?;)*) => {
         &[$($crate::State {
             name: $name,
-            doc: concat!($($doc),*),
+            doc: ::brine_functions::for_manual(concat!($($doc),*)),
             params: $crate::State::params_of($check),
             check: |turn, args| $check(turn, ::brine_functions::Arguments::bind(args)?),
             react: $crate::states!(@react $($react)?),

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -5,22 +7,29 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a function or a state could not do its work, in words for the user. It crosses the wire as text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{0}")]
-pub struct Error(String);
+#[expect(clippy::box_collection, reason = "an error of one word makes every `?` shorter, and so the thin")]
+pub struct Error(Box<String>);
 
 impl Error {
+    #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self(Box::new(message.into()))
+    }
+
+    #[cold]
+    pub fn formatted(message: fmt::Arguments<'_>) -> Self {
+        Self::new(fmt::format(message))
     }
 
     /// Says what was being done: `Error::during("cannot read /etc/a", cause)`.
-    pub fn during(action: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
-        Self(format!("{action}: {cause}"))
+    pub fn during(action: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::formatted(format_args!("{action}: {cause}"))
     }
 }
 
 impl From<brine_jinja::Error> for Error {
     fn from(error: brine_jinja::Error) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string())
     }
 }
 
@@ -34,6 +43,6 @@ impl From<Error> for brine_jinja::Error {
 #[macro_export]
 macro_rules! fail {
     ($($message:tt)*) => {
-        return Err($crate::Error::new(format!($($message)*)))
+        return Err($crate::Error::formatted(format_args!($($message)*)))
     };
 }

@@ -17,7 +17,7 @@ pub use context::{Bundle, Context, Machine, Runtime};
 pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind, Faults, Place, Source};
 pub use files::{Files, TreePath};
-pub use function::{Access, Function, Registry, Return};
+pub use function::{Access, Function, Registry, Return, for_manual};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};

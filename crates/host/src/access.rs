@@ -27,7 +27,7 @@ impl<A> Default for Principal<A> {
     }
 }
 
-impl<A: Account> FromArgument for Principal<A> {
+impl<A: Account + 'static> FromArgument for Principal<A> {
     const REQUIRED: bool = false;
 
     fn from_argument(given: Value) -> Result<Self> {

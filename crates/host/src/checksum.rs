@@ -79,7 +79,7 @@ pub struct Checksum {
 
 impl Checksum {
     pub fn new(algorithm: Algorithm, digest: &[u8]) -> Self {
-        Self { algorithm, digits: digest.iter().map(|byte| format!("{byte:02x}")).collect() }
+        Self { algorithm, digits: hex::encode(digest) }
     }
 
     /// Reads `sha256=digits`, `sha256:digits` or the digits alone.

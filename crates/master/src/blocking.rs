@@ -1,10 +1,8 @@
 use std::thread;
 
+use brine_engine::STACK_SIZE;
 use brine_functions::{Error, Result};
 use tokio::sync::oneshot;
-
-/// Templates and data may nest as deeply as their limits allow.
-pub const STACK_SIZE: usize = 32 << 20;
 
 /// Starts `work` at once on a thread of its own, where it can render, wait, and even panic without harm to others.
 pub fn on_own_thread<T, F>(work: F) -> impl Future<Output = Result<T>> + use<T, F>

@@ -64,7 +64,7 @@ impl Cleaner {
         else {
             return Ok(superseded);
         };
-        let cache: String = Sha256::digest(&hash).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+        let cache = hex::encode(&Sha256::digest(&hash)[..16]);
         superseded.retain(|folder| !folder.ends_with(&cache));
         let is_copy = |other: &PathBuf| {
             let suffix = other.as_os_str().as_encoded_bytes().strip_prefix(bundle.as_os_str().as_encoded_bytes());

@@ -21,13 +21,13 @@ use crate::lock::{Held, LockFile};
 use crate::record::{self, Record};
 use crate::resume::Door;
 use crate::store::Store;
-use crate::work::{Reporter, call};
+use crate::work::Reporter;
 use crate::{Streams, boot};
 
 const SILENCE_CHECK: Duration = Duration::from_secs(1);
 
-struct Job<'a> {
-    label: &'a JobLabel,
+struct Job {
+    label: JobLabel,
     link: Arc<Link>,
     incoming: Receiver<Incoming>,
     lock: Option<Held>,
@@ -41,7 +41,7 @@ pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey
     let (link, incoming) = Link::new(opening.patience);
     link.attach(streams, 0);
     let mut job = Job {
-        label: &opening.job,
+        label: opening.job.clone(),
         link: link.clone(),
         incoming,
         lock: None,
@@ -58,14 +58,12 @@ pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey
     outcome
 }
 
-impl Job<'_> {
+impl Job {
     /// Grains are read under the lock: the job before this one may change them.
     fn greet(&mut self, lock: bool, grains: bool, parent: Option<&JobKey>) -> Result<()> {
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
         brine_host::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
-        if grains {
-            self.grains = brine_host::grains::collect();
-        }
+        self.grains = if grains { brine_host::grains::collect() } else { Map::new() };
         let warning = grains.then(brine_host::grains::warning).flatten();
         self.link.send(&ToMaster::Ready(Greeting { grains: self.grains.clone(), boot: boot::identity(), warning }))
     }
@@ -74,7 +72,7 @@ impl Job<'_> {
     fn take_lock(&mut self, parent: Option<&JobKey>) -> Result<JobKey> {
         let failed = |cause| Error::during("cannot take the host lock", cause);
         let file = LockFile::open(&Store::open()?).map_err(failed)?;
-        let held = match file.try_take(self.label).map_err(failed)? {
+        let held = match file.try_take(&self.label).map_err(failed)? {
             Ok(held) => held,
             Err(file) => {
                 let holder = file.holder();
@@ -105,23 +103,27 @@ impl Job<'_> {
 
     fn prepare_and_execute(&mut self) -> Result<()> {
         let mut context = None;
-        // Until there is work, nothing is lost by leaving with the master.
+        // Until there is work to record, nothing is lost by leaving with the master.
         while let Incoming::Message(message) = self.next() {
             match (*message, &context) {
                 (ToRunner::Setting(setting), _) => context = Some(self.context(setting)),
                 (ToRunner::Call { function, args }, Some(context)) => {
-                    let returned = ToMaster::Returned(call(|| context.call(&function, args)));
+                    let returned = ToMaster::Returned(context.call(&function, args));
                     self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
                 }
                 (ToRunner::Execute { work, parcel, recorded }, Some(context)) => {
                     let files = self.files(context.files.environments(), parcel);
                     let machine = self.machine(matches!(work, Work::CleanUp { .. }));
                     let context = Context { files, machine, ..context.clone() };
-                    return if recorded {
-                        self.execute_recorded(work, &context)
-                    } else {
-                        self.execute(work, &context, None)
-                    };
+                    if recorded {
+                        return self.execute_recorded(work, &context);
+                    }
+                    self.execute(work, &context, None);
+                }
+                (ToRunner::Next { job, grains }, _) if self.lock.is_none() => {
+                    (self.label, context) = (job, None);
+                    self.link.forget_progress();
+                    self.greet(false, grains, None)?;
                 }
                 _ => fail!("the master sent a message out of turn"),
             }
@@ -153,24 +155,23 @@ impl Job<'_> {
         }
     }
 
-    fn execute(&mut self, work: Work, context: &Context, record: Option<&Record>) -> Result<()> {
+    fn execute(&mut self, work: Work, context: &Context, record: Option<&Record>) {
         let reporter = Reporter { link: &self.link, record, extra_grains: &self.extra_grains };
         let outcome = reporter.perform(work, context);
         // Recorded before the lock goes, and sent after: a master that has the result finds the host free.
         let lock = self.lock.take();
         reporter.report_then(Progress::Done(outcome), || drop(lock));
-        Ok(())
     }
 
     fn execute_recorded(&mut self, work: Work, context: &Context) -> Result<()> {
         let store = Store::open()?;
         let record =
-            Record::create(&store, self.label).map_err(|cause| Error::during("cannot record the job", cause))?;
+            Record::create(&store, &self.label).map_err(|cause| Error::during("cannot record the job", cause))?;
         let Some(record) = record else { return self.link.send(&ToMaster::Duplicate) };
         let _door = Door::open(&store, &self.label.key, self.link.clone())
             .map_err(|cause| Error::during("cannot open the job's socket", cause))?;
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
-        self.execute(work, context, Some(&record))?;
+        self.execute(work, context, Some(&record));
         if matches!(self.next(), Incoming::Message(message) if matches!(*message, ToRunner::Collected)) {
             record.forget_progress().map_err(|cause| Error::during("cannot clear the job's record", cause))?;
         }

@@ -19,14 +19,16 @@ mod work;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
+use std::panic::PanicHookInfo;
 use std::process::ExitCode;
 use std::thread;
 
+use brine_engine::STACK_SIZE;
 use brine_functions::{Error, Result, fail};
 use brine_wire::{Opening, Purpose};
 
-/// Templates and data may nest as deeply as their limits allow.
-const STACK_SIZE: usize = 32 << 20;
+/// `EX_SOFTWARE`.
+const CRASHED: i32 = 70;
 
 /// Both directions of one connection to a master.
 struct Streams {
@@ -35,6 +37,7 @@ struct Streams {
 }
 
 fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(crash));
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(run) {
         Ok(worker) => worker.join().unwrap_or_else(|_| Err(Error::new("stopped by an internal error"))),
         Err(cause) => Err(Error::during("cannot start a thread", cause)),
@@ -47,6 +50,14 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// The tables for unwinding would be a quarter of the thin, so a panic ends the runner. The master then reads from
+/// the job's record what was done. Neither the panic's message nor a core dump may give away a secret.
+fn crash(panic: &PanicHookInfo<'_>) {
+    let place = panic.location().map(ToString::to_string).unwrap_or_default();
+    let _ = writeln!(io::stderr(), "brine-runner: panicked at {place}, which is a bug in brine");
+    std::process::exit(CRASHED);
 }
 
 fn run() -> Result<()> {

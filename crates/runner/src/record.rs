@@ -4,13 +4,15 @@
 //! master has the result, the frames are cut off, since they may hold secrets; the first line stays for a while.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use brine_wire::{JobKey, JobLabel, ToMaster, frame};
+use brine_wire::frame::{self, Message};
+use brine_wire::{JobKey, JobLabel, ToMaster};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::store::Store;
@@ -32,6 +34,36 @@ pub struct Record {
     heading_length: u64,
     /// Whether every write so far has succeeded. A record may end early, but must have no gap.
     intact: AtomicBool,
+}
+
+/// One step of progress, as it was first sent.
+pub struct Recorded {
+    pub frame: Vec<u8>,
+    pub is_last: bool,
+}
+
+/// As much of a [`ToMaster`] as a replay has to know.
+#[derive(Deserialize)]
+enum Outline {
+    Progress(StepOutline),
+}
+
+#[derive(Deserialize)]
+enum StepOutline {
+    Started(IgnoredAny),
+    Finished(IgnoredAny),
+    Done(IgnoredAny),
+}
+
+impl Message for Outline {
+    const LIMIT: usize = ToMaster::LIMIT;
+}
+
+impl Recorded {
+    fn read(record: &mut impl Read) -> Option<Self> {
+        let (Outline::Progress(step), frame) = frame::read_with_bytes(record).ok()?;
+        Some(Self { frame, is_last: matches!(step, StepOutline::Done(_)) })
+    }
 }
 
 fn path(store: &Store, key: &JobKey) -> PathBuf {
@@ -91,10 +123,10 @@ impl Record {
     }
 
     /// The progress that was recorded whole.
-    pub fn progress(&self) -> io::Result<impl Iterator<Item = ToMaster>> {
+    pub fn progress(&self) -> io::Result<impl Iterator<Item = Recorded>> {
         let mut reader = BufReader::new(&self.file);
         io::Seek::seek(&mut reader, io::SeekFrom::Start(self.heading_length))?;
-        Ok(std::iter::from_fn(move || frame::read(&mut reader).ok()))
+        Ok(std::iter::from_fn(move || Recorded::read(&mut reader)))
     }
 
     pub fn forget_progress(&self) -> io::Result<()> {

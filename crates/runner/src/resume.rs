@@ -10,10 +10,10 @@ use std::thread;
 use std::time::Duration;
 
 use brine_functions::{Error, Result};
-use brine_wire::{JobKey, Progress, ToMaster, ToRunner, frame};
+use brine_wire::{JobKey, ToMaster, ToRunner, frame};
 
 use crate::link::Link;
-use crate::record::Record;
+use crate::record::{Record, Recorded};
 use crate::store::Store;
 use crate::{Streams, boot};
 
@@ -99,10 +99,11 @@ fn relay(mut socket: UnixStream, seen: usize, Streams { mut input, mut output }:
 
 fn replay(record: &Record, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
     let mut ended = false;
-    for message in record.progress()?.skip(seen) {
-        ended = matches!(message, ToMaster::Progress(Progress::Done(_)));
-        send(&mut streams, &message)?;
+    for Recorded { frame, is_last } in record.progress()?.skip(seen) {
+        ended = is_last;
+        streams.output.write_all(&frame)?;
     }
+    streams.output.flush()?;
     if !ended {
         send(&mut streams, &ToMaster::Died { boot: boot::identity() })?;
     }

@@ -1,6 +1,5 @@
 //! Does a job's work, and reports each step of it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use brine_engine::{Observer, StateResult, Step};
@@ -11,11 +10,6 @@ use brine_wire::{Progress, ToMaster, Work};
 use crate::link::{Link, encode};
 use crate::record::Record;
 use crate::{neighbours, thin};
-
-/// Keeps a fault of ours inside the call that met it, so that the master still hears how the job ended.
-pub fn call(body: impl FnOnce() -> Result<Return>) -> Result<Return> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error::new("brine's runner met an internal error")))
-}
 
 /// A command that is the job itself may be streamed, unlike those of guards and templates.
 fn live(context: &Context, name: &str, args: Args) -> Args {
@@ -32,7 +26,7 @@ pub struct Reporter<'a> {
 
 impl Reporter<'_> {
     pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
-        call(|| match work {
+        match work {
             Work::Call { function, args } => context.call(&function, live(context, &function, args)),
             Work::CleanUp { function, args } => {
                 thin::unmark();
@@ -47,7 +41,7 @@ impl Reporter<'_> {
             }
             Work::ListJobs => neighbours::list(),
             Work::KillJob { jid } => neighbours::kill(&jid),
-        })
+        }
     }
 
     /// Records `progress`, calls `recorded`, and sends it.

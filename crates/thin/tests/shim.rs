@@ -169,6 +169,7 @@ async fn an_unusable_folder_gives_way_to_the_next() {
 async fn an_archive_that_fails_its_hash_is_never_unpacked() {
     let host = Host::new();
     host.stand_in("sha256sum", "echo 00");
+    host.stand_in("openssl", "echo 00");
     assert_says(
         &host.failure().await,
         &["deploy: no folder", "thin: the archive arrived damaged", "/tmp: the archive"],

@@ -13,6 +13,18 @@ impl Map {
         Self::default()
     }
 
+    pub fn with_capacity(entries: usize) -> Self {
+        Self(Box::new(IndexMap::with_capacity(entries)))
+    }
+
+    /// [`Map::insert`], for a chain.
+    #[must_use]
+    #[inline(never)]
+    pub fn with(mut self, key: impl Into<Value>, value: impl Into<Value>) -> Self {
+        self.insert(key, value);
+        self
+    }
+
     /// Sets an entry. A key that is already there keeps its position.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
         self.0.insert(key.into(), value.into())
@@ -28,9 +40,7 @@ impl Map {
 #[macro_export]
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {
-        <$crate::Map as ::std::iter::FromIterator<($crate::Value, $crate::Value)>>::from_iter([
-            $(($crate::Value::from($key), $crate::Value::from($value))),*
-        ])
+        $crate::Map::with_capacity(<[&str]>::len(&[$(stringify!($key)),*]))$(.with($key, $value))*
     };
 }
 

@@ -16,7 +16,7 @@ const COMPRESS_FROM: usize = 16 * 1024;
 const MAX_NESTING: usize = brine_value::MAX_DEPTH + 28;
 
 /// What can travel in a frame.
-pub trait Message: Serialize + DeserializeOwned {
+pub trait Message: DeserializeOwned {
     /// The most bytes that its body may take, uncompressed.
     const LIMIT: usize;
 
@@ -44,7 +44,7 @@ fn within_limit<M: Message>(length: usize) -> Result<usize, Error> {
 }
 
 /// The whole frame, header and body.
-pub fn encode<M: Message>(message: &M) -> Result<Vec<u8>, Error> {
+pub fn encode<M: Message + Serialize>(message: &M) -> Result<Vec<u8>, Error> {
     let mut frame = vec![0; Header::SIZE];
     rmp_serde::encode::write_named(&mut frame, message).map_err(malformed)?;
     let mut header = within_limit::<M>(frame.len() - Header::SIZE)? as u32;
@@ -95,12 +95,18 @@ fn from_body<M: Message>(body: &[u8]) -> Result<M, Error> {
 
 /// Reads one message. The end of the stream is an [`Error::Io`].
 pub fn read<M: Message>(stream: &mut impl Read) -> Result<M, Error> {
-    let mut bytes = [0; Header::SIZE];
-    stream.read_exact(&mut bytes)?;
-    let header = Header::new(bytes);
-    let mut body = vec![0; header.body_length::<M>()?];
-    stream.read_exact(&mut body)?;
-    header.decode(&body)
+    read_with_bytes(stream).map(|(message, _)| message)
+}
+
+/// [`read`], and the whole frame as it came.
+pub fn read_with_bytes<M: Message>(stream: &mut impl Read) -> Result<(M, Vec<u8>), Error> {
+    let mut start = [0; Header::SIZE];
+    stream.read_exact(&mut start)?;
+    let header = Header::new(start);
+    let mut frame = vec![0; Header::SIZE + header.body_length::<M>()?];
+    frame[..Header::SIZE].copy_from_slice(&start);
+    stream.read_exact(&mut frame[Header::SIZE..])?;
+    Ok((header.decode(&frame[Header::SIZE..])?, frame))
 }
 
 #[cfg(test)]

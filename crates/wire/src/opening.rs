@@ -21,8 +21,7 @@ impl JobKey {
     /// Two roster ids for one machine get two keys, since each has its own share of the job.
     pub fn new(jid: &str, host_id: &str) -> Result<Self, String> {
         let digest = brine_functions::files::FileInfo::of(host_id.as_bytes(), 0).sha256;
-        let host: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
-        format!("{jid}.{host}").try_into()
+        format!("{jid}.{}", hex::encode(&digest[..6])).try_into()
     }
 
     pub fn jid(&self) -> &str {

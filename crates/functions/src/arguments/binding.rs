@@ -1,3 +1,5 @@
+use std::any::Any;
+
 use brine_value::suggest::did_you_mean;
 use brine_value::{Map, Value};
 
@@ -64,57 +66,72 @@ fn position(params: &[Param], key: &Value) -> Option<usize> {
     params.iter().position(|param| param.is_single() && key.as_str() == Some(param.name()))
 }
 
-/// The value given for each parameter, handed out in order.
-pub struct Bound {
-    values: std::iter::Zip<std::slice::Iter<'static, Param>, std::vec::IntoIter<Option<Value>>>,
+/// Converts what was given for one parameter. `None` asks for its default.
+pub type Converter = fn(Option<Value>) -> Result<Option<Box<dyn Any>>>;
+
+pub fn without_default<T: FromArgument>(given: Option<Value>) -> Result<Option<Box<dyn Any>>> {
+    Ok(Some(Box::new(T::from_argument(given.unwrap_or_default())?)))
 }
 
+/// Null asks for the default too, unless the type has a use for it.
+pub fn with_default<T: FromArgument>(given: Option<Value>) -> Result<Option<Box<dyn Any>>> {
+    match given {
+        None => Ok(None),
+        Some(Value::Null) => without_default::<T>(None).or(Ok(None)),
+        given => without_default::<T>(given),
+    }
+}
+
+/// The converted value for each parameter, handed out in order.
+///
+/// All that can fail happens first, in one loop. An early return for each field of each struct would be a tenth of
+/// the runner's code.
+pub struct Bound(std::vec::IntoIter<Option<Box<dyn Any>>>);
+
 impl Bound {
-    pub fn new(params: &'static [Param], args: Args) -> Result<Self> {
+    pub fn new(params: &[Param], converters: &[Converter], args: Args) -> Result<Self> {
         if let Some(fault) = review(params, &args).into_iter().find(|remark| remark.is_fatal) {
             return Err(Error::new(fault.message));
         }
-        let mut positional = args.positional.into_iter();
-        let mut values: Vec<_> = positional.by_ref().take(positional_count(params)).map(Some).collect();
-        values.resize(params.len(), None);
-        let mut keywords = Map::new();
-        for (key, value) in args.named {
-            match position(params, &key) {
-                Some(index) => values[index] = Some(value),
-                None => drop(keywords.insert(key, value)),
-            }
+        let mut converted = Vec::with_capacity(params.len());
+        for ((param, convert), given) in params.iter().zip(converters).zip(distribute(params, args)) {
+            let invalid = |cause| Error::during(format_args!("the argument '{}' is not valid", param.name()), cause);
+            converted.push(convert(given).map_err(invalid)?);
         }
-        for (param, value) in params.iter().zip(&mut values) {
-            match param.role {
-                Role::Rest => *value = Some(positional.by_ref().collect()),
-                Role::Keywords => *value = Some(std::mem::take(&mut keywords).into()),
-                _ => {}
-            }
-        }
-        Ok(Self { values: params.iter().zip(values) })
+        Ok(Self(converted.into_iter()))
     }
 
-    pub fn take<T: FromArgument>(&mut self) -> Result<T> {
-        let (name, value) = self.next();
-        convert(name, value.unwrap_or_default())
+    #[inline(never)]
+    pub fn take<T: FromArgument>(&mut self) -> T {
+        self.take_or(|| unreachable!("a field and its converter have one type"))
     }
 
-    /// Null asks for the default too, unless the type has a use for it.
-    pub fn take_or<T: FromArgument>(&mut self, default: impl FnOnce() -> T) -> Result<T> {
-        match self.next() {
-            (_, None) => Ok(default()),
-            (_, Some(Value::Null)) => Ok(T::from_argument(Value::Null).unwrap_or_else(|_| default())),
-            (name, Some(value)) => convert(name, value),
-        }
-    }
-
-    fn next(&mut self) -> (&'static str, Option<Value>) {
-        self.values.next().map_or(("", None), |(param, value)| (param.name(), value))
+    #[inline(never)]
+    pub fn take_or<T: FromArgument>(&mut self, default: fn() -> T) -> T {
+        self.0.next().flatten().and_then(|value| value.downcast().ok()).map_or_else(default, |value| *value)
     }
 }
 
-fn convert<T: FromArgument>(name: &str, value: Value) -> Result<T> {
-    T::from_argument(value).map_err(|cause| Error::during(format_args!("the argument '{name}' is not valid"), cause))
+/// What was given for each parameter.
+fn distribute(params: &[Param], args: Args) -> Vec<Option<Value>> {
+    let mut positional = args.positional.into_iter();
+    let mut values: Vec<_> = positional.by_ref().take(positional_count(params)).map(Some).collect();
+    values.resize(params.len(), None);
+    let mut keywords = Map::new();
+    for (key, value) in args.named {
+        match position(params, &key) {
+            Some(index) => values[index] = Some(value),
+            None => drop(keywords.insert(key, value)),
+        }
+    }
+    for (param, value) in params.iter().zip(&mut values) {
+        match param.role {
+            Role::Rest => *value = Some(positional.by_ref().collect()),
+            Role::Keywords => *value = Some(std::mem::take(&mut keywords).into()),
+            _ => {}
+        }
+    }
+    values
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod types;
 use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-pub use binding::{Bound, Remark, review};
+pub use binding::{Bound, Converter, Remark, review, with_default, without_default};
 pub use types::{FromArgument, Ignored, IgnoredKeywords, Keywords, OneOrMany, Only, Rest, Unsupported};
 
 use crate::Result;
@@ -67,7 +67,8 @@ pub struct Param {
 impl Param {
     /// The name that users write. A field that is never read starts with `_`, and a Rust keyword with `r#`.
     pub fn name(&self) -> &'static str {
-        self.field.trim_start_matches("r#").trim_start_matches('_')
+        let name = self.field.strip_prefix("r#").unwrap_or(self.field);
+        name.strip_prefix('_').unwrap_or(name)
     }
 
     /// Whether it takes one value, as opposed to collecting what is left over.
@@ -87,7 +88,7 @@ impl Arguments for () {
     const PARAMS: &'static [Param] = &[];
 
     fn bind(args: Args) -> Result<Self> {
-        Bound::new(Self::PARAMS, args).map(drop)
+        Bound::new(Self::PARAMS, &[], args).map(drop)
     }
 }
 
@@ -128,18 +129,23 @@ macro_rules! arguments {
         impl $crate::Arguments for $name {
             const PARAMS: &'static [$crate::Param] = &[$($crate::Param {
                 field: stringify!($field),
-                doc: concat!($($doc),*),
+                doc: $crate::for_manual(concat!($($doc),*)),
                 role: <$type as $crate::arguments::FromArgument>::ROLE,
                 required: <$type as $crate::arguments::FromArgument>::REQUIRED && stringify!($($default)?).is_empty(),
-                default: stringify!($($default)?),
+                default: $crate::for_manual(stringify!($($default)?)),
             }),*];
 
+            #[inline(never)]
             fn bind(args: $crate::Args) -> $crate::Result<Self> {
-                let mut bound = $crate::arguments::Bound::new(Self::PARAMS, args)?;
-                Ok(Self { $($field: $crate::arguments!(@take bound $($default)?)?,)* })
+                const CONVERTERS: &[$crate::arguments::Converter] =
+                    &[$($crate::arguments!(@converter $type $(, $default)?)),*];
+                let mut bound = $crate::arguments::Bound::new(Self::PARAMS, CONVERTERS, args)?;
+                Ok(Self { $($field: $crate::arguments!(@take bound $($default)?),)* })
             }
         }
     )*};
+    (@converter $type:ty) => { $crate::arguments::without_default::<$type> };
+    (@converter $type:ty, $default:expr) => { $crate::arguments::with_default::<$type> };
     (@take $bound:ident) => { $bound.take() };
     (@take $bound:ident $default:expr) => { $bound.take_or(|| $default) };
 }

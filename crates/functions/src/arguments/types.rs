@@ -6,7 +6,7 @@ use super::Role;
 use crate::{Error, Result, fail};
 
 /// A type that an argument's value converts to. An argument that is not given converts from null.
-pub trait FromArgument: Sized {
+pub trait FromArgument: Sized + 'static {
     const ROLE: Role = Role::Honoured;
     /// Whether it has to be given, where the declaration has no default.
     const REQUIRED: bool = true;
