@@ -26,7 +26,7 @@ impl Algorithms {
         Preferred {
             kex: [&*select(&methods, self.kex.as_deref()), &flags].concat().into(),
             key: select(&all.key, self.host_key.as_deref()),
-            cipher: select(&[&*all.cipher, &[cipher::AES_128_GCM]].concat(), self.cipher.as_deref()),
+            cipher: select(&fastest_first(&all.cipher), self.cipher.as_deref()),
             mac: select(&all.mac, self.mac.as_deref()),
             ..Preferred::DEFAULT
         }
@@ -37,6 +37,23 @@ impl Algorithms {
         let Preferred { kex, key, cipher, mac, .. } = self.preferred();
         let has_method = kex.first().is_some_and(|name| !name.as_ref().starts_with("ext-info"));
         has_method && !key.is_empty() && !cipher.is_empty() && !mac.is_empty()
+    }
+}
+
+/// With a processor's help, AES-GCM costs sshd and us a fraction of what ChaCha20 does.
+fn fastest_first(ciphers: &[cipher::Name]) -> Vec<cipher::Name> {
+    let mut ciphers = [ciphers, &[cipher::AES_128_GCM]].concat();
+    if has_aes_instructions() {
+        ciphers.sort_by_key(|name| ![cipher::AES_256_GCM, cipher::AES_128_GCM].contains(name));
+    }
+    ciphers
+}
+
+fn has_aes_instructions() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => std::arch::is_x86_feature_detected!("aes"),
+        target_arch = "aarch64" => std::arch::is_aarch64_feature_detected!("aes"),
+        _ => false,
     }
 }
 
