@@ -161,6 +161,10 @@ impl Link {
         line.post(Outgoing { frame, urgent });
     }
 
+    pub fn forget_progress(&self) {
+        locked(&self.line).history.clear();
+    }
+
     /// Asks, and gives `take` the answers until it has enough. If the connection changes, it asks again.
     pub fn ask<T>(
         &self,

@@ -38,6 +38,12 @@ pub enum ToRunner {
     Collected,
     /// From now on, send what users' commands print as it comes.
     Stream,
+    /// Another job, for a runner whose last one only read. It takes no lock either, and begins with a greeting.
+    /// An agent is never sent this.
+    Next {
+        job: JobLabel,
+        grains: bool,
+    },
 }
 
 impl Message for ToRunner {

@@ -16,6 +16,7 @@ use super::conversation::{Conversation, Frame};
 use super::machine::{HostCall, Remote};
 use super::prepare::{Preparation, prepare};
 use super::results::{Outcome, Unseen};
+use super::standby::{self, Runner};
 use super::visit::{INTERRUPTED, Stage, Visit, gave_up_waiting, until};
 use crate::blocking::on_own_thread;
 use crate::event::Event;
@@ -55,6 +56,9 @@ pub struct Attempt<'a> {
     visit: &'a mut Visit,
     conversation: Conversation,
     process: Process,
+    started: Instant,
+    /// The greeting, if it has been read already.
+    unread: Option<ToMaster>,
     is_resuming: bool,
     has_bundle: bool,
     /// The setting that this runner has.
@@ -77,7 +81,13 @@ impl<'a> Attempt<'a> {
             }
             Err(trouble) => Err(trouble),
         };
-        attempt.close().await;
+        let was_interrupted = *attempt.visit.job.interrupt.borrow() != Interrupt::None;
+        if result.is_ok() && standby::suits(attempt.visit) && !attempt.has_bundle && !was_interrupted {
+            let Self { visit, conversation, process, started, .. } = attempt;
+            standby::leave(Runner { conversation, process, started }, visit, connection);
+        } else {
+            attempt.close().await;
+        }
         result
     }
 
@@ -94,6 +104,9 @@ impl<'a> Attempt<'a> {
         let opening = opening.map_err(|cause| Error::during("cannot start the runner", cause))?;
         let is_reconnecting = visit.give_up_at.is_some() || visit.is_connection_reused;
         visit.stage = visit.stage.max(Stage::Repeatable);
+        if let Some((runner, greeting)) = standby::recall(visit, connection).await? {
+            return Ok(Self { unread: Some(greeting), ..Self::new(visit, runner) });
+        }
         let link = visit.within_limits(brine_thin::start(connection, &visit.reach.launch, &opening)).await?;
         let Link { reader, writer, process, warnings, deployed, has_bundle } = link.map_err(|error| {
             let message = format!("{}: {error}", error.stage());
@@ -108,12 +121,26 @@ impl<'a> Attempt<'a> {
             visit.job.recorder.record(Event::Notice { host: visit.host.id.clone(), message });
         }
         tracing::debug!("{}: the runner has started{}", visit.host.id, if deployed { " from a new thin" } else { "" });
-        let conversation = Conversation::new(reader, writer, visit.job.sources.files.clone(), visit.job.mine.clone());
+        let conversation = Conversation::new(reader, writer, visit.job.answers());
         if let Some(output) = &mut visit.output {
             output.interrupt();
             conversation.send(&ToRunner::Stream).await?;
         }
-        Ok(Self { visit, conversation, process, is_resuming, has_bundle, setting: None })
+        let runner = Runner { conversation, process, started: Instant::now() };
+        Ok(Self { is_resuming, has_bundle, ..Self::new(visit, runner) })
+    }
+
+    fn new(visit: &'a mut Visit, Runner { conversation, process, started }: Runner) -> Self {
+        Self {
+            visit,
+            conversation,
+            process,
+            started,
+            unread: None,
+            is_resuming: false,
+            has_bundle: false,
+            setting: None,
+        }
     }
 
     async fn start(&mut self) -> Result<Outcome, Trouble> {
@@ -293,7 +320,7 @@ impl<'a> Attempt<'a> {
 
     async fn next(&mut self) -> Result<ToMaster, Trouble> {
         loop {
-            let message = self.conversation.next().await;
+            let message = if self.unread.is_some() { Ok(self.unread.take()) } else { self.conversation.next().await };
             match self.sift(message).await? {
                 ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
                 message => return Ok(message),

@@ -9,10 +9,11 @@ use brine_wire::frame::{self, Header};
 use brine_wire::{Answer, Question, ToMaster, ToRunner};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 
-use super::parcel;
+use super::{Shared, parcel};
 use crate::fileserver::Tree;
 use crate::mine::{Asker, JobMine};
 
@@ -28,7 +29,21 @@ pub fn encode(message: &ToRunner) -> Result<Frame> {
     frame::encode(message).map(Into::into).map_err(|cause| Error::during("cannot send the job", cause))
 }
 
+/// What a job lets its hosts ask about.
+#[derive(Clone)]
+pub struct Answers {
+    tree: Arc<Tree>,
+    mine: Arc<JobMine>,
+}
+
+impl Shared {
+    pub(super) fn answers(&self) -> Answers {
+        Answers { tree: self.sources.files.clone(), mine: self.mine.clone() }
+    }
+}
+
 pub struct Conversation {
+    answers: watch::Sender<Option<Answers>>,
     outbox: Sender<Frame>,
     inbox: Receiver<Result<ToMaster, frame::Error>>,
     writer: JoinHandle<()>,
@@ -40,15 +55,20 @@ impl Conversation {
     pub fn new(
         input: impl AsyncRead + Unpin + Send + 'static,
         output: impl AsyncWrite + Unpin + Send + 'static,
-        tree: Arc<Tree>,
-        mine: Arc<JobMine>,
+        answers: Answers,
     ) -> Self {
+        let answers = watch::Sender::new(Some(answers));
         let (outbox, outgoing) = mpsc::channel(FRAMES_AHEAD);
         let (incoming, inbox) = mpsc::channel(FRAMES_AHEAD);
         let writer = tokio::spawn(async move { drop(write_all(output, outgoing).await) });
         let mut reader = JoinSet::new();
-        reader.spawn(read_all(input, incoming, outbox.clone(), tree, mine));
-        Self { outbox, inbox, writer, _reader: reader }
+        reader.spawn(read_all(input, incoming, outbox.clone(), answers.subscribe()));
+        Self { answers, outbox, inbox, writer, _reader: reader }
+    }
+
+    /// Between jobs there are none, and a question is out of turn.
+    pub fn answer_from(&self, answers: Option<Answers>) {
+        self.answers.send_replace(answers);
     }
 
     /// A connection that has ended shows in [`Self::next`].
@@ -93,22 +113,23 @@ async fn read_all(
     input: impl AsyncRead + Unpin,
     incoming: Sender<Result<ToMaster, frame::Error>>,
     outbox: Sender<Frame>,
-    tree: Arc<Tree>,
-    mine: Arc<JobMine>,
+    answers: watch::Receiver<Option<Answers>>,
 ) {
     let mut input = BufReader::new(input);
     let mut answering: Option<JoinHandle<()>> = None;
     loop {
-        match read(&mut input).await {
-            Ok(ToMaster::Ask(question)) => {
+        let message = read(&mut input).await;
+        let current = answers.borrow().clone();
+        match (message, current) {
+            (Ok(ToMaster::Ask(question)), Some(Answers { tree, mine })) => {
                 // One at a time, so that a host cannot use up the master's threads.
                 if let Some(earlier) = answering.take() {
                     let _ = earlier.await;
                 }
-                let (tree, mine, outbox) = (tree.clone(), mine.clone(), outbox.clone());
+                let outbox = outbox.clone();
                 answering = Some(tokio::task::spawn_blocking(move || answer(&tree, &mine, question, &outbox)));
             }
-            message => {
+            (message, _) => {
                 let is_last = message.is_err();
                 if incoming.send(message).await.is_err() || is_last {
                     return;

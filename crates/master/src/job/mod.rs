@@ -12,6 +12,7 @@ mod prepare;
 mod reach;
 mod recorder;
 mod results;
+mod standby;
 mod task;
 mod visit;
 
