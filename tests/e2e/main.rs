@@ -5,6 +5,7 @@ mod api_guards;
 mod background;
 mod bundle;
 mod case;
+mod counts;
 mod daemon;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
@@ -35,6 +36,7 @@ fn main() -> Result<ExitCode> {
         let name = path.strip_prefix(&folder)?.with_extension("");
         trials.push(on_fleet(&name.to_string_lossy(), move || case::check(&path)));
     }
+    trials.extend(counts::TESTS.iter().map(|&(name, test)| on_fleet(&format!("counts/{name}"), test)));
     trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
     for (group, tests) in [("api", api::TESTS), ("api", api_guards::TESTS), ("serve", serving::TESTS)] {
         trials.extend(tests.iter().map(|&(name, test)| on_fleet(&format!("{group}/{name}"), test)));

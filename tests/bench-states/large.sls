@@ -1,0 +1,2 @@
+/srv/large:
+  file.managed: [source: salt://large]

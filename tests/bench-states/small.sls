@@ -1,0 +1,2 @@
+/srv/small:
+  file.recurse: [source: salt://small]
