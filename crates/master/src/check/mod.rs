@@ -19,6 +19,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::thread;
 
+use brine_engine::STACK_SIZE;
 use brine_functions::{Fault, Files, SYNCED_KINDS, TreePath};
 
 use self::examiner::{Examiner, Outcome, View};
@@ -27,7 +28,6 @@ use self::offline::Site;
 pub use self::profile::Profile;
 pub use self::report::{Finding, Kind, Level, Report};
 use self::watched::{Sls, Watched};
-use crate::blocking::STACK_SIZE;
 use crate::config::Config;
 
 /// How many unlike hosts are tried for a file that no host gets.
