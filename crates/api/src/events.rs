@@ -137,7 +137,7 @@ pub async fn publish(daemon: Arc<Daemon>, mut news: mpsc::Receiver<News>) {
             }
             News::Job(jid, entry) => {
                 let Some(event) = translate(&daemon, &mut starts, jid, entry).await else { continue };
-                daemon.reactor.hear_of_job(&daemon, &event);
+                daemon.reactor.hear(&daemon, &event);
                 event
             }
         };

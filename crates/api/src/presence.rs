@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_functions::Result;
+use brine_functions::{Result, fail};
 use brine_master::event::Event;
 use brine_master::{Choices, Interrupt, Job, Order, Target, TargetKind, Targeted, on_blocking_thread};
 use brine_roster::Host;
@@ -21,6 +21,7 @@ use crate::{reactor, startup};
 
 /// For hosts whose start has an effect, if the config gives no interval.
 const USUAL_INTERVAL: Duration = Duration::from_secs(60);
+const LONGEST_BOOT_ID: usize = 256;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Hosts that are down hold their place until the timeout.
 const PROBES_AT_ONCE: usize = 100;
@@ -110,6 +111,9 @@ async fn probe(setup: &Setup, host: Host) -> Result<Option<String>> {
 /// The boot is recorded last. If the daemon dies before, all is done again, and the keys keep it from running twice.
 async fn check(daemon: &Daemon, setup: &Arc<Setup>, host: Host) -> Result<()> {
     let Some(id) = probe(setup, host.clone()).await? else { return Ok(()) };
+    if id.len() > LONGEST_BOOT_ID {
+        fail!("it gave a boot id of {} bytes", id.len());
+    }
     let (boots, boot) = (daemon.store.boots.clone(), Boot { host: host.id.clone(), id });
     let (store, name) = (boots.clone(), boot.host.clone());
     let last = on_blocking_thread(move || store.last(&name)).await?;

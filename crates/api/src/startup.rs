@@ -87,7 +87,5 @@ async fn report_failure(daemon: &Daemon, host: &str, cause: &str, mut data: Map)
     if let Err(error) = event.announce(daemon).await {
         tracing::warn!("{error}");
     }
-    if let Err(problem) = daemon.reactor.hear(daemon, event.into()) {
-        tracing::error!("{}", problem.cause);
-    }
+    daemon.reactor.hear(daemon, &event.into());
 }

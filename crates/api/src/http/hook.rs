@@ -14,6 +14,7 @@ use super::session::TOKEN_HEADER;
 use crate::auth::{HookPermit, Visitor};
 use crate::events::{About, SaltEvent};
 use crate::problem::Problem;
+use crate::reactor;
 
 const LONGEST_TAG: usize = 512;
 
@@ -39,12 +40,17 @@ pub async fn fire(
     Ok(Reply::new(map! { "success" => true }))
 }
 
+/// Returns once the hook's reactions are in the backlog, so that a sender who hears of success has lost nothing.
 async fn send(visitor: &Visitor, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
-    let daemon = &visitor.daemon;
-    let _admission = daemon.admit(1).await?;
-    daemon.reactor.admit_hook(&visitor.setup, &event.tag)?;
-    event.announce(daemon).await.map_err(Problem::unavailable)?;
-    daemon.reactor.hear(daemon, event)
+    let (daemon, setup) = (visitor.daemon.clone(), visitor.setup.clone());
+    let admission = daemon.admit(1).await?;
+    daemon.reactor.admit_hook(&setup, &event.tag)?;
+    let sending = visitor.daemon.work.spawn(async move {
+        let _admission = admission;
+        event.announce(&daemon).await?;
+        reactor::react(&daemon, &setup, &event, None).await
+    });
+    sending.await.map_err(Problem::unavailable)?.map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
 }
 
 /// As Salt's reactor files spell them: `X-Hub-Signature`.

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use brine_functions::{Error, Result};
 use brine_master::{Choices, Errand, ErrandWork, Origin, on_blocking_thread, on_own_thread};
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::Instant;
 
@@ -25,14 +26,14 @@ use crate::setup::Setup;
 /// Salt's name for the user of a reaction's job.
 const USER: &str = "Reactor";
 const EVENTS_WAITING: usize = 10_000;
-/// A hook's body may be large, and anyone with the permission can send many.
-const HOOKS_WAITING: usize = 64;
+const RENDERS_AT_ONCE: usize = 8;
 /// A loop is stopped when a reaction comes round again. This stops one whose reactions get new ids each time.
 const LONGEST_CHAIN: usize = 8;
 const RATE_WINDOW: Duration = Duration::from_secs(60);
 
 pub struct Reactor {
     triggers: Sender<Arc<SaltEvent>>,
+    renders: Semaphore,
     /// When the minute began, and how often each hook has come in it.
     hooks: Mutex<(Instant, HashMap<String, u32>)>,
 }
@@ -40,22 +41,13 @@ pub struct Reactor {
 impl Reactor {
     pub fn new() -> (Self, Receiver<Arc<SaltEvent>>) {
         let (triggers, waiting) = mpsc::channel(EVENTS_WAITING);
-        (Self { triggers, hooks: Mutex::new((Instant::now(), HashMap::new())) }, waiting)
+        (Self { triggers, renders: Semaphore::new(RENDERS_AT_ONCE), hooks: Mutex::new((Instant::now(), HashMap::new())) }, waiting)
     }
 
-    pub fn hear(&self, daemon: &Daemon, event: Arc<SaltEvent>) -> Result<(), Problem> {
-        if !daemon.setup().reactor.matches(&event.tag) {
-            return Ok(());
-        }
-        self.triggers.try_send(event.clone()).map_err(|_| {
-            daemon.metrics.count(Counter::Reactions, "failed");
-            Problem::unavailable(format_args!("the reactor is too far behind, or stopping, to take {}", event.tag))
-        })
-    }
-
-    pub fn hear_of_job(&self, daemon: &Daemon, event: &Arc<SaltEvent>) {
-        if let Err(problem) = self.hear(daemon, event.clone()) {
-            tracing::error!("{}", problem.cause);
+    /// For an event that nobody waits on.
+    pub fn hear(&self, daemon: &Daemon, event: &Arc<SaltEvent>) {
+        if daemon.setup().reactor.matches(&event.tag) && self.triggers.try_send(event.clone()).is_err() {
+            fail(daemon, event, "the reactor is too far behind, or is stopping");
         }
     }
 
@@ -63,9 +55,6 @@ impl Reactor {
     pub fn admit_hook(&self, setup: &Setup, tag: &str) -> Result<(), Problem> {
         if !setup.reactor.matches(tag) {
             return Ok(());
-        }
-        if EVENTS_WAITING - self.triggers.capacity() >= HOOKS_WAITING {
-            return Err(Problem::unavailable("the reactor is too far behind"));
         }
         let (since, counts) = &mut *self.hooks.lock().unwrap_or_else(PoisonError::into_inner);
         if since.elapsed() > RATE_WINDOW {
@@ -121,7 +110,9 @@ pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, 
         return Ok(());
     }
     let (rendering, trigger) = (setup.clone(), event.clone());
+    let turn = daemon.reactor.renders.acquire().await;
     let files = on_own_thread(move || rendering.reactor.render(&rendering.master.own_context(), &trigger)).await?;
+    drop(turn);
     let earlier = if let About::Job(start) = &event.about { &start.causes[..] } else { &[] };
     for file in files {
         for Reaction { name, action } in file.inspect_err(|fault| fail(daemon, event, fault)).unwrap_or_default() {
