@@ -122,10 +122,8 @@ impl Daemon {
         let (network, port) = (File::open(format!("/proc/{}/ns/net", self.pid()))?, self.port);
         let connect = move || {
             // SAFETY: the descriptor is open, and only this thread changes its network.
-            ensure!(
-                unsafe { libc::setns(network.as_raw_fd(), libc::CLONE_NEWNET) } == 0,
-                "cannot join the fleet's network"
-            );
+            let status = unsafe { libc::setns(network.as_raw_fd(), libc::CLONE_NEWNET) };
+            ensure!(status == 0, "cannot join the fleet's network");
             Ok(TcpStream::connect(("127.0.0.1", port))?)
         };
         let stream = thread::spawn(connect).join().ok().context("the connecting thread panicked")??;

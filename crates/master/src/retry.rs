@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use brine_functions::Fault;
 use brine_functions::arguments::FromArgument;
-use brine_functions::{Args, Fault};
-use brine_value::{Value, yaml};
 use tokio::sync::watch;
 
 use crate::event::{Event, Jid, JobStart, Recipe};
@@ -24,33 +23,10 @@ pub struct Retry {
     undecided: HashSet<String>,
 }
 
-/// As YAML, since the journal's JSON would turn a number that is a key into text.
-fn spell(order: &Order) -> Option<String> {
-    let value = match order {
-        Order::Raw(line) => line.into(),
-        Order::Call { args, .. } => Value::List(vec![args.positional.clone().into(), args.named.clone().into()]),
-        _ => return None,
-    };
-    let style = yaml::Style { flow: yaml::Flow::Always, sort_keys: false, width: -1, ..yaml::Style::default() };
-    let text = yaml::dump(&value, &style);
-    yaml::load(&text).is_ok_and(|read| read == value).then_some(text)
-}
-
-fn read(function: &str, spelled: &str) -> Option<Order> {
-    match yaml::load(spelled).ok()? {
-        Value::Str(line) => Some(Order::Raw(line)),
-        Value::List(parts) => {
-            let [Value::List(positional), Value::Map(named)] = <[Value; 2]>::try_from(parts).ok()? else { return None };
-            Some(Order::Call { function: function.into(), args: Args { positional, named } })
-        }
-        _ => None,
-    }
-}
-
 impl Master {
     /// `None` for a job that could not be repeated exactly.
     pub(crate) fn recipe(&self, order: &Order, target: &Target, choices: &Choices) -> Option<Box<Recipe>> {
-        Some(Recipe { arguments: spell(order)?, roster: self.roster_name(target, choices) }.into())
+        Some(Recipe { arguments: order.spell()?, roster: self.roster_name(target, choices) }.into())
     }
 
     fn roster_name(&self, target: &Target, choices: &Choices) -> String {
@@ -78,7 +54,10 @@ impl Master {
             let hint = "start it again, or give the id of one of its steps from 'brine run jobs.list_jobs'";
             return Err(refuse(&format!("it ran {runner} on the master")).with_hint(hint));
         }
-        let order = start.recipe.as_ref().and_then(|recipe| Some((read(&start.function, &recipe.arguments)?, recipe)));
+        let order = start
+            .recipe
+            .as_ref()
+            .and_then(|recipe| Some((Order::from_spelling(&start.function, &recipe.arguments)?, recipe)));
         let (order, recipe) = order.ok_or_else(|| refuse("the journal does not hold its arguments exactly"))?;
         let target = Target::new(start.target, TargetKind::from_argument(start.target_type.into())?);
         let roster = self.roster_name(&target, &Choices::default());
@@ -137,25 +116,5 @@ impl Master {
         let gone = retry.hosts.iter().filter(|&id| !accounted.contains(id));
         targeted.undecided.extend(gone.map(|id| (id.clone(), why.clone())));
         Ok(targeted)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use brine_value::map;
-
-    use super::*;
-
-    #[test]
-    fn an_order_reads_back_as_it_was() {
-        let odd = ["0644", "true", "a=b", "", " x\n\ty \n", "\x1b é: #", "<<", "2026-01-31", "1:30"].map(Value::from);
-        let data = map! { 80 => 1e100, "z" => Value::Bytes(vec![0xff]), "a" => odd.to_vec() };
-        let unnamed = Args::positional([data.clone()]);
-        let calls = [Args::default(), Args::positional(odd.clone()), unnamed, Args::default().with("pillar", data)];
-        let calls = calls.map(|args| Order::Call { function: "test.arg".into(), args });
-        for order in calls.into_iter().chain(odd.map(|line| Order::Raw(line.to_string()))) {
-            let again = read(order.function(), &spell(&order).unwrap()).unwrap();
-            assert_eq!(format!("{again:?}"), format!("{order:?}"));
-        }
     }
 }

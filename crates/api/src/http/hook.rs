@@ -50,7 +50,10 @@ async fn send(visitor: &Visitor, _: HookPermit, event: Arc<SaltEvent>) -> Result
         event.announce(&daemon).await?;
         reactor::react(&daemon, &setup, &event, None).await
     });
-    sending.await.map_err(Problem::unavailable)?.map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
+    sending
+        .await
+        .map_err(Problem::unavailable)?
+        .map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
 }
 
 /// As Salt's reactor files spell them: `X-Hub-Signature`.

@@ -41,7 +41,14 @@ pub struct Reactor {
 impl Reactor {
     pub fn new() -> (Self, Receiver<Arc<SaltEvent>>) {
         let (triggers, waiting) = mpsc::channel(EVENTS_WAITING);
-        (Self { triggers, renders: Semaphore::new(RENDERS_AT_ONCE), hooks: Mutex::new((Instant::now(), HashMap::new())) }, waiting)
+        (
+            Self {
+                triggers,
+                renders: Semaphore::new(RENDERS_AT_ONCE),
+                hooks: Mutex::new((Instant::now(), HashMap::new())),
+            },
+            waiting,
+        )
     }
 
     /// For an event that nobody waits on.

@@ -13,6 +13,7 @@ mod reach;
 mod recorder;
 mod results;
 mod standby;
+mod spelling;
 mod task;
 mod visit;
 

@@ -1,149 +1,38 @@
-//! Jobs that no caller waits for. They go into the store's backlog, from where any daemon runs them, and from where
-//! another picks them up if that one dies.
+//! Running the hosts that this daemon has claimed, whether they are new or were left by another.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_functions::{Args, Error, Result, fail};
-use brine_store::backlog::{Share, Submission, Submitted};
-use brine_value::{Value, json, yaml};
+use brine_functions::{Args, Result, fail};
+use brine_store::backlog::{Share, Submission};
+use brine_value::Value;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::sync::watch;
 
+use super::stored::Stored;
 use crate::blocking::on_blocking_thread;
 use crate::event::{Event, Jid, JobStart, ReturnKind};
 use crate::job::{FromBacklog, Launched, Outcome, Recorder};
 use crate::journal::Entry;
-use crate::{Choices, Interrupt, Job, Master, Order, Origin, Target, TargetKind, Targeted, runners};
+use crate::{Interrupt, Job, Master, Order, Target, TargetKind, Targeted};
 
-const FORMAT: u32 = 1;
 /// A host keeps a job's record for a day. Near that age, a missing record no longer shows that the job never began.
 const RECORDS_TRUSTED_FOR: Duration = Duration::from_secs(20 * 60 * 60);
 /// How long a job for one boot waits for its host to answer again, and how often it tries.
 const BOOT_AWAITED_FOR: Duration = Duration::from_secs(60 * 60);
 const BETWEEN_TRIES: Duration = Duration::from_secs(5);
 
-pub struct Errand {
-    /// One is made if none is given.
-    pub jid: Option<Jid>,
-    /// Of errands with the same key, only the first is accepted.
-    pub key: Option<String>,
-    pub origin: Origin,
-    pub work: ErrandWork,
-}
-
-pub enum ErrandWork {
-    Hosts {
-        targeted: Targeted,
-        order: Order,
-        choices: Box<Choices>,
-        /// Run only in this boot of the host.
-        boot: Option<String>,
-    },
-    Runner {
-        function: String,
-        args: Args,
-    },
-}
-
-/// An errand as the backlog has it.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
-    call: Call,
-    choices: Choices,
-    boot: Option<String>,
-    undecided: Vec<(String, String)>,
-}
-
-/// The arguments are YAML, since JSON would turn their numeric keys into text.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Call {
-    Function { name: String, args: String },
-    Runner { name: String, args: String },
-    Raw(String),
-}
-
-fn pack(Args { positional, named }: Args) -> Result<String> {
-    let text = yaml::dump(
-        &vec![Value::from(positional), named.into()].into(),
-        &yaml::Style { sort_keys: false, ..Default::default() },
-    );
-    unpack(&text).map(|_| text)
-}
-
-fn unpack(text: &str) -> Result<Args> {
-    let value = yaml::load(text).map_err(|cause| Error::during("cannot store the job's arguments", cause))?;
-    match value.as_list() {
-        Some([Value::List(positional), Value::Map(named)]) => {
-            Ok(Args { positional: positional.clone(), named: named.clone() })
-        }
-        _ => fail!("the job's stored arguments are damaged"),
-    }
-}
-
-impl Stored {
-    fn read(order: &Value) -> Result<Self> {
-        if order.get("format").and_then(Value::as_int) > Some(FORMAT.into()) {
-            fail!("a newer brine accepted this job; nothing was run");
-        }
-        let read = serde_json::from_str(&json::dump(order, &json::Style::default()));
-        read.map_err(|cause| Error::during("the stored job is damaged", cause))
-    }
-}
-
 /// What a journal says of the hosts of an adopted share.
 #[derive(Default)]
 struct Past {
     returned: HashSet<String>,
-    reached: HashMap<String, (String, Timestamp)>,
+    /// Each with its boot then.
+    reached: HashMap<String, String>,
 }
 
 impl Master {
-    /// Returns once the job would survive a power cut; with `None`, if its key has been used before.
-    pub async fn submit(
-        self: &Arc<Self>,
-        Errand { jid: given, key, origin, work }: Errand,
-    ) -> Result<Option<JobStart>> {
-        let jid = given.clone().unwrap_or_else(Jid::now);
-        let (start, stored) = match work {
-            ErrandWork::Hosts { targeted, order, choices, boot } => {
-                let start = self.describe(jid, &order, &targeted, origin);
-                let call = match order {
-                    Order::Call { function, args } => Call::Function { name: function, args: pack(args)? },
-                    Order::Raw(line) => Call::Raw(line),
-                    Order::Probe { .. } | Order::Mine(_) => fail!("a probe cannot wait in the backlog"),
-                };
-                (start, Stored { format: FORMAT, call, choices: *choices, boot, undecided: targeted.undecided })
-            }
-            ErrandWork::Runner { function, args } => {
-                runners::find(&function)?;
-                let start = self.describe_runner(jid, &function, &args, origin);
-                let call = Call::Runner { name: function, args: pack(args)? };
-                (start, Stored { format: FORMAT, call, choices: Choices::default(), boot: None, undecided: Vec::new() })
-            }
-        };
-        let order = serde_json::to_value(stored).and_then(serde_json::from_value);
-        let mut submission =
-            Submission { start, order: order.map_err(|cause| Error::during("cannot store the job", cause))? };
-        let backlog = self.store.backlog.clone();
-        on_blocking_thread(move || {
-            loop {
-                match (backlog.submit(key.as_deref(), &submission)?, &given) {
-                    (Submitted::Accepted, _) => return Ok(Some(submission.start)),
-                    (Submitted::KeyTaken, _) => return Ok(None),
-                    (Submitted::JidTaken, Some(jid)) => fail!("job {jid} exists already, and is not run again"),
-                    (Submitted::JidTaken, None) => submission.start.jid = Jid::now(),
-                }
-            }
-        })
-        .await
-    }
-
     /// Takes the share's places in the queue, so that shares which are started in order run in order. What it returns
     /// runs the share to its end, and tells `watcher` of all but its start and its end.
     pub async fn start_share(
@@ -202,10 +91,10 @@ impl Master {
     async fn recall(&self, jid: &Jid) -> Past {
         let (journal, jid) = (self.store.journal.clone(), jid.clone());
         let mut past = Past::default();
-        for Entry { time, event } in insist(move || journal.read(&jid, usize::MAX)).await.into_iter().flatten() {
+        for Entry { event, .. } in insist(move || journal.read(&jid, usize::MAX)).await.into_iter().flatten() {
             match event {
                 Event::Returned(returned) => drop(past.returned.insert(returned.host)),
-                Event::Reached { host, boot } => drop(past.reached.insert(host, (boot, time))),
+                Event::Reached { host, boot } => drop(past.reached.insert(host, boot)),
                 _ => {}
             }
         }
@@ -251,32 +140,26 @@ impl Claimed {
     }
 
     async fn try_launch(&self, ids: &HashSet<String>) -> Result<Next> {
-        let Stored { call, choices, boot, undecided, .. } = Stored::read(&self.order)?;
-        let order = match call {
-            Call::Runner { .. } | Call::Raw(_) if self.is_adopted => {
-                fail!("the daemon that had this job ended first; its outcome is unknown, and it is not run again");
-            }
-            Call::Runner { name, args } => return Ok(Next::Runner(name, unpack(&args)?)),
-            Call::Raw(line) => Order::Raw(line),
-            Call::Function { name, args } => Order::Call { function: name, args: unpack(&args)? },
+        let stored = Stored::read(&self.order)?;
+        let (order, Stored { accepted, is_runner, choices, boot, undecided, .. }) = (stored.order()?, stored);
+        let leaves_no_record = is_runner || matches!(order, Order::Raw(_));
+        if self.is_adopted && (leaves_no_record || accepted < Timestamp::now() - RECORDS_TRUSTED_FOR) {
+            fail!("the daemon that had this job ended first; its outcome is unknown, and it is not run again");
+        }
+        let order = match order {
+            Order::Call { function, args } if is_runner => return Ok(Next::Runner(function, args)),
+            order => order,
         };
         let mut hosts = self.master.listed(brine_roster::Target::List(ids.iter().cloned().collect()), &choices).await?;
-        let is_stale =
-            |id| self.past.reached.get(id).is_some_and(|(_, time)| *time < Timestamp::now() - RECORDS_TRUSTED_FOR);
         let mut undecided: HashMap<_, _> = undecided.into_iter().filter(|(id, _)| ids.contains(id)).collect();
         let listed: HashSet<_> = hosts.iter().map(|host| &host.id).collect();
-        for id in ids {
-            if !listed.contains(id) {
-                undecided.insert(id.clone(), "the host is no longer in the roster".into());
-            } else if is_stale(id) {
-                undecided.insert(id.clone(), "the job was left too long ago for the host to know its outcome".into());
-            }
-        }
+        let gone = ids.iter().filter(|id| !listed.contains(id));
+        undecided.extend(gone.map(|id| (id.clone(), "the host is no longer in the roster".into())));
         hosts.retain(|host| ids.contains(&host.id) && !undecided.contains_key(&host.id));
         let target = Target::new(&self.start.target, TargetKind::List);
         let targeted = Targeted { target, hosts, undecided: undecided.into_iter().collect() };
         let mut job = Job::new(targeted, order, watch::channel(Interrupt::None).1);
-        let reached = self.past.reached.iter().map(|(id, (boot, _))| (id.clone(), boot.clone())).collect();
+        let reached = self.past.reached.clone();
         (job.choices, job.from_backlog) = (choices, Some(FromBacklog { reached, boot }));
         Ok(Next::Visit(self.master.launch(job, self.start.jid.clone(), self.recorder.clone()).await.into()))
     }
