@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, ensure};
 
 /// Ends a command that hangs. It is far above what any step takes.
-const TIMEOUT: [&str; 3] = ["timeout", "--kill-after=10", "180"];
+fn timeout() -> [String; 3] {
+    ["timeout".into(), "--kill-after=10".into(), std::env::var("COMMAND_TIMEOUT").unwrap_or_else(|_| "180".into())]
+}
 
 /// The hosts last as long as this value, or as this process if it is killed first.
 pub struct Fleet {
@@ -54,14 +56,14 @@ impl Fleet {
     /// Awaits a program and its arguments, which run on this machine but reach only the fleet.
     pub fn controller(&self) -> Command {
         let mut command = Command::new(script());
-        command.args(["run", &self.name]).args(TIMEOUT);
+        command.args(["run", &self.name]).args(timeout());
         command
     }
 
     /// Runs a shell script inside a host, without SSH.
     pub fn shell(&self, host: usize, text: &str) -> Command {
         let mut command = Command::new(script());
-        command.args(["sh", &self.name, &host.to_string()]).args(TIMEOUT).args(["sh", "-c", text]);
+        command.args(["sh", &self.name, &host.to_string()]).args(timeout()).args(["sh", "-c", text]);
         command
     }
 }

@@ -7,6 +7,7 @@ mod bundle;
 mod case;
 mod counts;
 mod daemon;
+mod cluster;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
 mod essence;
@@ -46,6 +47,8 @@ fn main() -> Result<ExitCode> {
         on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),
         on_fleet("turns/eight-masters", scenarios::eight_masters_take_turns),
         on_fleet("store/two-masters", shared_store::masters_share_a_queue_and_a_history),
+        on_fleet("store/two-daemons", cluster::daemons_act_as_one),
+        on_fleet("store/soak", cluster::soak),
         on_fleet("orchestrate/one-host", orchestration::parallel_steps_on_one_host_queue),
         on_fleet("orchestrate/restarts", orchestration::restarts_and_reboots_are_waited_out),
         on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),

@@ -13,7 +13,7 @@ use crate::background::Background;
 use crate::fleet::Fleet;
 use crate::site::{Finished, Site, Tool};
 
-const JOB: &str = "
+pub const JOB: &str = "
 echo begin {{ pillar.job }} >>/var/log/turns: cmd.run
 sleep 0.05: cmd.run
 echo end {{ pillar.job }} >>/var/log/turns: cmd.run
@@ -37,7 +37,7 @@ struct Trial {
     delay: Duration,
 }
 
-fn setting(name: &str, usual: usize) -> Result<usize> {
+pub fn setting(name: &str, usual: usize) -> Result<usize> {
     env::var(name).map_or(Ok(usual), |text| text.parse().with_context(|| format!("{name}={text}")))
 }
 
@@ -110,7 +110,7 @@ fn play(fleet: &Fleet, site: &Site, trial: &Trial) -> Result<bool> {
 }
 
 /// The host on which each job ran, provided that each ran whole, alone and once.
-fn read_logs(fleet: &Fleet) -> Result<HashMap<usize, usize>> {
+pub fn read_logs(fleet: &Fleet) -> Result<HashMap<usize, usize>> {
     let mut ran = HashMap::new();
     for host in 1..=fleet.hosts {
         let log = Finished::run(&mut fleet.shell(host, "cat /var/log/turns"))?.stdout;
@@ -124,7 +124,7 @@ fn read_logs(fleet: &Fleet) -> Result<HashMap<usize, usize>> {
 }
 
 /// One more job from each master has to get every host, and leave it with no runner, lock or socket.
-fn expect_nothing_left(fleet: &Fleet, sites: &[Site]) -> Result<()> {
+pub fn expect_nothing_left(fleet: &Fleet, sites: &[Site]) -> Result<()> {
     for site in sites {
         let last = Finished::run(&mut site.invoke(&Tool::Brine, "ssh", &["*", "cmd.run", "echo"]))?;
         let sessions = Finished::run(&mut site.invoke(&Tool::Brine, "run", &["session.list"]))?;

@@ -19,8 +19,9 @@ use crate::journal::Entry;
 
 impl Backlog for Postgres {
     fn enlist(&self) -> Result<watch::Receiver<()>> {
-        // Reaches the database, and delivers what an earlier daemon spooled before its parts are adopted.
+        // What an earlier daemon spooled is delivered before its parts are adopted.
         self.length()?;
+        self.writer.flush()?;
         let (bell, pulse) = (self.bells.on("brine_work"), self.database.pulse());
         let changes = bell.subscribe();
         // Nothing announces that a lease has lapsed.
@@ -74,8 +75,8 @@ impl Backlog for Postgres {
     }
 
     fn length(&self) -> Result<usize> {
-        let counted = self.look_up(Statement::new("SELECT count(*) FROM brine.submission"))?;
-        Ok(counted.first().map_or(0, |&(count,): &(i64,)| count as usize))
+        let count = self.database.value::<i64>(Statement::new("SELECT count(*) FROM brine.submission"))?;
+        Ok(count.unwrap_or_default() as usize)
     }
 
     fn prune(&self) -> Result<()> {
