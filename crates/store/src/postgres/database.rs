@@ -224,7 +224,7 @@ impl Database {
     }
 
     async fn keep_lease(self: Arc<Self>) {
-        let _ = self.has_connected.subscribe().wait_for(|&has| has).await;
+        let _ = self.logins().wait_for(|&has| has).await;
         let renewal = self.introduced_by("SELECT FROM brine.renew($1, $2, $3, $4)");
         let mut was_refused = false;
         loop {
@@ -238,6 +238,11 @@ impl Database {
                 Err(_) => {}
             }
         }
+    }
+
+    /// Changes with each new connection.
+    pub fn logins(&self) -> watch::Receiver<bool> {
+        self.has_connected.subscribe()
     }
 
     /// Whether it has been reached, and has not gone away since.

@@ -150,7 +150,9 @@ impl Usher {
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
         // A job that never waits never listens.
         let mut bell: Option<watch::Receiver<()>> = None;
+        let (mut logins, mut has_joined) = (self.database.logins(), false);
         loop {
+            has_joined |= !self.places.is_empty();
             let is_waiting = self.places.values().any(Place::waits);
             let pause = if self.away_since.is_some() { RETRY_PAUSE } else { WATCH_INTERVAL.min(self.database.pulse()) };
             let rung = async {
@@ -158,12 +160,20 @@ impl Usher {
                 bell.get_or_insert_with(channel).changed().await
             };
             let first = tokio::select! {
+                // A server that has crashed may have forgotten the last round.
+                Ok(()) = logins.changed(), if has_joined => {
+                    self.has_left = true;
+                    None
+                }
                 request = inbox.recv() => if request.is_some() { request } else { return },
                 Ok(()) = rung, if is_waiting => None,
                 () = sleep(pause), if is_waiting || self.has_left => None,
             };
             let requests = first.into_iter().chain(std::iter::from_fn(|| inbox.try_recv().ok()));
             requests.for_each(|request| self.accept(request));
+            if !has_joined {
+                logins.mark_unchanged();
+            }
             match self.round().await {
                 Ok(()) => {
                     self.away_since = None;

@@ -2,6 +2,7 @@
 -- Each may be sent again when its answer was lost. Where that needs telling apart, `call` is a random number.
 --
 -- A `body` is MessagePack. Names of hosts are `bytea`, since `text` cannot hold a NUL.
+-- The busiest functions plan once and by index, since a table that is empty now may have thousands of rows in a moment.
 -- Advisory locks: (0x6272696e, 0) is the schema's, 1 the feed's, 2 the queue's and 3 the pruner's.
 
 ---- Who is alive ----
@@ -44,11 +45,12 @@ BEGIN
 END $$;
 
 -- Silence before this moment is held against nobody: the database, or the judge, may have been out of reach.
-CREATE FUNCTION brine.heard_since(judge bigint) RETURNS timestamptz LANGUAGE sql STABLE AS $$
-    SELECT greatest(
+CREATE FUNCTION brine.heard_since(judge bigint) RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN greatest(
         (SELECT max(since) FROM brine.uptime),
-        (SELECT CASE WHEN renewed + lease / 2 < now() THEN now() ELSE back_since END FROM brine.process WHERE id = judge))
-$$;
+        (SELECT CASE WHEN renewed + lease / 2 < now() THEN now() ELSE back_since END FROM brine.process WHERE id = judge));
+END $$;
 
 CREATE FUNCTION brine.has_lapsed(it brine.process, heard_since timestamptz, grace interval) RETURNS boolean
 LANGUAGE sql STABLE AS $$
@@ -150,7 +152,8 @@ END $$;
 CREATE FUNCTION brine.write(
     jids text[], kinds text[], marks bytea[], bodies bytea[],
     finished_jids text[], finished_hosts bytea[], ending bytea, released text[]
-) RETURNS void LANGUAGE plpgsql AS $$
+) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     milestones bigint[];
 BEGIN
@@ -204,7 +207,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION brine.claim(me bigint, this_call bigint, wanted bigint)
-RETURNS TABLE (submitted bytea, is_adopted boolean, hosts bytea[]) LANGUAGE plpgsql AS $$
+RETURNS TABLE (submitted bytea, is_adopted boolean, hosts bytea[])
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     heard timestamptz := brine.heard_since(me);
     lapsed bigint[];
@@ -258,24 +262,28 @@ SELECT place.id, place.process, ticket, host, holds, master, pid, job, (extract(
 FROM brine.place JOIN brine.process ON process.id = place.process;
 
 -- Takes `hosts` from those whose time is up, hands each free one to the next in its line, and wakes that process.
+-- Each host is looked up by itself, since `host = ANY (hosts)` may be planned as a filter, which takes quadratic time.
 CREATE FUNCTION brine.settle(hosts bytea[], judge bigint, awake bigint, grace_seconds float8, silence_seconds float8)
-RETURNS void LANGUAGE plpgsql AS $$
+RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     heard timestamptz := brine.heard_since(judge);
     woken bigint[];
 BEGIN
-    DELETE FROM brine.place USING brine.process it
-    WHERE host = ANY (hosts) AND it.id = place.process AND it.id <> judge AND CASE
-        -- A waiter that died has started nothing, and gets no grace.
-        WHEN NOT holds THEN brine.is_dead(it, heard, '0')
-        WHEN greatest(since, it.renewed, heard) + make_interval(secs => silence_seconds) < now() THEN true
-        ELSE brine.is_dead(it, heard, make_interval(secs => grace_seconds))
-    END;
+    DELETE FROM brine.place WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM unnest(hosts) name, LATERAL (SELECT ctid, * FROM brine.place WHERE host = name OFFSET 0) other
+        WHERE other.process <> judge AND (
+            SELECT CASE
+                -- A waiter that died has started nothing, and gets no grace.
+                WHEN NOT holds THEN brine.is_dead(it, heard, '0')
+                WHEN greatest(since, renewed, heard) + make_interval(secs => silence_seconds) < now() THEN true
+                ELSE brine.is_dead(it, heard, make_interval(secs => grace_seconds))
+            END FROM brine.process it WHERE it.id = other.process)));
     WITH promoted AS (
         UPDATE brine.place SET holds = true, since = now()
-        FROM (SELECT DISTINCT ON (host) process, ticket FROM brine.place WHERE host = ANY (hosts) ORDER BY host, id) head
-        WHERE (place.process, place.ticket) = (head.process, head.ticket) AND NOT holds
-        RETURNING place.process)
+        WHERE NOT holds AND ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM brine.place WHERE host = name ORDER BY id LIMIT 1) FROM unnest(hosts) name))
+        RETURNING process)
     SELECT array_agg(DISTINCT process) INTO woken FROM promoted WHERE process IS DISTINCT FROM awake;
     PERFORM pg_notify('brine_turn_' || process, '') FROM unnest(woken) process;
 END $$;
@@ -284,21 +292,26 @@ END $$;
 CREATE FUNCTION brine.take_turns(
     me bigint, kept bigint[], new_tickets bigint[], new_hosts bytea[], new_jobs text[], waiting bigint[],
     grace_seconds float8, silence_seconds float8
-) RETURNS TABLE (asked bigint, is_holder boolean, master text, pid bigint, job text, micros bigint) LANGUAGE plpgsql AS $$
+) RETURNS TABLE (asked bigint, is_holder boolean, master text, pid bigint, job text, micros bigint)
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     hosts bytea[];
 BEGIN
+    -- The lock is not held for a disk's sake. After a crash, each process says again which places it wants.
+    SET LOCAL synchronous_commit = off;
     PERFORM pg_advisory_xact_lock(x'6272696e'::int, 2);
     WITH gone AS (DELETE FROM brine.place WHERE process = me AND ticket NOT IN (SELECT unnest(kept)) RETURNING host)
     SELECT array_agg(host) INTO hosts FROM gone;
     INSERT INTO brine.place (process, ticket, host, job) SELECT me, * FROM unnest(new_tickets, new_hosts, new_jobs)
     ON CONFLICT DO NOTHING;
-    hosts := hosts || ARRAY(SELECT DISTINCT host FROM brine.place WHERE process = me AND ticket = ANY (waiting));
+    hosts := hosts || ARRAY(
+        SELECT DISTINCT (SELECT host FROM brine.place WHERE process = me AND ticket = number) FROM unnest(waiting) number);
     PERFORM brine.settle(hosts, me, me, grace_seconds, silence_seconds);
     RETURN QUERY
         SELECT mine.ticket, mine.holds, holder.master, holder.pid, holder.job, holder.micros
-        FROM brine.place mine, LATERAL (SELECT * FROM brine.line WHERE line.host = mine.host AND line.holds LIMIT 1) holder
-        WHERE mine.process = me AND mine.ticket = ANY (waiting);
+        FROM unnest(waiting) number,
+            LATERAL (SELECT * FROM brine.place WHERE process = me AND ticket = number LIMIT 1) mine,
+            LATERAL (SELECT * FROM brine.line WHERE line.host = mine.host AND line.holds LIMIT 1) holder;
 END $$;
 
 -- Every line, once the place `evicted` is gone.
