@@ -185,7 +185,8 @@ pub fn soak() -> Result<()> {
     let daemons: Vec<_> = daemons.into_iter().flatten().collect();
     together(&daemons, |daemon| {
         plan.iter().enumerate().try_for_each(|(job, (host, _))| {
-            let info = daemon.request(&format!("GET /jobs/job{job}"), &token, "")?.at(&format!("info:0:Result:h{host}"))?;
+            let info =
+                daemon.request(&format!("GET /jobs/job{job}"), &token, "")?.at(&format!("info:0:Result:h{host}"))?;
             let is_whole = at(&info, "return")?.as_map().is_some_and(|states| states.len() == 3);
             ensure!(is_whole && info.get("success") == Some(&Value::from(true)), "job {job}: {info}\n{log}");
             Ok(())
@@ -196,6 +197,8 @@ pub fn soak() -> Result<()> {
     expect_nothing_left(&fleet, &sites[..1])?;
     let planned: HashMap<_, _> = plan.iter().map(|&(host, _)| host).enumerate().collect();
     ensure!(read_logs(&fleet)? == planned, "a job reported success, and did not run");
-    eprintln!("soak: {jobs} jobs ran once each on {hosts} hosts; {adopted} were adopted; the database was away for {outage:?}");
+    eprintln!(
+        "soak: {jobs} jobs ran once each on {hosts} hosts; {adopted} were adopted; the database was away for {outage:?}"
+    );
     Ok(())
 }
