@@ -5,9 +5,9 @@ mod api_guards;
 mod background;
 mod bundle;
 mod case;
+mod cluster;
 mod counts;
 mod daemon;
-mod cluster;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
 mod essence;

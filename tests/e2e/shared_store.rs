@@ -3,6 +3,7 @@
 
 use anyhow::{Result, ensure};
 use brine_value::{Value, json, map};
+use rustix::process::Signal;
 
 use crate::background::Background;
 use crate::database::Server;
@@ -63,6 +64,10 @@ pub fn masters_share_a_queue_and_a_history() -> Result<()> {
     server.stop()?;
     on_host("touch /tmp/go")?;
     cut_off.ends(true, "results are kept in")?;
+    let mut impatient = Background::start(&west, &["h1", "cmd.run", "touch /tmp/ran"])?;
+    impatient.await_line("new jobs wait for it for up to 30 s")?;
+    impatient.signal(Signal::INT)?;
+    impatient.ends(false, "interrupted while waiting for the store")?;
     west.write("master.d/timeout.conf", "store_timeout: 0.5")?;
     let refused = run(&west, "ssh", &["h1", "cmd.run", "touch /tmp/ran"])?;
     ensure!(refused.exit != 0 && refused.mentions("gave up after 0.5 s (store_timeout)"), "{refused}");

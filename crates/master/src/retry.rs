@@ -89,11 +89,11 @@ impl Master {
                 && start.master_id == self.config.id
         };
         let mut last = None;
-        for jid in self.store.journal.jobs()? {
-            if let Some([Entry { time, event: Event::Started(start) }]) = self.store.journal.read(&jid, 1)?.as_deref()
-                && is_own(start)
+        for Entry { time, event } in self.store.journal.starts()? {
+            if let Event::Started(start) = event
+                && is_own(&start)
             {
-                last = last.max(Some((*time, jid)));
+                last = last.max(Some((time, start.jid)));
             }
         }
         last.map(|(_, jid)| jid).ok_or_else(|| Fault::new(format!("the journal has no job that {user} started here")))

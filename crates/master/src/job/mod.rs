@@ -146,7 +146,10 @@ impl Master {
     /// for each host. An error means that no host was touched.
     pub async fn run(self: &Arc<Self>, job: Job, watcher: UnboundedSender<Entry>) -> Result<()> {
         let (master, given, is_journaled) = (self.clone(), job.jid.clone(), job.order.is_journaled());
-        let (jid, log) = on_blocking_thread(move || master.begin(given, is_journaled)).await?;
+        let (jid, log) = tokio::select! {
+            begun = on_blocking_thread(move || master.begin(given, is_journaled)) => begun?,
+            () = out_of_patience(job.interrupt.clone()) => fail!("interrupted while waiting for the store"),
+        };
         let recorder = Arc::new(Recorder::new(log, watcher));
         let start = self.describe(jid.clone(), &job.order, &job.targeted, job.origin.clone());
         let parent = job.parent.as_ref().map(|(jid, _)| jid.clone());
@@ -206,8 +209,12 @@ impl Master {
         Launched { lined_up: self.line_up(&shared.jid, order, &ids).await, shared, hosts }
     }
 
+    /// It flushes first, so that whoever is told of a job's end can read the job from any master.
     pub(crate) fn prune_journal(&self) {
-        if let Some(Err(error)) = self.config.keep_jobs.map(|age| self.store.journal.prune(age)) {
+        let journal = &self.store.journal;
+        if let Err(error) =
+            journal.flush().and_then(|()| self.config.keep_jobs.map_or(Ok(()), |age| journal.prune(age)))
+        {
             tracing::warn!("{error}");
         }
     }
@@ -235,6 +242,14 @@ impl Master {
         let tickets = self.queue()?.join(jid.as_str(), hosts).await;
         Ok((task, tickets.map_err(|error| Error::new(error.to_string()))?))
     }
+}
+
+/// Ends a second after an interruption, which is time enough for a store that is there.
+async fn out_of_patience(mut interrupt: watch::Receiver<Interrupt>) {
+    if interrupt.wait_for(|&now| now > Interrupt::None).await.is_err() {
+        return std::future::pending().await;
+    }
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
 }
 
 async fn visit_all(shared: &Arc<Shared>, task: Arc<Task>, hosts: Vec<Host>, tickets: Vec<Ticket>) {

@@ -112,10 +112,8 @@ impl Journal for Postgres {
         }
         *pruned = Some(Instant::now());
         drop(pruned);
-        match self.writer.flush()? {
-            Kept::InDatabase if self.database.is_in_reach() => self.tidy(Some(age)),
-            _ => Ok(()),
-        }
+        self.flush()?;
+        if self.database.is_in_reach() { self.tidy(Some(age)) } else { Ok(()) }
     }
 
     fn flush(&self) -> Result<()> {
