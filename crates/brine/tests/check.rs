@@ -155,12 +155,16 @@ fn an_argument_that_no_template_reads_is_a_warning() {
     let states = "\
 /a: {file.managed: [mdoe: 644]}
 /b: {file.managed: [source: salt://d/t, template: jinja, onwer: me, port: 1]}
-/c: {file.recurse: [source: salt://d, template: jinja, port: 1, claen: true]}";
+/c: {file.recurse: [source: salt://d, template: jinja, port: 1, claen: true]}
+/d: {file.managed: [requires: [/a]]}
+e: {cmd.run: [onchange: [/a]]}";
     let site = Site::with(&[("salt/s.sls", states), ("salt/d/t", "{{ port }}")]);
     let expected = [
         "warning argument salt/s.sls:1 'mode'?",
         "warning argument salt/s.sls:2 'owner'?",
         "warning argument salt/s.sls:3 'clean'?",
+        "warning argument salt/s.sls:4 'require'?",
+        "warning argument salt/s.sls:5 'onchanges'?",
     ];
     site.finds(&[], &expected);
     assert_eq!((site.brine(&["check"]).0, site.brine(&["check", "--strict"]).0), (0, 1));
@@ -292,6 +296,7 @@ fn grains_come_from_a_profile_a_file_or_the_cache() {
         ("salt/top.sls", "base: {'*': [s, role]}"),
         ("salt/s.sls", "{{ {'RedHat': 'httpd'}[grains.os_family] }}: pkg.installed"),
         ("salt/role.sls", "{{ grains.role }}: test.nop"),
+        ("role.yaml", "web: {role: a}"),
         ("some.yaml", "os: Rocky\nrole: a"),
         ("whole.json", r#"{"web": {"os_family": "RedHat", "kernelrelease": "6"}, "down": "no route"}"#),
     ]);
@@ -300,6 +305,7 @@ fn grains_come_from_a_profile_a_file_or_the_cache() {
     site.finds(&["--os", "ubuntu"], &["error template salt/s.sls:1", no_role]);
     site.finds(&["--os", "rocky-9"], &[no_role]);
     site.finds(&["--grains", "some.yaml"], &[]);
+    site.finds(&["--grains", "role.yaml", "--os", "rhel"], &[]);
     site.finds(&["--grains", "whole.json"], &["error template salt/role.sls:1"]);
 
     site.write("salt/s.sls", "{{ grains.kernelrelease }}-: test.nop");

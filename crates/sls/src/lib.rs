@@ -14,5 +14,6 @@ pub mod survey;
 mod top;
 mod tree;
 
+pub use low::suggest_argument;
 pub use needed::{NeededFiles, needed_files};
 pub use request::{FUNCTIONS, Prepared, Request, StateFunction};

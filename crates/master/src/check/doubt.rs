@@ -75,6 +75,7 @@ impl Doubts {
 pub fn depends_on_data(fault: &Fault) -> bool {
     let Some(place) = fault.place() else { return false };
     match fault.kind() {
+        _ if !place.text().contains('{') => false,
         FaultKind::Template => !is_never_set(fault) && !is_literal_import(fault, place),
         FaultKind::RenderedSyntax | FaultKind::Other => lines_around(place, 1, 1).any(is_computed),
         FaultKind::MissingFile | FaultKind::DuplicateId | FaultKind::Dangling(_) => {

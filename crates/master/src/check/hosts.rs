@@ -68,8 +68,8 @@ impl Subject {
 }
 
 pub fn gather(config: &Config, site: &Site, options: &Options, report: &mut Report) -> Result<Vec<Subject>, Fault> {
-    let file = options.grains_file.as_deref().map(GrainsFile::read).transpose()?;
     let mut hosts = read_roster(config, site, report)?;
+    let file = options.grains_file.as_deref().map(|path| GrainsFile::read(path, &hosts)).transpose()?;
     if hosts.is_empty() {
         let typed = options.targets.iter().filter(|target| !glob::is_pattern(target)).cloned();
         hosts.extend(typed.chain(file.iter().flat_map(GrainsFile::ids)).map(|id| Host::new(&id)));
@@ -167,14 +167,17 @@ enum GrainsFile {
 }
 
 impl GrainsFile {
-    fn read(path: &Path) -> Result<Self, Fault> {
-        let data = Settings::read(path, None)?.values().clone();
+    fn read(path: &Path, hosts: &[Host]) -> Result<Self, Fault> {
+        let hint = "it takes one YAML or JSON mapping, as 'grains.items --static --out=json' prints";
+        let data = Settings::read(path, None).map_err(|fault| fault.with_hint(hint))?.values().clone();
         if data.is_empty() {
             return Err(Place::named(path.to_string_lossy()).fault("the file holds no grains"));
         }
-        let is_host = |value: &Value| ["os", "os_family", "id"].iter().any(|key| value.get(key).is_some());
-        // A host that could not be reached has a line of text in place of its grains.
-        if ["os", "os_family", "id"].iter().any(|key| data.contains_key(*key)) || !data.values().any(is_host) {
+        let is_of_host = |grains: &Map| ["os", "os_family", "id"].iter().any(|key| grains.contains_key(*key));
+        // One will do: a host that could not be reached has a line of text in place of its grains.
+        let has_host = data.values().filter_map(Value::as_map).any(is_of_host)
+            || hosts.iter().any(|host| data.get(host.id.as_str()).and_then(Value::as_map).is_some());
+        if is_of_host(&data) || !has_host {
             return Ok(Self::ForAll(data));
         }
         // That is what `salt-call` calls any host.

@@ -29,7 +29,9 @@ impl<'a> Catalogue<'a> {
     fn declaring(&self, name: &str) -> Option<&Sls> {
         let read = || self.files.iter().map(|sls| Declarations::of(&self.tree.text(&sls.file))).collect();
         let mut all = self.files.iter().zip(self.declarations.get_or_init(read));
-        all.find(|(sls, declared)| glob::matches(name, &sls.name) || declared.may_have(name)).map(|(sls, _)| sls)
+        let is_pattern = glob::is_pattern(name);
+        let is_named = |sls: &Sls| if is_pattern { glob::matches(name, &sls.name) } else { name == sls.name };
+        all.find(|(sls, declared)| is_named(sls) || declared.may_have(name)).map(|(sls, _)| sls)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Whether brine can do what a chunk asks: its state, its arguments' names and the functions that it calls.
 
-use brine_engine::Library;
+use brine_engine::{Library, RequisiteKind, State};
 use brine_functions::arguments::review;
-use brine_functions::{Context, FaultKind, Faults, Runtime};
+use brine_functions::{Context, FaultKind, Faults, Param, Runtime};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -10,6 +10,26 @@ use super::chunk::Chunk;
 
 /// Global arguments that Salt acts on and brine cannot.
 const UNSUPPORTED: [&str; 2] = ["beacon", "provider"];
+
+/// The global arguments that are most often misspelt, beside the requisites' plain forms.
+const COMMON: [&str; 10] = [
+    "require_in",
+    "watch_in",
+    "onchanges_in",
+    "listen",
+    "listen_in",
+    "onlyif",
+    "unless",
+    "creates",
+    "order",
+    "failhard",
+];
+
+/// `; did you mean 'x'?` for an argument that `state` does not know, or nothing.
+pub fn suggest_argument(state: &State, typed: &str) -> String {
+    let own = state.params.iter().filter(|param| param.is_single()).map(Param::name);
+    did_you_mean(typed, own.chain(RequisiteKind::WRITTEN.map(RequisiteKind::keyword)).chain(COMMON))
+}
 
 pub struct Checker<'a> {
     pub context: &'a Context,
@@ -46,8 +66,12 @@ impl Checker<'_> {
         }
         let mut warnings = Vec::new();
         for remark in review(state.params, &step.arguments_for(state)) {
+            let lacks_hint = |key: &&String| !state.declares(key) && !remark.message.ends_with('?');
+            let hint = remark.argument.as_ref().filter(lacks_hint).map(|key| suggest_argument(state, key));
             let place = remark.argument.map_or(chunk.place(), |argument| chunk.place_of(&argument));
-            let fault = place.fault(format!("{name}: {}", remark.message)).of_kind(FaultKind::Argument);
+            let fault = place
+                .fault(format!("{name}: {}{}", remark.message, hint.unwrap_or_default()))
+                .of_kind(FaultKind::Argument);
             if remark.is_fatal { faults.push(fault) } else { warnings.push(fault) }
         }
         chunk.warnings.append(&mut warnings);

@@ -12,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 use brine_engine::{Action, Library, Listener, Plan, Requisite};
 use brine_functions::{Context, Fault, Faults};
 
+pub use self::check::suggest_argument;
 use self::chunk::Chunk;
 pub use self::graph::Notation;
 use self::order::Sorter;

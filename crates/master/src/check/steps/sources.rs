@@ -9,6 +9,8 @@ use super::{Inspector, texts_in};
 const FILE_ARGUMENTS: [&str; 6] = ["sources", "source_hash", "key_url", "requirements", "identity", "keyfile"];
 /// The states whose name is their source, unless they are given another.
 const NAMED_BY_SOURCE: [&str; 4] = ["cmd.script", "cmd.wait_script", "cron.file", "debconf.set_file"];
+/// A suggestion costs a pass over the folder, for each source that is missing.
+const MAX_CANDIDATES: usize = 500;
 
 impl Inspector<'_> {
     /// The files of the tree that the state would take its content from.
@@ -90,6 +92,9 @@ impl Inspector<'_> {
         let beside = TreePath::new(missing.saltenv(), missing.folder()).and_then(|folder| self.tree.list(&folder));
         let beside = beside.unwrap_or_default();
         let paths = if self.takes_folder() { &beside.folders } else { &beside.files };
+        if paths.len() > MAX_CANDIDATES {
+            return String::new();
+        }
         let name_in_folder = |path| Some(str::trim_start_matches(str::strip_prefix(path, missing.folder())?, '/'));
         did_you_mean(
             name_in_folder(missing.path()).unwrap_or_default(),

@@ -2,8 +2,8 @@
 
 use brine_functions::arguments::Role;
 use brine_functions::render::{Input, Renderer};
-use brine_functions::{FaultKind, Files, Param, TreePath};
-use brine_value::suggest::did_you_mean;
+use brine_functions::{FaultKind, Files, TreePath};
+use brine_sls::suggest_argument;
 use brine_value::{Map, Value, map};
 
 use super::Inspector;
@@ -77,7 +77,7 @@ impl Inspector<'_> {
     /// One that no template reads is a mistake. Where the template is not in the tree, only a near miss counts as one.
     pub fn spare_arguments(&mut self, template_text: Option<&str>) {
         for key in self.spare_keys().map(|key| key.to_string()) {
-            let hint = did_you_mean(&key, self.state.params.iter().filter(|param| param.is_single()).map(Param::name));
+            let hint = suggest_argument(self.state, &key);
             let problem = match template_text {
                 _ if key == "mode" && self.takes_folder() => {
                     let fault = self.fault(&key, FaultKind::Argument, "it takes file_mode and dir_mode, not mode");
