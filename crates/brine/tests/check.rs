@@ -79,7 +79,10 @@ fn a_sound_tree_passes_even_strictly() {
         ("pillar/top.sls", "base: {web: [p]}"),
         ("pillar/p.sls", "port: 80"),
         ("salt/lib.sls", "{% macro unused() %}{% endmacro %}{% set n = 1 %}not states"),
-        ("salt/t.j2", "{{ pillar.port }} {{ grains.os }} {{ name }} {{ extra }} {{ given }}"),
+        (
+            "salt/t.j2",
+            "{{ salt.log.warning('noise') }} {{ pillar.port }} {{ grains.os }} {{ name }} {{ extra }} {{ given }}",
+        ),
         (
             "salt/s.sls",
             "{% from 'lib.sls' import n %}

@@ -7,7 +7,7 @@ use brine_master::check::{self, Finding, Level, Options, Profile, Report};
 use brine_master::config::{Config, Settings};
 
 use super::invocation::{Grammar, Invocation};
-use super::{Failure, Status, flags};
+use super::{Failure, Status, flags, logging};
 use crate::output::{self, Format, printable};
 
 pub const GRAMMAR: Grammar = Grammar {
@@ -34,6 +34,7 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
         profile: profile.map_err(|error| Failure::Usage(format!("--os: {error}")))?,
         grains_file: overrides.get::<String>("check_grains")?.map(Into::into),
     };
+    logging::condense();
     let is_strict = overrides.flag("check_strict");
     let report = match (examine(overrides, &options), format) {
         (Ok(report), _) => report,

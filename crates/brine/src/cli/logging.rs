@@ -1,11 +1,12 @@
 //! brine's own log, on stderr and in a file. The logs of its libraries are left out: they may hold secrets.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write as _};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use brine_functions::Fault;
 use brine_master::config::{Config, Settings};
@@ -18,6 +19,12 @@ use super::{masking, screen};
 
 /// Set twice, since reading the config, which names the levels, may itself give warnings.
 static SINKS: RwLock<Sinks> = RwLock::new(Sinks { console: LevelFilter::WARN, file: None });
+
+/// The lines written so far, once the log is [condensed](condense).
+static WRITTEN: OnceLock<Mutex<HashSet<String>>> = OnceLock::new();
+
+/// The target of what templates say through `log.*`.
+const FROM_TEMPLATES: &str = "brine_functions::library::log";
 
 struct Sinks {
     console: LevelFilter,
@@ -43,6 +50,12 @@ impl<S: Subscriber> Layer<S> for Log {
             if level == Level::WARN { "WARNING" } else { level.as_str() },
             masking::presentable(&text)
         );
+        if let Some(written) = WRITTEN.get()
+            && (event.metadata().target() == FROM_TEMPLATES
+                || !written.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone()))
+        {
+            return;
+        }
         // A log that cannot be written must not stop a job.
         if level <= sinks.console {
             screen::write(&line);
@@ -60,6 +73,11 @@ pub fn start(overrides: &Settings) -> Result<(), Fault> {
         level(overrides, "log_level")?.unwrap_or(LevelFilter::WARN);
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Log))
         .map_err(|error| Fault::new(error.to_string()))
+}
+
+/// For a command that renders each file many times: no line is repeated, and the templates' own are left out.
+pub fn condense() {
+    WRITTEN.get_or_init(Mutex::default);
 }
 
 /// `file_key` names the log file. There is none unless it is set.

@@ -97,7 +97,7 @@ impl Task {
         };
         let in_call = |error| Error::during(&name, error);
         if let Some(request) = Request::parse(&name, args.clone()) {
-            return request.map(|request| Self::States(request.into())).map_err(in_call);
+            return request.map(|request| Self::States(request.into()));
         }
         match (name.as_str(), SHARED.find(&name).or_else(|| reference::SYS.find(&name)), FUNCTIONS.find(&name)) {
             (LIST_JOBS, ..) => <()>::bind(args).map(|()| Self::ListJobs).map_err(in_call),
