@@ -12,8 +12,8 @@ mod prepare;
 mod reach;
 mod recorder;
 mod results;
-mod standby;
 mod spelling;
+mod standby;
 mod task;
 mod visit;
 

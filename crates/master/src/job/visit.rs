@@ -105,7 +105,9 @@ impl Visit {
             master_id: config.id.clone(),
             master_pid: std::process::id(),
         };
-        host.passwd.iter().chain(&host.priv_passwd).for_each(|password| crate::secrets::keep(password.expose()));
+        // A caller's own is left out, or callers could have any text hidden from the daemon's log.
+        let rosters = host.passwd.iter().filter(|&password| Some(password) != job.choices.password.as_ref());
+        rosters.chain(&host.priv_passwd).for_each(|password| crate::secrets::keep(password.expose()));
         let reach = Reach::new(config, &host, &job.choices).map_err(|fault| fault.to_string())?;
         let reached_in =
             job.from_backlog.as_ref().and_then(|it| it.reached.get(&host.id)).filter(|_| task.changes_host());
