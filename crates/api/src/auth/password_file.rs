@@ -39,7 +39,9 @@ impl PasswordFile {
         let source =
             decode(&self.filename, &content).map_err(|_| Error::new(format!("{} is not UTF-8 text", self.filename)))?;
         let mut entries = Vec::new();
-        for (line, number) in source.text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+        for (line, number) in
+            source.text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).map(str::trim).zip(1..)
+        {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
