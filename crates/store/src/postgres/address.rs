@@ -38,6 +38,9 @@ impl FromStr for Address {
         if after_host.contains('@') || rest.contains('#') {
             return Err("in a name or a password, write '/' as %2F, '?' as %3F, '#' as %23 and '@' as %40".into());
         }
+        if rest.strip_suffix(after_host).is_some_and(|authority| authority.ends_with('@')) {
+            return Err("without a host, write the user as a parameter: postgres:///DATABASE?user=USER".into());
+        }
         let query = rest.split_once('?').map_or("", |(_, query)| query);
         let is_known = |pair: &str| pair.split_once('=').is_some_and(|(name, _)| PARAMETERS.contains(&name));
         if let Some(position) = query.split_terminator('&').position(|pair| !is_known(pair)) {

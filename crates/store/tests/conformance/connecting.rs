@@ -25,6 +25,7 @@ fn a_malformed_url_is_explained_without_its_password() {
         ("postgres://me:12?sesame@127.0.0.1/db", "%3F"),
         ("postgres://me:12#sesame@127.0.0.1/db", "%23"),
         ("postgres://me:sesame@127.0.0.1:port/db", "invalid port"),
+        ("postgres://me:sesame@/db", "?user=USER"),
         ("postgres://me:sesame/db", "invalid port"),
         ("postgres://me:sesame@127.0.0.1/db?sslmode=always", "always"),
         ("postgres://127.0.0.1/db?password=open&sesame", "parameter 2 of the URL is none of"),
