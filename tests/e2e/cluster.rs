@@ -163,8 +163,11 @@ pub fn soak() -> Result<()> {
             if job == restart_at {
                 restarting = Some(scope.spawn(restart));
             }
-            if job >= kill_from && daemons[victim].as_ref().map(has_work).transpose()? == Some(true) {
-                daemons[victim].take().map(Daemon::kill);
+            if job >= kill_from
+                && daemons[victim].as_ref().map(has_work).transpose()? == Some(true)
+                && let Some(daemon) = daemons[victim].take()
+            {
+                daemon.kill();
             }
             let call = format!(
                 "{{client: local_async, jid: job{job}, tgt: h{host}, fun: state.apply, arg: [job], kwarg: {{pillar: {{job: {job}}}}}}}"

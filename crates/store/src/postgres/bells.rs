@@ -64,10 +64,14 @@ async fn listen(database: &Database, wanted: &mut watch::Receiver<Channels>) -> 
             heard = timeout(SILENCE * 3, listener.try_recv()) => match heard {
                 Ok(heard) => {
                     let Some(notification) = heard? else { return Ok(()) };
-                    channels.get(notification.channel()).map(|bell| bell.send_replace(()));
+                    if let Some(bell) = channels.get(notification.channel()) {
+                        bell.send_replace(());
+                    }
                 }
                 // Silence may be a connection that the network has dropped.
-                Err(_) => drop(timeout(SILENCE, listener.execute("SELECT")).await.map_err(std::io::Error::from)??),
+                Err(_) => {
+                    timeout(SILENCE, listener.execute("SELECT")).await.map_err(std::io::Error::from)??;
+                }
             },
         }
     }

@@ -127,6 +127,8 @@ impl Drop for Client {
             database.hang_up().await;
         });
         // Unlike a drop, this is allowed within another runtime.
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

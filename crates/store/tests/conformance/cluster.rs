@@ -99,6 +99,26 @@ fn a_daemon_that_was_taken_for_dead_adds_no_second_return_or_end() {
     assert_eq!(hear(&mut news, 4), ["a started", "a web=first", "a ended", "b started"]);
 }
 
+/// As when the answer to the first was lost.
+#[test]
+fn a_statement_that_is_sent_again_gives_the_same_answer_and_changes_nothing() {
+    let site = Site::shared();
+    site.store().journal.jobs().unwrap();
+    let sql = |sql: &str| SERVER.sql(site.url(), sql).unwrap();
+    sql("SELECT FROM brine.renew(1, 'master', 1, 600)");
+    for (statement, answer, answer_to_another_call) in [
+        ("SELECT brine.begin_job('a', 1, CALL)", "t", "f"),
+        ("SELECT brine.take_key('alone', CALL)", "t", "f"),
+        ("SELECT brine.submit('b', 'key', CALL, '{web,db}', '', '', '')", "accepted", "key taken"),
+        ("SELECT encode(hosts[1], 'escape'), is_adopted FROM brine.claim(1, CALL, 1)", "web|f", "db|f"),
+    ] {
+        let answers = ["7", "7", "8"].map(|call| sql(&statement.replace("CALL", call)));
+        assert_eq!(answers, [answer, answer, answer_to_another_call], "{statement}");
+    }
+    sql("SELECT FROM brine.announce('', 7); SELECT FROM brine.announce('', 7)");
+    assert_eq!(sql("SELECT count(entry), count(announcement) FROM brine.news"), "1|1");
+}
+
 #[test]
 fn a_daemon_keeps_its_parts_until_it_falls_silent() {
     let site = Site::shared();
