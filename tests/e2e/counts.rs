@@ -16,6 +16,7 @@ type Test = fn() -> Result<()>;
 pub const TESTS: &[(&str, Test)] = &[
     ("round-trips", round_trips_do_not_grow_with_the_states),
     ("large-file", an_unchanged_file_is_not_sent_again),
+    ("large-folder", a_large_folder_is_fetched_in_few_round_trips_and_only_once),
     ("kept-runner", steps_that_only_read_share_a_runner),
     ("processes", converged_states_start_no_process),
     ("thin", the_thin_is_small),
@@ -113,6 +114,33 @@ fn an_unchanged_file_is_not_sent_again() -> Result<()> {
     for allowed in [SIZE / 2..SIZE + 4_000, 0..4_000] {
         let bytes = Heard::during(&fleet, &mut ssh(&site, &["state.apply", "large"]))?.bytes.len();
         ensure!(allowed.contains(&bytes), "{bytes} bytes were sent, and not {allowed:?}");
+    }
+    Ok(())
+}
+
+fn a_large_folder_is_fetched_in_few_round_trips_and_only_once() -> Result<()> {
+    let fleet = tapped_host()?;
+    let site = Site::new(&fleet, &Map::new())?;
+    site.write("states/folder.sls", "/srv/folder: {file.recurse: [source: salt://folder]}")?;
+    let rewrite = |number| {
+        let text: String = std::iter::repeat_with(fastrand::alphanumeric).take(2_000).collect();
+        site.write(&format!("states/folder/{}/{number}", number % 7), &text)
+    };
+    succeed(&mut ssh(&site, &["test.ping"]))?;
+    for (changed, wanted_round_trips, most_bytes) in [(0..600, 5, 1_300_000), (0..0, 2, 50_000), (9..10, 3, 120_000)] {
+        changed.clone().try_for_each(rewrite)?;
+        let run = Heard::during(&fleet, &mut ssh(&site, &["state.apply", "folder"]))?;
+        let (round_trips, bytes) = (run.round_trips()?, run.bytes.len());
+        ensure!(
+            round_trips == wanted_round_trips && bytes < most_bytes,
+            "{changed:?}: {round_trips} round trips, {bytes} bytes"
+        );
+        succeed(
+            Command::new("diff")
+                .arg("-r")
+                .arg(site.fill("@HOME@/states/folder"))
+                .arg(fleet.folder.join("h1/root/srv/folder")),
+        )?;
     }
     Ok(())
 }

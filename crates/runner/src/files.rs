@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use brine_functions::files::{FileInfo, Listing};
@@ -11,10 +12,15 @@ use brine_wire::{Answer, Packed, Parcel, Question};
 
 use crate::link::{Link, locked};
 
+/// How many files the first and the largest read-ahead ask for.
+const READ_AHEAD: RangeInclusive<usize> = 32..=1024;
+
 pub struct RemoteFiles {
     link: Arc<Link>,
     environments: Vec<String>,
     known: Mutex<Parcel>,
+    /// The last read-ahead. Only one is kept, which bounds the memory.
+    ahead: Mutex<Parcel>,
 }
 
 pub fn refusal(answer: Answer) -> Error {
@@ -26,7 +32,7 @@ pub fn refusal(answer: Answer) -> Error {
 
 impl RemoteFiles {
     pub fn new(link: Arc<Link>, environments: Vec<String>, parcel: Parcel) -> Self {
-        Self { link, environments, known: parcel.into() }
+        Self { link, environments, known: parcel.into(), ahead: Mutex::default() }
     }
 
     fn with_packed<T>(&self, file: &TreePath, read: impl FnOnce(&Packed) -> T) -> Result<Option<T>> {
@@ -40,6 +46,26 @@ impl RemoteFiles {
         let found = packed.as_ref().map(read);
         locked(&self.known).files.insert(file.clone(), packed);
         Ok(found)
+    }
+
+    /// A small file that came without its content. Those after it are fetched with it, since a folder is copied in
+    /// order, and more of them each time.
+    fn read_ahead(&self, file: &TreePath, expected: FileInfo) -> Result<Option<Vec<u8>>> {
+        let mut ahead = locked(&self.ahead);
+        if !ahead.files.contains_key(file) {
+            let count = (ahead.files.len() * 4).clamp(*READ_AHEAD.start(), *READ_AHEAD.end());
+            let is_wanted = |packed: &Packed| packed.content.is_none() && packed.info.size <= Packed::INLINE_UP_TO;
+            let known = locked(&self.known);
+            let wanted = known.files.range(file..).filter(|(_, packed)| packed.as_ref().is_some_and(is_wanted));
+            let wanted: Vec<_> = wanted.map(|(file, _)| file.clone()).take(count).collect();
+            drop(known);
+            *ahead = self.link.ask(
+                || Question::Parcel(wanted.clone()),
+                |answer| Break(if let Answer::Parcel(parcel) = answer { Ok(parcel) } else { Err(refusal(answer)) }),
+            )?;
+        }
+        let packed = ahead.files.get(file).and_then(Option::as_ref).filter(|packed| packed.info == expected);
+        Ok(packed.and_then(|packed| Some(packed.content.as_ref()?.to_vec())))
     }
 
     /// Checks what arrived against the digest, which catches a file that was edited on the master meanwhile.
@@ -97,12 +123,14 @@ impl Files for RemoteFiles {
     }
 
     fn copy(&self, file: &TreePath, destination: &mut dyn Write) -> Result<()> {
-        match self.with_packed(file, Packed::clone)? {
-            None => fail!("{file} was not found"),
-            Some(Packed { info, content: None }) => self.stream(file, info, destination),
-            Some(Packed { content: Some(content), .. }) => destination
-                .write_all(&content)
-                .map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause)),
-        }
+        let Some(Packed { info, content }) = self.with_packed(file, Packed::clone)? else {
+            fail!("{file} was not found");
+        };
+        let content = match content {
+            None if info.size <= Packed::INLINE_UP_TO => self.read_ahead(file, info)?,
+            content => content.map(|content| content.into_vec()),
+        };
+        let Some(content) = content else { return self.stream(file, info, destination) };
+        destination.write_all(&content).map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause))
     }
 }

@@ -13,6 +13,8 @@ pub struct NeededFiles {
     pub files: BTreeSet<TreePath>,
     /// The named folders. All that they hold is among the files.
     pub folders: BTreeSet<TreePath>,
+    /// The files that are named or rendered, as opposed to copied along with their folder.
+    pub foremost: BTreeSet<TreePath>,
 }
 
 /// Each `salt://` address in the plan's arguments, and what the templates among them import by a literal name.
@@ -24,6 +26,7 @@ pub fn needed_files(plan: &Plan, context: &Context) -> NeededFiles {
         for place in addresses(step) {
             let mut files = files_below(&place, context);
             if files.is_empty() {
+                needed.foremost.insert(place.clone());
                 files.push(place);
             } else {
                 needed.folders.insert(place);
@@ -35,7 +38,9 @@ pub fn needed_files(plan: &Plan, context: &Context) -> NeededFiles {
         }
     }
     let renderer = Renderer::new(context);
-    needed.files.extend(templates.iter().flat_map(|template| renderer.imports(Input::File(template))));
+    let imports: Vec<_> = templates.iter().flat_map(|template| renderer.imports(Input::File(template))).collect();
+    needed.files.extend(imports.iter().cloned());
+    needed.foremost.extend(templates.into_iter().chain(imports));
     needed
 }
 

@@ -152,6 +152,8 @@ pub enum Progress {
 pub enum Question {
     /// Answered by [`Answer::File`], with the content if it is small.
     File(TreePath),
+    /// Answered by [`Answer::Parcel`], with those of them that fit.
+    Parcel(Vec<TreePath>),
     List(TreePath),
     /// The tree's custom Python modules.
     Modules,
@@ -167,6 +169,7 @@ pub enum Question {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Answer {
     File(Option<Packed>),
+    Parcel(Parcel),
     List(Arc<Listing>),
     Modules(Vec<(TreePath, FileInfo)>),
     Chunk(ByteBuf),

@@ -19,8 +19,13 @@ pub struct Parcel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Packed {
     pub info: FileInfo,
-    /// Left out for a large file, which is streamed only if the host's copy differs.
+    /// Left out for a large file and for those of a large folder. The host asks for it if its own copy differs.
     pub content: Option<ByteBuf>,
+}
+
+impl Packed {
+    /// A larger file is streamed.
+    pub const INLINE_UP_TO: u64 = 64 * 1024;
 }
 
 /// A map as a list of pairs: not every MessagePack reader accepts a list as a key.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use brine_functions::{Error, Files, Result, TreePath};
 use brine_wire::frame::{self, Header};
-use brine_wire::{Answer, Question, ToMaster, ToRunner};
+use brine_wire::{Answer, Packed, Question, ToMaster, ToRunner};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::sync::watch;
@@ -154,7 +154,8 @@ fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame
         sent.map_err(|_| Error::new("the connection has ended"))
     };
     let answered = match question {
-        Question::File(file) => parcel::pack(tree, &file, parcel::INLINE_UP_TO).map(Answer::File).and_then(send),
+        Question::File(file) => parcel::pack(tree, &file, Packed::INLINE_UP_TO).map(Answer::File).and_then(send),
+        Question::Parcel(files) => send(Answer::Parcel(parcel::on_request(tree, files))),
         Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
         Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
         Question::Modules => parcel::custom_modules(tree).map(Answer::Modules).and_then(send),

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use brine_engine::Plan;
 use brine_functions::files::FileInfo;
-use brine_functions::{Context, Files, Result, SYNCED_KINDS, TreePath};
+use brine_functions::{Context, Files, Result, Runtime, SYNCED_KINDS, TreePath};
 use brine_wire::{Packed, Parcel};
 
-/// A larger file goes as a digest, and is streamed only if the host's copy differs.
-pub const INLINE_UP_TO: u64 = 64 * 1024;
 /// Past this much content in one parcel, small files go as digests too.
 const BUDGET: u64 = 8 << 20;
+/// If the folders to be copied hold more, their files go as digests: most often the host has them already.
+const FOLDERS_UP_TO: u64 = 256 * 1024;
 
 pub fn pack(files: &dyn Files, file: &TreePath, inline_up_to: u64) -> Result<Option<Packed>> {
     let with_content = |info: FileInfo| {
@@ -21,16 +21,36 @@ pub fn pack(files: &dyn Files, file: &TreePath, inline_up_to: u64) -> Result<Opt
 }
 
 /// What cannot be read is left out: the host asks for it, and the error fails the state that needs it.
-pub fn for_plan(plan: &Plan, context: &Context) -> Parcel {
-    let needed = brine_sls::needed_files(plan, context);
+fn fill(files: &dyn Files, wanted: impl Iterator<Item = (TreePath, bool)>) -> Parcel {
     let (mut parcel, mut budget) = (Parcel::default(), BUDGET);
-    for file in needed.files {
-        if let Ok(packed) = pack(&*context.files, &file, INLINE_UP_TO.min(budget)) {
+    for (file, with_content) in wanted {
+        if let Ok(packed) = pack(files, &file, if with_content { Packed::INLINE_UP_TO.min(budget) } else { 0 }) {
             budget -=
                 packed.iter().filter(|packed| packed.content.is_some()).map(|packed| packed.info.size).sum::<u64>();
             parcel.files.insert(file, packed);
         }
     }
+    parcel
+}
+
+/// Those of `wanted` whose content fits.
+pub fn on_request(files: &dyn Files, wanted: Vec<TreePath>) -> Parcel {
+    let mut parcel = fill(files, wanted.into_iter().map(|file| (file, true)));
+    parcel.files.retain(|_, packed| packed.as_ref().is_some_and(|packed| packed.content.is_some()));
+    parcel
+}
+
+pub fn for_plan(plan: &Plan, context: &Context) -> Parcel {
+    let needed = brine_sls::needed_files(plan, context);
+    let sizes = needed.files.difference(&needed.foremost).filter_map(|file| Some(context.files.info(file).ok()??.size));
+    // An agent asks for one file at a time.
+    let takes_all = matches!(context.machine.runtime(), Runtime::Bundle(_))
+        || sizes.filter(|&size| size <= Packed::INLINE_UP_TO).sum::<u64>() <= FOLDERS_UP_TO;
+    let wanted = needed.files.into_iter().map(|file| {
+        let with_content = takes_all || needed.foremost.contains(&file);
+        (file, with_content)
+    });
+    let mut parcel = fill(&*context.files, wanted);
     let list = |folder: TreePath| Some((folder.clone(), context.files.list(&folder).ok()?));
     parcel.listings.extend(needed.folders.into_iter().filter_map(list));
     parcel
