@@ -14,8 +14,12 @@ pub const GRAMMAR: Grammar = Grammar {
     name: "check",
     salt_name: "salt-ssh",
     about: "Finds what would go wrong with a tree, without touching a host or running a command",
-    words: "[HOST]...\n\nExample: brine check -c /etc/salt --os ubuntu-24.04 'web*'",
+    words: "[HOST]...",
     groups: flags::CHECK,
+    examples: &[
+        ("-c /etc/salt", "Check the tree for every host of the roster"),
+        ("--os ubuntu-24.04 --strict 'web*'", "Check it for some hosts on another system, and fail for warnings too"),
+    ],
 };
 
 /// A finding names this many of its hosts.

@@ -21,6 +21,8 @@ pub struct Grammar {
     pub about: &'static str,
     pub words: &'static str,
     pub groups: &'static [Group],
+    /// The words after the command's name, each with what they do.
+    pub examples: &'static [(&'static str, &'static str)],
 }
 
 pub struct Invocation {
@@ -74,7 +76,9 @@ impl Grammar {
             .groups
             .iter()
             .flat_map(|group| group.flags.iter().map(|flag| flag.to_arg().help_heading(group.heading)));
+        let examples = self.examples.iter().map(|(words, effect)| format!("\n  # {effect}\n  {called} {words}"));
         Command::new(self.name)
+            .after_help(format!("Examples:{}", examples.collect::<String>()))
             .about(self.about)
             .override_usage(format!("{called} [OPTIONS] {}", self.words))
             .args_override_self(true)

@@ -19,6 +19,11 @@ pub const GRAMMAR: Grammar = Grammar {
     about: "Runs an orchestration, or another runner function, on the master",
     words: "FUNCTION [ARGUMENT]...",
     groups: flags::RUN,
+    examples: &[
+        ("state.orchestrate deploy pillar='{version: 7}'", "Run deploy.sls as an orchestration"),
+        ("jobs.list_jobs search_function='state.*'", "List the state runs in the journal"),
+        ("-d jobs", "Describe the runner functions whose names start with 'jobs'"),
+    ],
 };
 
 const REFUSED: &[(&str, &str)] = &[

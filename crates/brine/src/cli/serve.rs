@@ -12,6 +12,7 @@ pub const GRAMMAR: Grammar = Grammar {
     about: "Serves the HTTP API, and runs startup states and the reactor",
     words: "",
     groups: flags::SERVE,
+    examples: &[("-c /etc/salt -l debug", "Serve as that config says, and log in detail")],
 };
 
 pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failure> {

@@ -22,6 +22,12 @@ pub const GRAMMAR: Grammar = Grammar {
     about: "Runs a function or applies states on the roster's hosts",
     words: "TARGET FUNCTION [ARGUMENT]...",
     groups: flags::SSH,
+    examples: &[
+        ("'*' test.ping", "See which hosts answer"),
+        ("'web*' state.apply nginx test=True", "Show what an SLS file would change"),
+        ("--stream -G os:Debian cmd.run 'apt-get update'", "Watch a command run"),
+        ("--retry-failed", "Run your last job again where it failed"),
+    ],
 };
 
 const TARGET_FLAGS: &[(&str, TargetKind)] = &[

@@ -270,3 +270,22 @@ fn every_flag_of_salt_is_accepted_under_salts_names() {
         assert_eq!(status(&["--no-such-flag"]), Some(64));
     }
 }
+
+#[test]
+fn every_commands_help_has_an_example() {
+    let site = Site::with(&[]);
+    let help = |words: &[&str]| {
+        let output = site.command(env!("CARGO_BIN_EXE_brine")).args(words).arg("--help").output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let overview = help(&[]);
+    let listed = overview.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|&it| it != "help").collect();
+    assert!(commands.contains(&"ssh") && overview.contains("\nExample"), "{overview}");
+    for command in commands {
+        let text = help(&[command]);
+        let (_, examples) = text.split_once("\nExample").unwrap_or_default();
+        assert!(examples.contains(&format!("\n  brine {command} ")), "{text}");
+    }
+}
