@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC3067
 # Puts the runner into the first folder that can hold it, and starts it. Continues start.sh, whose arguments are
-# the folders to try. The master sets `digest` and `length`: the archive's SHA-256, and its length as it is sent.
+# the folders to try.
 
 say() {
   printf '%s %s\n' "$marker" "$*"
@@ -53,6 +53,8 @@ install() (
   fi
 
   say send "$(uname -sm)"
+  # The master chooses the archive by that. First come its SHA-256, and its length as it is sent.
+  read -r digest length || refuse "no archive came"
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
   receive | { cat 2>/dev/null >"$aside/thin.tar.gz" || ! cat >/dev/null; } || refuse "it is full"
   is_intact "$aside/thin.tar.gz" || refuse "the archive arrived damaged"

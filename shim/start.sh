@@ -4,7 +4,7 @@
 #
 # All three are folded into one line, since csh allows no other: keep each comment on a line of its own, and each
 # command on one line. `test -O` and `-k` are not POSIX, but dash, bash, ksh and busybox all have them.
-marker=$1 version=$2 size=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8 hash_file=$9
+marker=$1 version=$2 sizes=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8 hash_file=$9
 start=$PWD
 own=.brine-${LOGNAME:-${USER:-user}}
 case $thin_dir in
@@ -15,10 +15,14 @@ esac
 # the owner of a folder above cannot swap it between the check and the start.
 enter() {
   cd "$1/$own/$version" 2>/dev/null && [ -O . ] && [ -O brine-runner ] && [ -x brine-runner ] || return
-  case $(ls -ldn . brine-runner) in
-    drwx?-??-?*-rwx?-??-?*" $size "*) ;;
-    *) return 1 ;;
-  esac
+  listed=$(ls -ldn . brine-runner)
+  # Each architecture's runner has a size of its own.
+  for size in $sizes; do
+    case $listed in
+      drwx?-??-?*-rwx?-??-?*" $size "*) return 0 ;;
+    esac
+  done
+  return 1
 }
 
 run() {

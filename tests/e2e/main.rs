@@ -13,6 +13,7 @@ mod database;
 mod essence;
 mod faults;
 mod fleet;
+mod installation;
 mod orchestration;
 mod protocol;
 mod scenarios;
@@ -52,6 +53,7 @@ fn main() -> Result<ExitCode> {
         on_fleet("orchestrate/one-host", orchestration::parallel_steps_on_one_host_queue),
         on_fleet("orchestrate/restarts", orchestration::restarts_and_reboots_are_waited_out),
         on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),
+        on_fleet("installation/packages", installation::the_packages_work_on_a_fresh_host),
         on_fleet("protocol/thin", || protocol::suite("thin", "venv")),
         on_fleet("protocol/venv", || protocol::suite("venv", "thin")),
         on_fleet("bundle/core-cases", bundle::core_cases_pass),

@@ -1,6 +1,6 @@
-use std::env::consts::ARCH;
-use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
+use std::{fmt, io};
 
 use brine_transport::{Exit, Stage};
 
@@ -32,8 +32,16 @@ pub enum Error {
     Timeout { waiting_for: &'static str, after: Duration, said: String },
     #[error("the host has no {0}; install it (busybox's will do)")]
     MissingTool(String),
-    #[error("the host is {0}, and this brine carries a runner for Linux {ARCH}; use a brine built for the host, or -r")]
-    Platform(String),
+    #[error("the host is {0}, and the thin runs only on Linux; use -r, or a Salt Bundle")]
+    NotLinux(String),
+    #[error(
+        "the host is Linux {machine}, and this brine has no thin for that; put a runner built for it at {}, \
+         or use -r or a Salt Bundle",
+        path.display()
+    )]
+    NoRunner { machine: String, path: PathBuf },
+    #[error("cannot use the runner {}: {cause}", path.display())]
+    BadRunner { path: PathBuf, cause: io::Error },
     #[error("no folder can hold the thin ({}); set thin_dir to one that can", .0.join("; "))]
     NoFolder(Vec<String>),
     #[error("the deployment broke off ({0}); try again")]

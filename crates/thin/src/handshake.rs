@@ -6,7 +6,7 @@ use brine_transport::{Channel, ChannelReader, Connection, Exit, Process, printab
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::{Ending, Error, Launch, Link, agent, archive, shim, terminal};
+use crate::{Ending, Error, Launch, Link, agent, shim, supplied, terminal};
 
 /// Enough for the archive on a very slow link. A dead link is noticed sooner, by keepalive.
 const DEPLOY_PATIENCE: Duration = Duration::from_secs(600);
@@ -94,12 +94,14 @@ impl<'a> Handshake<'a> {
             ("starting", _) => self.phase = Phase::Starting,
             ("absent", _) => {
                 self.phase = Phase::Deploying;
-                self.send(shim::deployment(self.launch.tty).as_bytes()).await;
+                self.send(shim::deployment().as_bytes()).await;
             }
-            ("send", system) if !archive::suits(system) => return Err(Error::Platform(system.to_owned())),
-            ("send", _) => {
+            ("send", system) => {
+                let archive = supplied::choose(self.launch, system).await?;
+                let bytes = archive.as_sent(self.launch.tty);
                 self.deployed = true;
-                self.send(archive::as_sent(self.launch.tty)).await;
+                self.send(format!("{} {}\n", archive.sha256, bytes.len()).as_bytes()).await;
+                self.send(bytes).await;
             }
             ("unusable", folder) => self.unusable_folders.push(folder.to_owned()),
             ("homeless", _) => return Err(Error::NoFolder(std::mem::take(&mut self.unusable_folders))),

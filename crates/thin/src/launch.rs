@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use brine_transport::{Secret, Terminal};
@@ -16,6 +17,8 @@ pub struct Launch {
     pub bundle: Option<Bundle>,
     /// The first folder to try for the thin. A relative one starts from the login folder.
     pub thin_dir: Option<String>,
+    /// A folder on the master, with the user's runners for other architectures.
+    pub supplied: Option<PathBuf>,
     /// Afterwards, remove every thin in that folder that no job uses.
     pub wipe: bool,
     /// Send the thin even if it is there.
@@ -52,6 +55,7 @@ impl Default for Launch {
             tty: false,
             bundle: None,
             thin_dir: None,
+            supplied: None,
             wipe: false,
             regen: false,
             path: None,

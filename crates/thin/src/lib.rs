@@ -13,6 +13,7 @@ mod launch;
 mod pre_flight;
 mod raw;
 mod shim;
+mod supplied;
 mod terminal;
 
 use brine_transport::{ChannelReader, ChannelWriter, Connection, Process};

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Applicant, Error, Launch, Sudo, agent, archive};
+use crate::{Applicant, Error, Launch, Sudo, agent, archive, supplied};
 
 static START: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/start.sh")));
 static DEPLOY: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/deploy.sh")));
@@ -13,7 +13,9 @@ pub(crate) fn start(launch: &Launch, marker: &str, opening: &[u8]) -> Result<Str
     let encoding = if launch.tty { "base64" } else { "raw" };
     let (wipe, regen, opening) = (flag(launch.wipe), flag(launch.regen), BASE64_STANDARD.encode(opening));
     let (thin_dir, hash_file) = (thin_dir(launch)?, plain("venv_hash_file", launch.hash_file())?);
-    let arguments = [archive::version(), archive::RUNNER_SIZE, encoding, thin_dir, wipe, regen, &opening, hash_file];
+    let others = supplied::find(launch).into_iter().map(|runner| format!(" {}", runner.size));
+    let sizes: String = std::iter::once(archive::RUNNER_SIZE.to_owned()).chain(others).collect();
+    let arguments = [archive::version(), &sizes, encoding, thin_dir, wipe, regen, &opening, hash_file];
     as_effective_user(launch, &START, marker, &arguments)
 }
 
@@ -72,8 +74,8 @@ pub(crate) fn sudo_prompt(marker: &str) -> String {
 }
 
 /// The line that the shim reads when it finds no runner.
-pub(crate) fn deployment(tty: bool) -> String {
-    format!("digest={} length={}; {}\n", archive::SHA256, archive::as_sent(tty).len(), *DEPLOY)
+pub(crate) fn deployment() -> String {
+    format!("{}\n", *DEPLOY)
 }
 
 /// The line that the shim reads when it finds a bundle's hash file.

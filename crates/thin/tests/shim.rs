@@ -185,6 +185,28 @@ async fn another_platform_is_named() {
 }
 
 #[tokio::test]
+async fn another_architecture_gets_the_runner_that_was_supplied() {
+    for tty in [false, true] {
+        let mut host = Host::new();
+        (host.launch.tty, host.launch.supplied) = (tty, Some(host.path("supplied")));
+        host.visit().await;
+        host.shell("mv thin/.brine-*/*/brine-runner native");
+        host.stand_in("uname", "echo called >>~/unames; echo Linux armv7l");
+        let file = format!("supplied/{}/brine-runner-armv7l", brine_thin::version());
+        assert_says(&host.failure().await, &["the host is Linux armv7l", &file]);
+
+        host.shell(&format!("install -D /dev/null {file}"));
+        assert_says(&host.failure().await, &[&file, "it is not a program"]);
+
+        fs::write(host.path(&file), "#!/bin/sh\nexec ~/native \"$@\"\n").unwrap();
+        assert!(host.visit().await);
+        host.shell("rm unames");
+        assert!(!host.visit().await);
+        assert!(!host.path("unames").exists(), "a warm start asked for the architecture");
+    }
+}
+
+#[tokio::test]
 async fn sudo_gets_the_password_once() {
     for redirect in [">&2", ""] {
         let mut host = Host::new();

@@ -5,6 +5,7 @@ mod flags;
 mod interrupt;
 mod invocation;
 mod logging;
+mod manuals;
 mod masking;
 mod printer;
 mod run;
@@ -52,6 +53,20 @@ impl From<Fault> for Failure {
     }
 }
 
+enum Request {
+    Command(&'static Grammar, Handler, ArgMatches),
+    Manuals(ArgMatches),
+}
+
+impl Request {
+    fn fulfil(self) -> Result<Status, Failure> {
+        match self {
+            Self::Command(grammar, handler, matches) => execute(grammar, handler, &matches),
+            Self::Manuals(matches) => Ok(manuals::write(program(), &matches).map(|()| Status::Success)?),
+        }
+    }
+}
+
 /// `words` start with the name under which the program was called.
 pub fn main(words: Vec<OsString>) -> ExitCode {
     let status = match with_words_from_stdin(words).and_then(parse) {
@@ -59,7 +74,7 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
             let _ = answer.print();
             if answer.use_stderr() { Status::Usage } else { Status::Success }
         }
-        Ok((grammar, handler, matches)) => execute(grammar, handler, &matches).unwrap_or_else(|failure| {
+        Ok(request) => request.fulfil().unwrap_or_else(|failure| {
             let (text, status) = match failure {
                 Failure::Usage(problem) => (problem, Status::Usage),
                 Failure::Fault(fault) => (fault.to_string(), Status::Error),
@@ -79,22 +94,32 @@ fn with_words_from_stdin(mut words: Vec<OsString>) -> Result<Vec<OsString>, clap
     Ok(words)
 }
 
-fn parse(words: Vec<OsString>) -> Result<(&'static Grammar, Handler, ArgMatches), clap::Error> {
-    // `-V` is Salt's report, so the version has only its long flag.
-    let versioned = |command: Command| {
-        let flag = Arg::new("version").long("version").action(ArgAction::Version).help("Print the version");
-        command.version(VERSION).display_name("brine").disable_version_flag(true).arg(flag)
-    };
-    let called = words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
-    if let Some((grammar, handler)) = COMMANDS.iter().find(|(grammar, _)| called == grammar.salt_name) {
-        return Ok((grammar, *handler, versioned(grammar.command(grammar.salt_name)).try_get_matches_from(words)?));
-    }
+/// `-V` is Salt's report, so the version has only its long flag.
+fn versioned(command: Command) -> Command {
+    let flag = Arg::new("version").long("version").action(ArgAction::Version).help("Print the version");
+    command.version(VERSION).disable_version_flag(true).arg(flag)
+}
+
+fn program() -> Command {
     let subcommands =
         COMMANDS.iter().map(|(grammar, _)| versioned(grammar.command(&format!("brine {}", grammar.name))));
     let brine = Command::new("brine").about(env!("CARGO_PKG_DESCRIPTION")).version(VERSION).subcommands(subcommands);
-    let mut brine = brine.arg_required_else_help(true);
+    brine.subcommand(manuals::command()).arg_required_else_help(true)
+}
+
+fn parse(words: Vec<OsString>) -> Result<Request, clap::Error> {
+    let called = words.first().and_then(|word| Path::new(word).file_name()).unwrap_or_default();
+    if let Some((grammar, handler)) = COMMANDS.iter().find(|(grammar, _)| called == grammar.salt_name) {
+        let command = versioned(grammar.command(grammar.salt_name)).display_name("brine");
+        return Ok(Request::Command(grammar, *handler, command.try_get_matches_from(words)?));
+    }
+    let mut brine = program().mut_subcommands(|command| command.display_name("brine"));
     let chosen = brine.try_get_matches_from_mut(words)?.remove_subcommand().and_then(|(name, matches)| {
-        COMMANDS.iter().find(|(grammar, _)| grammar.name == name).map(|(grammar, handler)| (grammar, *handler, matches))
+        if name == manuals::NAME {
+            return Some(Request::Manuals(matches));
+        }
+        let (grammar, handler) = COMMANDS.iter().find(|(grammar, _)| grammar.name == name)?;
+        Some(Request::Command(grammar, *handler, matches))
     });
     chosen.ok_or_else(|| brine.error(clap::error::ErrorKind::MissingSubcommand, "give a command"))
 }

@@ -46,6 +46,7 @@ impl Reach {
             thin_dir: or_else(host.thin_dir.clone(), settings.get("thin_dir"))?,
             wipe: (choices.wipe || settings.flag("ssh_wipe")) && host.disable_wipe != Some(true),
             regen: choices.regen_thin || settings.flag("regen_thin"),
+            supplied: Some(config.folder.join("thin")),
             path: host.set_path.clone().filter(|path| !path.is_empty()),
             umask: host.cmd_umask,
             timeout,
