@@ -8,5 +8,5 @@
 {% endfor %}
 {% for n in range(30) %}
 touch /srv/bench/done-{{ n }}:
-  cmd.run: [unless: {{ pillar.get('guard', 'test -e') }} /srv/bench/done-{{ n }}]
+  cmd.run: [unless: test -e /srv/bench/done-{{ n }}]
 {% endfor %}

@@ -175,7 +175,6 @@ const CONVERGED: &str = "
 /srv/a: {file.managed: [contents: a, user: deploy, group: deploy, mode: '0640']}
 /srv/b: {file.directory: [user: ops]}
 /srv/c: {file.symlink: [target: a]}
-touch /srv/d: {cmd.run: [unless: test -e /srv/d]}
 curl: pkg.installed
 telnet: pkg.removed
 crew: {group.present: [gid: 4000]}

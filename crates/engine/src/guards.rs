@@ -5,7 +5,7 @@ use std::path::Path;
 use brine_functions::{Args, Context, Error, Result, fail};
 use brine_value::{Map, Value, lookup};
 
-use crate::{Outcome, Report, Step, file_test, slots};
+use crate::{Outcome, Report, Step, slots};
 
 /// The arguments of a state that also apply to its guards' commands.
 const COMMAND_OPTIONS: [&str; 7] = ["cwd", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
@@ -83,11 +83,6 @@ fn command_options(step: &Step) -> Map {
 }
 
 fn succeeds(command: &str, mut options: Map, context: &Context) -> Result<bool> {
-    if let Some(answer) =
-        (options.is_empty() && context.runas.is_none()).then(|| file_test::evaluate(command)).flatten()
-    {
-        return Ok(answer);
-    }
     if let Some(shell) = context.grains.get("shell").filter(|_| !options.contains_key("shell")) {
         options.insert("shell", shell.clone());
     }

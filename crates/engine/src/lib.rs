@@ -1,7 +1,6 @@
 //! Runs a plan: requisites, guards, retries and test mode. This crate knows no state by name.
 
 mod call;
-mod file_test;
 mod guards;
 mod plan;
 mod requisites;
