@@ -20,20 +20,12 @@ const OPTIMISE_VARIABLE: &str = "BRINE_OPTIMISE_THIN";
 /// How the runner is compiled: a profile of the workspace, and what a profile cannot say.
 struct Recipe {
     profile: &'static str,
-    flags: &'static [&'static str],
-    /// For the runner's own crate alone.
-    link_flags: &'static [&'static str],
+    /// One on each line.
+    flags: &'static str,
 }
 
-const STATIC: &str = "-Ctarget-feature=+crt-static";
-const QUICK: Recipe = Recipe { profile: "runner-dev", flags: &[STATIC], link_flags: &[] };
-const OPTIMISED: Recipe = Recipe {
-    profile: "runner",
-    // At a fixed address there are no relocations to send, or to apply at each start.
-    flags: &[STATIC, "-Crelocation-model=static", "-Cforce-unwind-tables=no", "--cfg=without_manual"],
-    // lld does not discard `.eh_frame` by file.
-    link_flags: &["-Clink-arg=-fuse-ld=bfd", "-Clink-arg=-Wl,--no-eh-frame-hdr,-T,crates/thin/runner.ld"],
-};
+const QUICK: Recipe = Recipe { profile: "runner-dev", flags: "-Ctarget-feature=+crt-static" };
+const OPTIMISED: Recipe = Recipe { profile: "runner", flags: include_str!("runner.flags") };
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -71,7 +63,9 @@ fn python_files(folder: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     Ok(files)
 }
 
-fn build(workspace: &Path, out: &Path, Recipe { profile, flags, link_flags }: &Recipe) -> Result<PathBuf> {
+fn build(workspace: &Path, out: &Path, Recipe { profile, flags }: &Recipe) -> Result<PathBuf> {
+    let (link_flags, flags): (Vec<_>, Vec<_>) =
+        flags.lines().filter(|line| line.starts_with('-')).partition(|flag| flag.starts_with("-Clink-arg"));
     let target = env::var("TARGET")?;
     // The outer build has its target folder locked. This one is outside OUT_DIR, so that check, clippy and build share it.
     let folder = out.ancestors().find(|folder| folder.ends_with("build")).unwrap_or(out).join(RUNNER);
@@ -81,7 +75,7 @@ fn build(workspace: &Path, out: &Path, Recipe { profile, flags, link_flags }: &R
         .arg("--target-dir")
         .arg(&folder)
         .arg("--")
-        .args(*link_flags)
+        .args(link_flags)
         // Cargo sets this variable for build scripts, and it overrides RUSTFLAGS.
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("CARGO_BUILD_BUILD_DIR", &folder)

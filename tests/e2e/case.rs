@@ -13,7 +13,7 @@ use similar::TextDiff;
 
 use crate::essence::{self, Changes};
 use crate::fleet::Fleet;
-use crate::site::{Finished, Site, Tool};
+use crate::site::{self, Finished, Site, Tool};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +24,9 @@ struct Case {
     /// Whether the first host has a Salt Bundle.
     #[serde(default)]
     bundle: bool,
+    /// Public trees, as `owner/name`, and the commit that each must have in `$TREES/name`.
+    #[serde(default)]
+    trees: BTreeMap<String, String>,
     #[serde(default)]
     master: Map,
     /// Why the expected results are not Salt's.
@@ -61,6 +64,7 @@ enum Compare {
 /// With `RECORD_FROM` set, this writes `NAME.json` from Salt instead.
 pub fn check(path: &Path) -> Result<()> {
     let case: Case = toml::from_str(&fs::read_to_string(path)?)?;
+    case.trees.iter().try_for_each(|(repository, commit)| check_checkout(repository, commit))?;
     let fleet = Fleet::boot(case.hosts.unwrap_or(1), case.kind.as_deref().unwrap_or("light"))?;
     if case.bundle {
         fleet.give_bundle()?;
@@ -70,6 +74,13 @@ pub fn check(path: &Path) -> Result<()> {
         return Ok(fs::write(path.with_extension("json"), pretty(&outcomes.collect()))?);
     }
     check_on(path, &fleet)
+}
+
+fn check_checkout(repository: &str, commit: &str) -> Result<()> {
+    let folder = site::trees().unwrap_or_default().join(repository.rsplit('/').next().unwrap_or_default());
+    let head = Command::new("git").arg("-C").arg(&folder).args(["rev-parse", "HEAD"]).output()?.stdout;
+    ensure!(head.trim_ascii() == commit.as_bytes(), "check out {repository} at {commit} as {}", folder.display());
+    Ok(())
 }
 
 /// Plays the case on hosts that may have been used before.

@@ -30,13 +30,9 @@ use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 fn main() -> Result<ExitCode> {
-    let folder = repository().join("tests/cases");
-    let cases = find_cases(&folder)?;
-    ensure!(!cases.is_empty(), "no cases under {}", folder.display());
-    let mut trials = Vec::new();
-    for path in cases {
-        let name = path.strip_prefix(&folder)?.with_extension("");
-        trials.push(on_fleet(&name.to_string_lossy(), move || case::check(&path)));
+    let mut trials = cases_under("tests/cases", "")?;
+    if site::trees().is_some() {
+        trials.extend(cases_under("tests/formulas", "formulas/")?);
     }
     trials.extend(counts::TESTS.iter().map(|&(name, test)| on_fleet(&format!("counts/{name}"), test)));
     trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
@@ -73,6 +69,17 @@ fn repository() -> PathBuf {
 
 fn is_root() -> bool {
     rustix::process::geteuid().is_root()
+}
+
+fn cases_under(folder: &str, prefix: &str) -> Result<Vec<Trial>> {
+    let folder = repository().join(folder);
+    let cases = find_cases(&folder)?;
+    ensure!(!cases.is_empty(), "no cases under {}", folder.display());
+    let trial = |path: PathBuf| {
+        let name = format!("{prefix}{}", path.strip_prefix(&folder)?.with_extension("").display());
+        Ok(on_fleet(&name, move || case::check(&path)))
+    };
+    cases.into_iter().map(trial).collect()
 }
 
 fn find_cases(folder: &Path) -> Result<Vec<PathBuf>> {

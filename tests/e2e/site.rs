@@ -25,6 +25,7 @@ impl<'a> Site<'a> {
         let mut placeholders =
             vec![("@HOME@".to_owned(), text(home.path())), ("@KEY@".to_owned(), text(&fleet.folder.join("key")))];
         placeholders.extend((1..=fleet.hosts).map(|host| (format!("@H{host}@"), Fleet::address(host))));
+        placeholders.extend(trees().map(|folder| ("@TREES@".to_owned(), text(&folder))));
         let site = Self { fleet, home, placeholders };
 
         let mut master = map! {
@@ -98,6 +99,11 @@ pub enum Tool {
 /// The binary under test.
 pub fn brine() -> PathBuf {
     crate::repository().join(env::var_os("BRINE").unwrap_or_else(|| env!("CARGO_BIN_EXE_brine").into()))
+}
+
+/// The folder with checkouts of public trees, if one is named.
+pub fn trees() -> Option<PathBuf> {
+    env::var_os("TREES").filter(|folder| !folder.is_empty()).map(|folder| crate::repository().join(folder))
 }
 
 pub struct Finished {
