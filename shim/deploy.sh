@@ -28,6 +28,7 @@ is_intact() {
   [ "$(sha256sum <"$1")" = "$digest  -" ]
 }
 
+# Ends with 1 if the folder will not do, and with 2 if the master has left.
 install() (
   umask 077
   aside=new-$marker
@@ -36,7 +37,7 @@ install() (
   fault=$(mkdir -p "$base/$own/$aside" 2>&1) || refuse "cannot make a folder (${fault##*: })"
   cd "$base/$own" || refuse "cannot enter $own"
   trap 'rm -rf "$aside"; rmdir "$base/$own" 2>/dev/null' EXIT
-  trap 'exit 1' HUP PIPE TERM
+  trap 'exit 2' HUP PIPE TERM
   case $([ -O . ] && ls -ld .) in
     drwx?-??-?*) ;;
     *) refuse "others can write to $own" ;;
@@ -54,7 +55,7 @@ install() (
 
   say send "$(uname -sm)"
   # The master chooses the archive by that. First come its SHA-256, and its length as it is sent.
-  read -r digest length || refuse "no archive came"
+  read -r digest length || exit 2
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
   receive | { cat 2>/dev/null >"$aside/thin.tar.gz" || ! cat >/dev/null; } || refuse "it is full"
   is_intact "$aside/thin.tar.gz" || refuse "the archive arrived damaged"
@@ -80,7 +81,7 @@ done
 [ "$wipe" ] && version=once-$marker
 for base in ${thin_dir:+"$thin_dir"} "$@"; do
   [ -z "$regen" ] && enter "$base" && run
-  install || continue
+  install || { [ $? = 1 ] && continue; exit 1; }
   enter "$base" && run
   say unusable "$base: the runner vanished, or the file system does not keep owners and modes"
 done

@@ -92,7 +92,9 @@ reactor:
 
     drop(streams);
     daemons.into_iter().try_for_each(Daemon::stop)?;
-    ensure!(server.sql(&url, "SELECT count(*) FROM brine.job")? == "9", "a job was started twice");
+    let jobs =
+        server.sql(&url, "SELECT jid, array_agg(kind) FROM brine.job LEFT JOIN brine.entry USING (jid) GROUP BY 1")?;
+    ensure!(jobs.lines().count() == 9, "a job was started twice:\n{jobs}");
     for host in [1, 2] {
         let ran = file_on(&fleet, host, "/ran")?;
         let mut lines: Vec<_> = ran.lines().collect();

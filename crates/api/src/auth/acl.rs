@@ -117,6 +117,7 @@ impl Rule {
         let scopes = match entry {
             Value::Str(runners) if runners.starts_with('@') => Map::from_iter([(runners, ".*")]),
             Value::Map(scopes) => scopes.clone(),
+            Value::List(_) => fail!("expected a function or a target, found a list inside the list"),
             function => Map::from_iter([("*", function.clone())]),
         };
         let mut rules = Vec::new();

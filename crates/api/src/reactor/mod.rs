@@ -121,8 +121,9 @@ pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, 
     let files = on_own_thread(move || rendering.reactor.render(&rendering.master.own_context(), &trigger)).await?;
     drop(turn);
     let earlier = if let About::Job(start) = &event.about { &start.causes[..] } else { &[] };
-    for file in files {
-        for Reaction { name, action } in file.inspect_err(|fault| fail(daemon, event, fault)).unwrap_or_default() {
+    for (file, rendered) in files.into_iter().enumerate() {
+        let reactions = rendered.inspect_err(|fault| fail(daemon, event, fault)).unwrap_or_default();
+        for (place, Reaction { name, action }) in reactions.into_iter().enumerate() {
             let causes = [earlier, std::slice::from_ref(&name)].concat();
             if earlier.contains(&name) || earlier.len() >= LONGEST_CHAIN {
                 daemon.metrics.count(Counter::Reactions, "looped");
@@ -136,8 +137,9 @@ pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, 
                     continue;
                 }
             };
-            let (key, origin) =
-                (boot.map(|boot| boot.key(&name)), Origin { user: USER.into(), causes, ..Origin::default() });
+            // Not its name, which holds a path that may differ from master to master.
+            let key = boot.map(|boot| boot.key(&format!("reaction {place} of file {file}")));
+            let origin = Origin { user: USER.into(), causes, ..Origin::default() };
             if let Some(start) = setup.master.submit(Errand { jid: None, key, origin, work }).await? {
                 daemon.metrics.count(Counter::Reactions, "started");
                 tracing::info!("{} set off {name}: job {}", event.tag, start.jid);

@@ -20,7 +20,7 @@ const COMPLETIONS: [(Shell, &str, &str); 3] = [
 pub fn command() -> Command {
     let folder = Arg::new(FOLDER).required(true).value_parser(value_parser!(PathBuf)).value_hint(ValueHint::DirPath);
     Command::new(NAME)
-        .about("Write the man pages, and completions for bash, fish and zsh")
+        .about("Writes the man pages, and completions for bash, fish and zsh")
         .arg(folder.help("A `share` folder"))
         .after_help("Example:\n  brine manuals ~/.local/share")
 }

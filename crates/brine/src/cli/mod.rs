@@ -104,7 +104,8 @@ fn program() -> Command {
     let subcommands =
         COMMANDS.iter().map(|(grammar, _)| versioned(grammar.command(&format!("brine {}", grammar.name))));
     let brine = Command::new("brine").about(env!("CARGO_PKG_DESCRIPTION")).version(VERSION).subcommands(subcommands);
-    brine.subcommand(manuals::command()).arg_required_else_help(true)
+    let examples = "Examples:\n  brine check\n  brine ssh '*' state.apply test=True\n  brine ssh --help";
+    brine.subcommand(manuals::command()).after_help(examples).arg_required_else_help(true)
 }
 
 fn parse(words: Vec<OsString>) -> Result<Request, clap::Error> {

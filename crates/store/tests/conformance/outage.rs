@@ -82,6 +82,8 @@ fn after_a_restart_the_living_have_time_to_renew() {
     let waiter = site.queue();
     let next = block_on(ticket(&*waiter, "next"));
     others.iter().for_each(|other| other.signal(Signal::STOP));
+    // A crash may lose the newest places in a line.
+    server.sql(site.url(), "CHECKPOINT").unwrap();
     server.stop().unwrap();
     std::thread::sleep(LEASE + LEASE / 4);
     server.start(here()).unwrap();
