@@ -46,9 +46,10 @@ install() (
   set -- new-*
   [ $# = 1 ] || find . -maxdepth 1 -name 'new-*' -mmin +60 -exec rm -rf {} + 2>/dev/null
 
-  echo '#!/bin/sh' 2>/dev/null >"$aside/probe" || refuse "it is full"
-  chmod 700 "$aside/probe"
-  if ! "./$aside/probe" 2>/dev/null; then
+  echo '#!/bin/sh' 2>/dev/null >"$aside/thin" || refuse "it is full"
+  true 2>/dev/null >"$aside/brine-runner" || refuse "it is full"
+  chmod 700 "$aside/thin" "$aside/brine-runner"
+  if ! "./$aside/thin" 2>/dev/null; then
     rm -rf "$version"
     refuse "programs cannot run there (noexec)"
   fi
@@ -57,10 +58,9 @@ install() (
   # The master chooses the archive by that. First come its SHA-256, and its length as it is sent.
   read -r digest length || exit 2
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
-  receive | { cat 2>/dev/null >"$aside/thin.tar.gz" || ! cat >/dev/null; } || refuse "it is full"
-  is_intact "$aside/thin.tar.gz" || refuse "the archive arrived damaged"
-  # Large blocks save GNU tar a third of the time. Other kinds have no such flag, and ignore the variable.
-  fault=$(cd "$aside" && { gzip -dc thin.tar.gz | TAR_OPTIONS=--blocking-factor=512 tar -xf -; } 2>&1) || refuse "cannot unpack (${fault##*: })"
+  receive | { cat 2>/dev/null >"$aside/thin" || ! cat >/dev/null; } || refuse "it is full"
+  is_intact "$aside/thin" || refuse "the archive arrived damaged"
+  fault=$("./$aside/thin" 2>&1 >"$aside/brine-runner") || refuse "cannot unpack (${fault##*: })"
 
   # A rename leaves a running copy undisturbed, and lets deployments race.
   if [ -L "$version" ] || [ -f "$version" ] || [ -d "$version/brine-runner" ]; then
@@ -73,7 +73,7 @@ install() (
 
 decoder=base64
 [ "$encoding" = raw ] && decoder=
-for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip tar $decoder; do
+for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip $decoder; do
   command -v "$tool" >/dev/null || { say lacks "$tool"; exit 127; }
 done
 

@@ -12,20 +12,31 @@ use sha2::{Digest, Sha256};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const RUNNER: &str = "brine-runner";
-/// Fixed, so that one runner always gives one archive; and not zero, which tar warns of.
+const PACKED_RUNNER: &str = "runner.deflate";
+/// Fixed, so that one agent always gives one archive; and not zero, which tar warns of.
 const MODIFIED: u64 = 1_000_000_000;
 /// Gives a debug build the runner of a release build.
 const OPTIMISE_VARIABLE: &str = "BRINE_OPTIMISE_THIN";
 
-/// How the runner is compiled: a profile of the workspace, and what a profile cannot say.
+/// How a program is compiled: a profile of the workspace, and what a profile cannot say.
 struct Recipe {
+    package: &'static str,
+    features: &'static str,
     profile: &'static str,
     /// One on each line.
     flags: &'static str,
 }
 
-const QUICK: Recipe = Recipe { profile: "runner-dev", flags: "-Ctarget-feature=+crt-static" };
-const OPTIMISED: Recipe = Recipe { profile: "runner", flags: include_str!("runner.flags") };
+const QUICK: Recipe =
+    Recipe { package: RUNNER, features: "", profile: "runner-dev", flags: "-Ctarget-feature=+crt-static" };
+const OPTIMISED: Recipe =
+    Recipe { package: RUNNER, features: "", profile: "runner", flags: include_str!("runner.flags") };
+const BARE: Recipe = Recipe {
+    package: "brine-unpacker",
+    features: "program",
+    profile: "unpacker",
+    flags: "-Ctarget-feature=+crt-static\n-Crelocation-model=static\n-Clink-arg=-nostdlib",
+};
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -34,22 +45,38 @@ fn main() -> Result<()> {
     let is_optimised = env::var("PROFILE")? == "release" || env::var_os(OPTIMISE_VARIABLE).is_some();
 
     let runner = build(&workspace, &out, if is_optimised { &OPTIMISED } else { &QUICK })?;
-    for input in inputs(&workspace, &runner)? {
+    for input in inputs(&workspace, &runner)?.into_iter().chain([workspace.join("crates/unpacker")]) {
         println!("cargo::rerun-if-changed={}", input.display());
     }
 
     let program = fs::read(&runner)?;
     let level = if is_optimised { CompressionLvl::best() } else { CompressionLvl::fastest() };
-    let archive = pack([(RUNNER.into(), program.clone())], level)?;
+    let archive = self_extracting(&workspace, &out, &program, level)?;
     let digest = hex::encode(Sha256::digest(&archive));
-    fs::write(out.join("thin.tar.gz"), archive)?;
+    fs::write(out.join("thin"), archive)?;
     println!("cargo::rustc-env=THIN_SHA256={digest}");
     println!("cargo::rustc-env=RUNNER_SIZE={}", program.len());
 
     let agent = workspace.join("shim/agent");
     println!("cargo::rerun-if-changed={}", agent.display());
-    fs::write(out.join("agent.tar.gz"), pack(python_files(&agent)?, CompressionLvl::best())?)?;
+    fs::write(out.join("agent.tar.gz"), gzip(&tar_of(python_files(&agent)?)?, CompressionLvl::best())?)?;
     Ok(())
+}
+
+/// A program that writes `runner` to its standard output. The script does that anywhere, but takes longer.
+fn self_extracting(workspace: &Path, out: &Path, runner: &[u8], level: CompressionLvl) -> Result<Vec<u8>> {
+    if env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64" {
+        let mut compressor = Compressor::new(level);
+        let mut packed = vec![0; compressor.deflate_compress_bound(runner.len())];
+        let length = compressor.deflate_compress(runner, &mut packed)?;
+        fs::write(out.join(PACKED_RUNNER), &packed[..length])?;
+        match build(workspace, out, &BARE) {
+            Ok(unpacker) => return Ok(fs::read(unpacker)?),
+            // Another compiler may want more of a C library than it has.
+            Err(error) => println!("cargo::warning={error}, so hosts will unpack the thin with gzip"),
+        }
+    }
+    Ok([include_bytes!("../../shim/unpack.sh"), &gzip(runner, level)?[..]].concat())
 }
 
 fn python_files(folder: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
@@ -63,7 +90,7 @@ fn python_files(folder: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     Ok(files)
 }
 
-fn build(workspace: &Path, out: &Path, Recipe { profile, flags }: &Recipe) -> Result<PathBuf> {
+fn build(workspace: &Path, out: &Path, Recipe { package, features, profile, flags }: &Recipe) -> Result<PathBuf> {
     let (link_flags, flags): (Vec<_>, Vec<_>) =
         flags.lines().filter(|line| line.starts_with('-')).partition(|flag| flag.starts_with("-Clink-arg"));
     let target = env::var("TARGET")?;
@@ -71,7 +98,8 @@ fn build(workspace: &Path, out: &Path, Recipe { profile, flags }: &Recipe) -> Re
     let folder = out.ancestors().find(|folder| folder.ends_with("build")).unwrap_or(out).join(RUNNER);
     let status = Command::new(env::var("CARGO")?)
         .current_dir(workspace)
-        .args(["rustc", "--package", RUNNER, "--bin", RUNNER, "--profile", profile, "--target", &target])
+        .args(["rustc", "--package", package, "--bin", package, "--features", features])
+        .args(["--profile", profile, "--target", &target])
         .arg("--target-dir")
         .arg(&folder)
         .arg("--")
@@ -79,12 +107,13 @@ fn build(workspace: &Path, out: &Path, Recipe { profile, flags }: &Recipe) -> Re
         // Cargo sets this variable for build scripts, and it overrides RUSTFLAGS.
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("CARGO_BUILD_BUILD_DIR", &folder)
+        .env("PACKED_RUNNER", out.join(PACKED_RUNNER))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
-        return Err(format!("building {RUNNER} failed ({status})").into());
+        return Err(format!("building {package} failed ({status})").into());
     }
-    Ok(folder.join(target).join(profile).join(RUNNER))
+    Ok(folder.join(target).join(profile).join(package))
 }
 
 /// The sources that Cargo lists beside the runner, and the manifests that govern them.
@@ -101,7 +130,7 @@ fn inputs(workspace: &Path, runner: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(inputs)
 }
 
-fn pack(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>, level: CompressionLvl) -> Result<Vec<u8>> {
+fn tar_of(files: BTreeMap<PathBuf, Vec<u8>>) -> Result<Vec<u8>> {
     let mut header = tar::Header::new_ustar();
     header.set_mode(0o700);
     header.set_uid(0);
@@ -112,9 +141,13 @@ fn pack(files: impl IntoIterator<Item = (PathBuf, Vec<u8>)>, level: CompressionL
         header.set_size(content.len() as u64);
         archive.append_data(&mut header, name, &content[..])?;
     }
-    let (archive, mut compressor) = (archive.into_inner()?, Compressor::new(level));
-    let mut packed = vec![0; compressor.gzip_compress_bound(archive.len())];
-    let length = compressor.gzip_compress(&archive, &mut packed)?;
+    Ok(archive.into_inner()?)
+}
+
+fn gzip(bytes: &[u8], level: CompressionLvl) -> Result<Vec<u8>> {
+    let mut compressor = Compressor::new(level);
+    let mut packed = vec![0; compressor.gzip_compress_bound(bytes.len())];
+    let length = compressor.gzip_compress(bytes, &mut packed)?;
     packed.truncate(length);
     Ok(packed)
 }

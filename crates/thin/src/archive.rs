@@ -1,4 +1,4 @@
-//! A thin archive, and the one that `build.rs` packed.
+//! A thin archive, and the one that `build.rs` packed. Each is a program that writes out the runner inside it.
 
 use std::borrow::Cow;
 use std::env::consts::ARCH;
@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 pub const SHA256: &str = env!("THIN_SHA256");
 pub(crate) const RUNNER_SIZE: &str = env!("RUNNER_SIZE");
 
-static PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin.tar.gz"));
+static PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/thin"));
 
 pub(crate) struct Archive {
     pub sha256: String,

@@ -2,6 +2,7 @@
 //! what `uname -m` says. VERSION is the built-in thin's, so that a runner from another release is never sent.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
@@ -77,15 +78,8 @@ fn pack_file(path: &Path) -> io::Result<Archive> {
     if !program.starts_with(b"\x7fELF") && !program.starts_with(b"#!") {
         return Err(io::Error::other("it is not a program"));
     }
-    let mut header = tar::Header::new_ustar();
-    header.set_size(program.len() as u64);
-    header.set_mode(0o700);
-    header.set_uid(0);
-    header.set_gid(0);
-    // tar warns of a time that is zero, or in the host's future.
-    header.set_mtime(1_000_000_000);
-    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    archive.append_data(&mut header, "brine-runner", &program[..])?;
-    let packed = archive.into_inner()?.finish()?;
+    let mut archive = GzEncoder::new(include_bytes!("../../../shim/unpack.sh").to_vec(), Compression::default());
+    archive.write_all(&program)?;
+    let packed = archive.finish()?;
     Ok(Archive::new(hex::encode(Sha256::digest(&packed)), packed))
 }
