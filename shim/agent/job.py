@@ -51,6 +51,8 @@ class Job:
         """Grains are read under the lock: the job before this one may change them, or the bundle itself."""
         with during("cannot take the host lock"):
             os.environ[wire.PARENT_VARIABLE] = self._take_lock() if lock else self._label["key"]
+        # At level 0, a bash that sees SSH_CLIENT takes itself for sshd's child, and reads ~/.bashrc.
+        os.environ["SHLVL"] = "1"
         if self._bundle.is_superseded():
             self._release_lock()
             self._link.send("Superseded")

@@ -198,12 +198,15 @@ fn converged_states_start_no_process() -> Result<()> {
     };
 
     let first_contact = programs(&["test.ping"])?;
-    ensure!(first_contact.len() <= 18, "first contact ran {first_contact:?}");
+    ensure!(first_contact.len() <= 17, "first contact ran {first_contact:?}");
     programs(&["state.apply", "converged"])?;
     for arguments in [&["test.ping"][..], &["state.apply", "converged"]] {
         let ran = programs(arguments)?;
         ensure!(ran == ["bash", "sh", "ls", "brine-runner"], "{arguments:?} ran {ran:?}");
     }
+    site.write("states/guarded.sls", "{% for n in range(9) %}\necho {{ n }}: {cmd.run: [unless: ls]}\n{% endfor %}")?;
+    let ran = programs(&["state.apply", "guarded"])?;
+    ensure!(ran[4..] == [&["bash"][..], &["ls"; 9]].concat(), "nine guards ran {ran:?}");
     Ok(())
 }
 

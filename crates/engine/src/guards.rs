@@ -87,7 +87,7 @@ fn succeeds(command: &str, mut options: Map, context: &Context) -> Result<bool> 
         options.insert("shell", shell.clone());
     }
     let args = Args { positional: vec![command.into()], named: options }.with("python_shell", true);
-    Ok(context.call("cmd.retcode", args)?.value == Value::Int(0))
+    context.machine.guard_succeeds(context, args)
 }
 
 fn returns_true(mut call: Map, context: &Context) -> Result<bool> {

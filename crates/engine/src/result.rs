@@ -1,11 +1,21 @@
 //! What became of a step.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
+use std::{env, fs};
 
 use brine_value::{Map, Value, map};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Outcome, Plan, Report, Step};
+
+/// `TimeZone::system` would first list every zone that is installed.
+static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+    let rules = fs::read("/etc/localtime").ok().filter(|_| env::var_os("TZ").is_none());
+    rules.and_then(|rules| TimeZone::tzif("Local", &rules).ok()).unwrap_or_else(TimeZone::system)
+});
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateResult {
@@ -34,7 +44,7 @@ impl StateResult {
             name: step.name.clone(),
             report,
             run_number,
-            start_time: jiff::Zoned::now().strftime("%H:%M:%S%.6f").to_string(),
+            start_time: Timestamp::now().to_zoned(LOCAL_ZONE.clone()).strftime("%H:%M:%S%.6f").to_string(),
             duration_ms: 0.0,
             ran: false,
         }

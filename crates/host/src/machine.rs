@@ -2,6 +2,7 @@ use brine_functions::{Args, Context, Function, Machine, Registry, Result, Return
 use brine_value::Map;
 
 use crate::FUNCTIONS;
+use crate::functions::cmd;
 
 /// The machine that this process runs on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +39,10 @@ impl Machine for JobMachine {
 
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
         LocalMachine.call(context, function, args)
+    }
+
+    fn guard_succeeds(&self, context: &Context, args: Args) -> Result<bool> {
+        cmd::guard_succeeds(context, args)
     }
 
     fn runtime(&self) -> Runtime<'_> {

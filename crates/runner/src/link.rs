@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use brine_functions::{Error, Result, fail};
@@ -38,7 +38,10 @@ struct Outgoing {
 }
 
 struct Connection {
-    outbox: Sender<Outgoing>,
+    outbox: Sender<Arc<[u8]>>,
+    /// Parked while it gathers progress, so that a frame wakes it only if it is urgent.
+    writer: Thread,
+    is_hurried: Arc<AtomicBool>,
     /// Ends when the connection's writer does.
     written: Receiver<()>,
     answers: Arc<Mutex<Receiver<Answer>>>,
@@ -91,17 +94,21 @@ impl Link {
         let (answer_sink, answers) = mpsc::sync_channel(ANSWERS_AHEAD);
         let mut line = locked(&self.line);
         for frame in line.history.iter().skip(seen) {
-            let _ = outbox.send(Outgoing { frame: frame.clone(), urgent: false });
+            let _ = outbox.send(frame.clone());
         }
-        line.connection = Some(Connection { outbox, written, answers: Arc::new(answers.into()) });
+        let Streams { input, output } = streams;
+        let is_hurried = Arc::new(AtomicBool::new(false));
+        let hurry = is_hurried.clone();
+        let writer = thread::spawn(move || {
+            let _ = write_all(output, &outgoing, &hurry);
+            drop::<Sender<()>>(writing);
+        });
+        let (writer, answers) = (writer.thread().clone(), Arc::new(answers.into()));
+        line.connection = Some(Connection { outbox, writer, is_hurried, written, answers });
         line.generation += 1;
         (line.heard, line.is_open) = (Instant::now(), true);
         let (link, generation) = (self.clone(), line.generation);
-        thread::spawn(move || link.read_all(streams.input, &answer_sink, generation));
-        thread::spawn(move || {
-            let _ = write_all(streams.output, &outgoing);
-            drop::<Sender<()>>(writing);
-        });
+        thread::spawn(move || link.read_all(input, &answer_sink, generation));
     }
 
     fn read_all(self: &Arc<Self>, input: impl Read, answers: &SyncSender<Answer>, generation: u64) {
@@ -198,32 +205,41 @@ impl Link {
     /// Waits until what was sent has been written.
     pub fn close(&self) {
         let connection = locked(&self.line).connection.take();
-        if let Some(Connection { outbox, written, .. }) = connection {
-            drop(outbox);
-            let _ = written.recv_timeout(LEAST_SILENCE);
+        if let Some(connection) = connection {
+            connection.hurry();
+            drop(connection.outbox);
+            let _ = connection.written.recv_timeout(LEAST_SILENCE);
         }
+    }
+}
+
+impl Connection {
+    fn hurry(&self) {
+        self.is_hurried.store(true, Ordering::SeqCst);
+        self.writer.unpark();
     }
 }
 
 impl Line {
     /// A frame for a connection that has ended is dropped: a master that comes back says what it missed.
-    fn post(&self, outgoing: Outgoing) {
-        if let Some(connection) = &self.connection {
-            let _ = connection.outbox.send(outgoing);
+    fn post(&self, Outgoing { frame, urgent }: Outgoing) {
+        let Some(connection) = &self.connection else { return };
+        let _ = connection.outbox.send(frame);
+        if urgent {
+            connection.hurry();
         }
     }
 }
 
-fn write_all(output: impl Write, outgoing: &Receiver<Outgoing>) -> std::io::Result<()> {
+fn write_all(output: impl Write, outgoing: &Receiver<Arc<[u8]>>, is_hurried: &AtomicBool) -> std::io::Result<()> {
     let mut output = BufWriter::with_capacity(64 * 1024, output);
     while let Ok(first) = outgoing.recv() {
-        let deadline = Instant::now() + GATHER;
-        let mut next = Some(first);
-        while let Some(Outgoing { frame, urgent }) = next {
-            output.write_all(&frame)?;
-            let wait = deadline.checked_duration_since(Instant::now()).filter(|_| !urgent);
-            next = wait.and_then(|wait| outgoing.recv_timeout(wait).ok());
+        // The flag is needed as well, since waiting on the channel may have used up the wake-up.
+        if !is_hurried.load(Ordering::SeqCst) {
+            thread::park_timeout(GATHER);
         }
+        is_hurried.store(false, Ordering::SeqCst);
+        std::iter::once(first).chain(outgoing.try_iter()).try_for_each(|frame| output.write_all(&frame))?;
         output.flush()?;
     }
     Ok(())

@@ -1,5 +1,5 @@
-use brine_functions::arguments::{Ignored, OneOrMany};
-use brine_functions::{Context, Error, Function, Result, Return, arguments, functions};
+use brine_functions::arguments::{Arguments, Ignored, OneOrMany};
+use brine_functions::{Args, Context, Error, Function, Result, Return, arguments, functions};
 use brine_value::{Map, Value, map};
 
 use crate::invocation::{Completion, Script, Words, command_arguments};
@@ -94,6 +94,12 @@ type Answer = fn(Completion) -> Value;
 
 fn everything(done: Completion) -> Value {
     Map::from(done).into()
+}
+
+/// `args` are those of `cmd.retcode`.
+pub fn guard_succeeds(context: &Context, args: Args) -> Result<bool> {
+    let call = Run::bind(args)?;
+    call.settings(context).line_succeeds(context, &call.cmd.to_string())
 }
 
 impl Run {

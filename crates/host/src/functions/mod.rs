@@ -2,7 +2,7 @@
 
 mod alternatives;
 pub(crate) mod cleanup;
-mod cmd;
+pub(crate) mod cmd;
 mod cp;
 mod cron;
 mod debconf;

@@ -74,6 +74,16 @@ impl Settings {
         }
     }
 
+    /// For a line that a shell reads, and whose output nobody wants.
+    pub fn line_succeeds(&self, context: &Context, line: &str) -> Result<bool> {
+        let is_status_enough =
+            self.success_retcodes.0.is_empty() && self.success_stdout.0.is_empty() && self.success_stderr.0.is_empty();
+        if is_status_enough && self.python_shell != Some(false) && self.template.is_none() && !self.bg {
+            return self.configure(Command::shell(&self.shell(), line))?.succeeds();
+        }
+        Ok(self.run_line(context, line)?.retcode == Some(0))
+    }
+
     pub fn run_words(&self, words: Vec<impl Into<OsString>>) -> Result<Completion> {
         let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
         let Some((program, args)) = words.split_first() else { fail!("the command is empty") };

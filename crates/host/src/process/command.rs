@@ -10,6 +10,7 @@ use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
 
 use super::capture::{Pipes, capture};
 use super::environment::{self, Environment};
+use super::kept_shell;
 use super::output::Output;
 use super::running::Running;
 use super::spawn::{Credentials, Launch};
@@ -133,9 +134,23 @@ impl Command {
     /// Runs it to its end. Only a failure to start it is an error.
     pub fn run(&self) -> Result<Output> {
         let (pipes, stdio) = Pipes::open(&self.stdin, self.merges_stderr).map_err(|cause| self.fault(cause))?;
-        let launch = self.launch(stdio)?;
-        let outcome = Running::start(launch).and_then(|child| capture(child, pipes, self.timeout, self.is_live));
-        outcome.map_err(|cause| self.fault(cause))
+        kept_shell::dismiss();
+        let child = Running::start(self.launch()?, stdio);
+        child.and_then(|child| capture(child, pipes, self.timeout, self.is_live)).map_err(|cause| self.fault(cause))
+    }
+
+    /// Whether it ends with status zero. Lines for bash that are asked this one after another may share a shell.
+    pub fn succeeds(&self) -> Result<bool> {
+        let has_settings = self.user.is_some() || self.group.is_some() || self.umask.is_some();
+        if let [flag, line] = &self.args[..]
+            && let Some(line) = line.to_str().filter(|_| flag == "-c")
+            && !(has_settings || self.timeout.is_some() || !self.stdin.is_empty() || self.is_live)
+            && let shell = self.launch()?
+            && kept_shell::can_share(&shell, line)
+        {
+            return kept_shell::succeeds(shell, line).map_err(|cause| self.fault(cause));
+        }
+        Ok(self.run()?.status.is_success())
     }
 
     /// Runs it and returns [`Output::stdout_text`]. Any status but zero is an error, in the program's own words.
@@ -161,13 +176,14 @@ impl Command {
 
     pub(super) fn detach_reading(&self, stdin: OwnedFd) -> Result<u32> {
         let stdio = null().and_then(|null| Ok([stdin, null.try_clone()?, null])).map_err(|cause| self.fault(cause))?;
-        let pid = self.launch(stdio)?.start().map_err(|cause| self.fault(cause))?;
+        kept_shell::dismiss();
+        let pid = self.launch()?.start(stdio).map_err(|cause| self.fault(cause))?;
         // Without the thread, the worst outcome is a zombie until this process ends.
         drop(std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty())));
         Ok(Pid::as_raw(Some(pid)).unsigned_abs())
     }
 
-    fn launch(&self, stdio: [OwnedFd; 3]) -> Result<Launch> {
+    fn launch(&self) -> Result<Launch> {
         let credentials = self.credentials()?;
         let cwd = self.working_folder()?;
         let variables = self.environment.resolve(self.user.as_ref())?;
@@ -175,7 +191,7 @@ impl Command {
             fail!("cannot run {}: there is no such program", self.program.display());
         };
         let (name, args) = (self.program.clone(), self.args.clone());
-        Ok(Launch { program, name, args, variables, cwd, credentials, umask: self.umask, stdio })
+        Ok(Launch { program, name, args, variables, cwd, credentials, umask: self.umask })
     }
 
     fn working_folder(&self) -> Result<PathBuf> {

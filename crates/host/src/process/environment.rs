@@ -79,6 +79,10 @@ impl Environment {
             variables.extend(["USER", "LOGNAME"].map(|name| (name.into(), user.name.clone().into())));
             variables.insert("HOME".into(), user.home.clone().into());
         }
+        // At level 0, a bash that sees `SSH_CLIENT` takes itself for sshd's child, and reads ~/.bashrc.
+        if variables.contains_key(OsStr::new("SSH_CLIENT")) {
+            variables.insert("SHLVL".into(), "1".into());
+        }
         variables.extend(self.given.clone());
         if let Some(prefix) = &self.path_prefix {
             let rest = variables.remove(OsStr::new("PATH")).unwrap_or_else(|| STANDARD_PATH.into());

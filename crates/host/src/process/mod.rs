@@ -4,6 +4,7 @@
 mod capture;
 mod command;
 mod environment;
+mod kept_shell;
 mod live;
 mod output;
 mod running;

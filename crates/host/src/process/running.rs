@@ -1,10 +1,13 @@
 //! The commands that are being waited for.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group, waitid, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, waitid, waitpid,
+};
 
 use super::Status;
 use super::spawn::Launch;
@@ -29,9 +32,9 @@ fn kill_group(leader: Pid) {
 pub(super) struct Running(Pid);
 
 impl Running {
-    pub fn start(launch: Launch) -> io::Result<Self> {
+    pub fn start(launch: Launch, stdio: [OwnedFd; 3]) -> io::Result<Self> {
         let mut running = running();
-        let pid = launch.start()?;
+        let pid = launch.start(stdio)?;
         running.push(pid);
         Ok(Self(pid))
     }
@@ -42,6 +45,10 @@ impl Running {
 
     pub fn kill(&self) {
         kill_group(self.0);
+    }
+
+    pub fn kill_leader(&self) {
+        let _ = kill_process(self.0, Signal::KILL);
     }
 
     pub fn wait(&self) -> io::Result<Option<Status>> {

@@ -34,16 +34,15 @@ pub struct Launch {
     pub cwd: PathBuf,
     pub credentials: Option<Credentials>,
     pub umask: Option<Mode>,
-    pub stdio: [OwnedFd; 3],
 }
 
 impl Launch {
-    pub fn start(self) -> io::Result<Pid> {
+    pub fn start(self, stdio: [OwnedFd; 3]) -> io::Result<Pid> {
         hide_inherited_descriptors();
-        if self.credentials.is_none() && self.umask.is_none() { self.posix_spawn() } else { self.fork() }
+        if self.credentials.is_none() && self.umask.is_none() { self.posix_spawn(&stdio) } else { self.fork(stdio) }
     }
 
-    fn posix_spawn(self) -> io::Result<Pid> {
+    fn posix_spawn(self, stdio: &[OwnedFd; 3]) -> io::Result<Pid> {
         let (program, cwd) = (c_string(&self.program)?, c_string(&self.cwd)?);
         let args = iter::once(&self.name).chain(&self.args).map(c_string).collect::<io::Result<Vec<_>>>()?;
         let assignment = |(name, value): (&OsString, &OsString)| c_string([&**name, value].join(OsStr::new("=")));
@@ -64,7 +63,7 @@ impl Launch {
             libc::sigfillset(signals);
             libc::posix_spawnattr_setsigdefault(attributes, signals);
             libc::posix_spawn_file_actions_init(actions);
-            let outcome = iter::zip(&self.stdio, 0..)
+            let outcome = iter::zip(stdio, 0..)
                 .try_for_each(|(from, to)| code(libc::posix_spawn_file_actions_adddup2(actions, from.as_raw_fd(), to)))
                 .and_then(|()| code(libc::posix_spawn_file_actions_addchdir_np(actions, cwd.as_ptr())))
                 .and_then(|()| {
@@ -84,8 +83,7 @@ impl Launch {
         Pid::from_raw(pid).ok_or_else(|| io::Error::other("no process was created"))
     }
 
-    fn fork(self) -> io::Result<Pid> {
-        let [stdin, stdout, stderr] = self.stdio;
+    fn fork(self, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Pid> {
         let mut command = process::Command::new(self.program);
         command.arg0(self.name).args(self.args).env_clear().envs(self.variables).current_dir(self.cwd);
         command.stdin(stdin).stdout(stdout).stderr(stderr);

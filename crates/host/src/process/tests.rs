@@ -87,3 +87,38 @@ fn only_root_becomes_another_user() {
         assert_eq!(outcome.unwrap_err().to_string(), "only root can run /bin/sh as another user or group");
     }
 }
+
+#[test]
+fn guards_in_a_row_end_as_each_would_in_a_bash_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = [
+        ("exit 3", false),
+        ("cd /usr; export A=1; B=2; f() { :; }; umask 777; set -e; trap false USR1", true),
+        ("[ $PWD != /usr ] && [ -z \"$A$B$1\" ] && ! type f && [ $(umask) != 0777 ]", true),
+        ("set -e; false; true", false),
+        ("echo 1; echo 1 >&2", true),
+        ("read -r word", false),
+        ("if then", false),
+        ("echo 'open", false),
+        ("shopt -s extglob\ncase a in @(a|b)) ;; *) false ;; esac # \\", true),
+        ("cat <<END | grep -x 'a\\\\b'\na\\b\nEND", true),
+        ("exec false", false),
+        ("", true),
+        ("no-such-program", false),
+        ("[ ! -e /dev/fd/3 ] && [ ! -e /dev/fd/10 ]", true),
+        ("[ $$ = $(sh -c 'echo $PPID') ] || [ $$ = $BASHPID ]", true),
+        ("pgrep -f own-text-in-guard && true", true),
+        ("kill 0", false),
+        ("true", true),
+    ];
+    let guard = |line| Command::shell("bash", line).cwd(folder.path());
+    assert_eq!(lines.map(|(line, _)| (line, guard(line).succeeds().unwrap())), lines);
+    assert_eq!(lines.map(|(line, _)| (line, guard(line).run().unwrap().status.is_success())), lines);
+
+    assert!(guard("true").succeeds().unwrap());
+    assert!(guard("[ $A = b ]").env("A", "b").succeeds().unwrap());
+    assert!(guard("[ -z $A ]").succeeds().unwrap());
+    std::fs::remove_dir(folder.path()).unwrap();
+    std::fs::create_dir_all(folder.path().join("new")).unwrap();
+    assert!(guard("[ -d new ]").succeeds().unwrap());
+}
