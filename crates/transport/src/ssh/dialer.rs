@@ -102,7 +102,7 @@ impl<'a> Dialer<'a> {
         self.doing = "resolving its name";
         let addresses = route::resolve(options).await?;
         self.doing = "connecting";
-        route::open(&addresses, options.timeout).await.map(Route::over).map_err(failed)
+        route::open(&addresses, options.timeout).await.map(Route::over_tcp).map_err(failed)
     }
 
     async fn forward_ports(&self, handle: &Handle<Client>) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::net::tcp::OwnedReadHalf;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::process::Command;
 use tokio::sync::oneshot;
@@ -20,6 +21,8 @@ use crate::{Error, printable};
 
 /// How long a ProxyCommand that has hung up may take to finish saying why.
 const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(1);
+/// With room for many keys to be refused.
+const WAITS_IN_A_LOGIN: u8 = 100;
 
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -51,7 +54,31 @@ impl Lease {
     }
 }
 
+/// sshd holds a small packet back until its last is acknowledged, up to the start of the first command. Linux would put
+/// that off for 40 ms, which is as long as the rest of a login nearby.
+struct QuickToAcknowledge {
+    half: OwnedReadHalf,
+    waits_left: u8,
+}
+
+impl AsyncRead for QuickToAcknowledge {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut self.half).poll_read(cx, buf);
+        if read.is_pending() && self.waits_left > 0 {
+            self.waits_left -= 1;
+            // The kernel forgets this setting as it sees fit.
+            let _ = self.half.as_ref().set_quickack(true);
+        }
+        read
+    }
+}
+
 impl Route {
+    pub fn over_tcp(stream: TcpStream) -> (Self, Lease) {
+        let (half, writing) = stream.into_split();
+        Self::over(tokio::io::join(QuickToAcknowledge { half, waits_left: WAITS_IN_A_LOGIN }, writing))
+    }
+
     pub fn over(stream: impl Duplex + 'static) -> (Self, Lease) {
         let (keep, verdict) = oneshot::channel();
         (Self { stream: Box::new(stream), verdict: Some(verdict), _in_use: None }, Lease { keep, proxy_stderr: None })
