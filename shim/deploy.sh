@@ -20,14 +20,6 @@ receive() {
   fi
 }
 
-# OpenSSL uses the processor's SHA instructions, which many a sha256sum does not.
-is_intact() {
-  case $(openssl dgst -sha256 -r <"$1" 2>/dev/null) in
-    "$digest "*) return ;;
-  esac
-  [ "$(sha256sum <"$1")" = "$digest  -" ]
-}
-
 # Ends with 1 if the folder will not do, and with 2 if the master has left.
 install() (
   umask 077
@@ -47,8 +39,7 @@ install() (
   [ $# = 1 ] || find . -maxdepth 1 -name 'new-*' -mmin +60 -exec rm -rf {} + 2>/dev/null
 
   echo '#!/bin/sh' 2>/dev/null >"$aside/thin" || refuse "it is full"
-  true 2>/dev/null >"$aside/brine-runner" || refuse "it is full"
-  chmod 700 "$aside/thin" "$aside/brine-runner"
+  chmod 700 "$aside/thin"
   if ! "./$aside/thin" 2>/dev/null; then
     rm -rf "$version"
     refuse "programs cannot run there (noexec)"
@@ -59,8 +50,8 @@ install() (
   read -r digest length || exit 2
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
   receive | { cat 2>/dev/null >"$aside/thin" || ! cat >/dev/null; } || refuse "it is full"
-  is_intact "$aside/thin" || refuse "the archive arrived damaged"
-  fault=$("./$aside/thin" 2>&1 >"$aside/brine-runner") || refuse "cannot unpack (${fault##*: })"
+  [ "$(sha256sum <"$aside/thin")" = "$digest  -" ] || refuse "the archive arrived damaged"
+  fault=$(cd "$aside" && tar -xmozf thin brine-runner 2>&1) || refuse "cannot unpack (${fault##*: })"
 
   # A rename leaves a running copy undisturbed, and lets deployments race.
   if [ -L "$version" ] || [ -f "$version" ] || [ -d "$version/brine-runner" ]; then
@@ -73,7 +64,7 @@ install() (
 
 decoder=base64
 [ "$encoding" = raw ] && decoder=
-for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum gzip $decoder; do
+for tool in ls mkdir rm rmdir mv chmod cat head uname sha256sum tar gzip $decoder; do
   command -v "$tool" >/dev/null || { say lacks "$tool"; exit 127; }
 done
 

@@ -89,11 +89,11 @@ class Job:
         # Until there is work, nothing is lost by leaving with the master.
         while (message := self._link.next()).kind != "Disconnected":
             match message:
-                case ("Setting", setting):
+                case ("HostContext", setting):
                     self._setting, self._session = setting, None
                     self._tree.environments = setting["environments"]
                 case ("Execute", order):
-                    self._tree.unpack(order["parcel"])
+                    self._tree.unpack(order["file_batch"])
                     work = Variant.of(order["work"])
                     return self._execute_recorded(work) if order["recorded"] else self._execute(work, None)
                 case ("Call" | "Has", _):
@@ -161,7 +161,7 @@ class Job:
         return self._setting
 
     def _cleaner(self, *, may_wait: bool) -> Cleaner:
-        return Cleaner(self._given()["whereabouts"], may_wait=may_wait)
+        return Cleaner(self._given()["install_paths"], may_wait=may_wait)
 
     def _new_session(self, *, test: bool | None = None) -> Session:
         own = self._cleaner(may_wait=False).functions() | {"mine.get": mine.getter(self._link, self._given()["id"])}

@@ -50,7 +50,7 @@ def _run(marker: str, opening: str, encoding: str, folder: str, hash_file: str, 
         from .link import Link
 
         def serve(streams: wire.Streams) -> None:
-            link = Link(streams, told["patience"]["secs"] + told["patience"]["nanos"] / 1e9)
+            link = Link(streams, told["reconnect_timeout"]["secs"] + told["reconnect_timeout"]["nanos"] / 1e9)
             job = Job(told["job"], purpose.body["parent"], bundle, link)
             job.serve(lock=purpose.body["lock"], grains=purpose.body["grains"])
 

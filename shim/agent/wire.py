@@ -71,7 +71,7 @@ class Setting(TypedDict):
     opts: dict[str, Any]
     saltenv: str
     environments: list[str]
-    whereabouts: Whereabouts
+    install_paths: Whereabouts
 
 
 class Return(TypedDict):

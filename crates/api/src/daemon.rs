@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use brine_functions::Fault;
-use brine_master::config::Config;
 use brine_master::{on_blocking_thread, on_own_thread};
+use brine_site::config::Config;
 use brine_store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
@@ -70,7 +70,7 @@ impl Daemon {
     /// A config with a fault changes nothing.
     async fn reload(&self, load: impl FnOnce() -> Result<Config, Fault> + Send + 'static) {
         let earlier = self.setup();
-        let loaded = on_own_thread(move || Setup::new(load()?, Some(&earlier))).await;
+        let loaded = on_own_thread(move || Setup::new(earlier.master.program().clone(), load()?, Some(&earlier))).await;
         match loaded.map_err(Fault::from).flatten() {
             Ok(setup) => {
                 *self.setup.write().unwrap_or_else(PoisonError::into_inner) = setup.into();
@@ -104,6 +104,7 @@ impl Daemon {
 
 /// Runs until SIGTERM or SIGINT. `load` reads the config again.
 pub async fn serve(
+    program: brine_master::Program,
     config: Config,
     load: impl Fn() -> Result<Config, Fault> + Clone + Send + 'static,
 ) -> Result<(), Fault> {
@@ -111,7 +112,7 @@ pub async fn serve(
     let (mut hangup, mut terminate) = (catch(SignalKind::hangup())?, catch(SignalKind::terminate())?);
     let mut interrupt = catch(SignalKind::interrupt())?;
 
-    let setup = Arc::new(on_own_thread(|| Setup::new(config, None)).await??);
+    let setup = Arc::new(on_own_thread(|| Setup::new(program, config, None)).await??);
     let store = setup.master.store().clone();
     let (backlog, feed) = (store.backlog.clone(), store.feed.clone());
     let (backlog_changes, news) = on_blocking_thread(move || Ok((backlog.enlist()?, feed.follow()?))).await?;

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use brine_functions::Result;
-use brine_master::event::{Event, HostReturn, Jid, JobStart, ReturnKind};
-use brine_master::journal::Entry;
 use brine_master::on_blocking_thread;
+use brine_store::event::{Event, HostReturn, Jid, JobStart, ReturnKind};
 use brine_store::feed::{Announcement, News};
+use brine_store::journal::Entry;
 use brine_value::{Map, Value, map};
 use jiff::Timestamp;
 use tokio::sync::{broadcast, mpsc};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::{Result, fail};
-use brine_master::event::Event;
-use brine_master::{Choices, Interrupt, Job, Order, Target, TargetKind, Targeted, on_blocking_thread};
+use brine_master::{Interrupt, Job, JobOptions, JobRequest, Target, TargetKind, Targeted, on_blocking_thread};
 use brine_roster::Host;
+use brine_store::event::Event;
 use brine_value::map;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
@@ -90,7 +90,7 @@ async fn watched_hosts(setup: &Setup) -> Result<Vec<Host>> {
     if setup.presence_interval == Some(Duration::ZERO) {
         return Ok(Vec::new());
     }
-    let mut hosts = setup.master.select(Target::new("*", TargetKind::Glob), &Choices::default()).await?.hosts;
+    let mut hosts = setup.master.select(Target::new("*", TargetKind::Glob), &JobOptions::default()).await?.hosts;
     if setup.presence_interval.is_none() {
         let has_states = |host: &Host| !matches!(startup::order(setup.master.config(), Some(host)), Ok(None));
         hosts.retain(|host| has_states(host) || setup.reactor.matches(&start_tag(&host.id)));
@@ -100,8 +100,8 @@ async fn watched_hosts(setup: &Setup) -> Result<Vec<Host>> {
 
 /// `None` if the host does not answer.
 async fn probe(setup: &Setup, host: Host) -> Result<Option<String>> {
-    let mut job = Job::new(only(host), Order::Probe { check: None }, watch::channel(Interrupt::None).1);
-    job.choices.timeout = Some(PROBE_TIMEOUT);
+    let mut job = Job::new(only(host), JobRequest::Probe { check: None }, watch::channel(Interrupt::None).1);
+    job.job_options.timeout = Some(PROBE_TIMEOUT);
     let (watcher, mut entries) = mpsc::unbounded_channel();
     setup.master.run(job, watcher).await?;
     let mut events = std::iter::from_fn(|| entries.try_recv().ok()).map(|entry| entry.event);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use brine_functions::Fault;
 use brine_functions::arguments::OneOrMany;
 use brine_master::Master;
-use brine_master::config::Config;
+use brine_site::config::Config;
 
 use crate::audit::Audit;
 use crate::auth::Policy;
@@ -38,7 +38,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(config: Config, earlier: Option<&Self>) -> Result<Self, Fault> {
+    pub fn new(program: brine_master::Program, config: Config, earlier: Option<&Self>) -> Result<Self, Fault> {
         let settings = &config.settings;
         let http = HttpSettings::read(&config)?;
         if let Some(earlier) = earlier {
@@ -72,7 +72,7 @@ impl Setup {
             max_jobs: settings.get("max_queued_jobs")?.unwrap_or(1000),
             idle_timeout: config.seconds("ssh_idle_timeout")?.unwrap_or(Duration::from_secs(60)),
             drain_timeout: config.seconds("drain_timeout")?.unwrap_or(Duration::from_secs(60)),
-            master: Master::serving(config, earlier.map(|earlier| &*earlier.master))?,
+            master: Master::serving(program, config, earlier.map(|earlier| &*earlier.master))?,
         })
     }
 }

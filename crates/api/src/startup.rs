@@ -1,11 +1,12 @@
 //! `startup_states`: the states that a host gets once in each boot.
 
+use brine_daemon::backlog::{BacklogJob, BacklogWork};
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Args, Error, Fault, Result, fail};
-use brine_master::config::Config;
-use brine_master::event::{HostReturn, JobStart};
-use brine_master::{Errand, ErrandWork, Order, Origin};
+use brine_master::{JobRequest, Origin};
 use brine_roster::Host;
+use brine_site::config::Config;
+use brine_store::event::{HostReturn, JobStart};
 use brine_value::{Map, Value, map};
 
 use crate::daemon::Daemon;
@@ -18,7 +19,7 @@ use crate::setup::Setup;
 const KEY: &str = "startup_states";
 
 /// Each key comes from the host's `minion_opts`, or else from `ssh_minion_opts`, or else from the config.
-pub fn order(config: &Config, host: Option<&Host>) -> Result<Option<Order>> {
+pub fn order(config: &Config, host: Option<&Host>) -> Result<Option<JobRequest>> {
     let values = config.settings.values();
     let layers = [
         host.and_then(|host| host.minion_opts.as_ref()),
@@ -34,7 +35,7 @@ pub fn order(config: &Config, host: Option<&Host>) -> Result<Option<Order>> {
         Some("top") => ("state.top", Args::positional([String::from_argument(required("top_file")?)?])),
         Some(other) => fail!("expected highstate, sls or top, found '{other}'"),
     };
-    Ok(Some(Order::Call { function: function.into(), args }))
+    Ok(Some(JobRequest::Call { function: function.into(), args }))
 }
 
 /// A missing `sls_list` or `top_file` is no fault yet, since each host may have its own.
@@ -53,10 +54,18 @@ pub async fn submit(daemon: &Daemon, setup: &Setup, host: Host, boot: &Boot) -> 
     match order(setup.master.config(), Some(&host)) {
         Ok(None) => {}
         Ok(Some(order)) => {
-            let work =
-                ErrandWork::Hosts { targeted: only(host), order, choices: Box::default(), boot: Some(boot.id.clone()) };
+            let work = BacklogWork::Hosts {
+                targeted: only(host),
+                order,
+                job_options: Box::default(),
+                boot: Some(boot.id.clone()),
+            };
             let origin = Origin { user: KEY.into(), causes: vec![KEY.into()], ..Origin::default() };
-            setup.master.submit(Errand { jid: None, key: Some(boot.key(KEY)), origin, work }).await?;
+            brine_daemon::backlog::submit(
+                &setup.master,
+                BacklogJob { jid: None, key: Some(boot.key(KEY)), origin, work },
+            )
+            .await?;
         }
         Err(error) => {
             report_failure(daemon, &host.id, &error.to_string(), map! { "return" => error.to_string() }).await

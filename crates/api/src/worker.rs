@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_master::event::{Event, JobStart};
-use brine_master::journal::Entry;
 use brine_master::on_blocking_thread;
+use brine_store::event::{Event, JobStart};
+use brine_store::journal::Entry;
 use tokio::sync::{mpsc, watch};
 
 use crate::daemon::Daemon;
@@ -34,7 +34,7 @@ pub async fn run(daemon: Arc<Daemon>, mut changes: watch::Receiver<()>) {
             }
             busy.send_modify(|busy| *busy += hosts.len());
             let (watcher, entries) = mpsc::unbounded_channel();
-            daemon.work.spawn(master.start_share(share, watcher).await);
+            daemon.work.spawn(brine_daemon::backlog::start_claimed(&master, share, watcher).await);
             daemon.work.spawn(follow(daemon.clone(), start, hosts, busy.clone(), entries));
         }
         drop(master);

@@ -9,7 +9,7 @@ use brine_value::{Map, Value, glob};
 use crate::retry::Retry;
 use crate::state::Check;
 use crate::umask::Umask;
-use crate::{Observer, Report, State, Step, Turn, Verdict, guards, slots};
+use crate::{CheckResult, Observer, Report, State, StateContext, Step, guards, slots};
 
 pub struct Call<'a> {
     pub step: &'a Step,
@@ -98,7 +98,7 @@ impl Call<'_> {
 
     fn guarded(&self, check: Check, triggers: &[String], warnings: &mut Vec<String>) -> Result<Answer> {
         self.refuse_if_disabled()?;
-        let mut answer = match guards::objection(self.step, &self.context, warnings)? {
+        let mut answer = match guards::skip_reason(self.step, &self.context, warnings)? {
             Some(comment) => Answer { is_held: true, ..Report::succeeded(comment).into() },
             None => self.converge(check, triggers)?,
         };
@@ -113,11 +113,11 @@ impl Call<'_> {
         let name = args.named.get("name").map(Value::to_string).filter(|name| *name != self.step.name);
         let sls = self.step.sls.as_deref().unwrap_or_default();
         let (required, notes) = (self.required.as_slice(), self.notes);
-        let turn = Turn { context: &self.context, id: &self.step.id, sls, triggers, required, notes };
+        let turn = StateContext { context: &self.context, id: &self.step.id, sls, triggers, required, notes };
         let report = self.umask.apply(self.global("umask"), || match check(&turn, args)? {
-            Verdict::Settled(report) => Ok(report),
-            Verdict::Pending(intent) if self.test => Ok(intent.preview()),
-            Verdict::Pending(intent) => intent.apply(&turn),
+            CheckResult::Done(report) => Ok(report),
+            CheckResult::NeedsChange(intent) if self.test => Ok(intent.preview()),
+            CheckResult::NeedsChange(intent) => intent.apply(&turn),
         });
         Ok(Answer { name, ..report.unwrap_or_else(|error| Report::failed(error.to_string())).into() })
     }

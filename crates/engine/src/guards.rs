@@ -11,7 +11,7 @@ use crate::{Outcome, Report, Step, slots};
 const COMMAND_OPTIONS: [&str; 7] = ["cwd", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
 
 /// The comment for a step that its guards hold back, or `None` if it is to run. As in Salt, every guard is asked.
-pub fn objection(step: &Step, context: &Context, warnings: &mut Vec<String>) -> Result<Option<String>> {
+pub fn skip_reason(step: &Step, context: &Context, warnings: &mut Vec<String>) -> Result<Option<String>> {
     let mut comments = Vec::new();
     let mut is_held = false;
     for (keyword, holds_back_if) in [("onlyif", false), ("unless", true)] {

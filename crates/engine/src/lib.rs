@@ -14,4 +14,4 @@ mod umask;
 pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};
-pub use state::{Intent, Library, Outcome, Report, State, Turn, Verdict};
+pub use state::{CheckResult, Intent, Library, Outcome, Report, State, StateContext};

@@ -8,13 +8,13 @@ use crate::{Outcome, Report, Step};
 
 /// As much of a result as other steps depend on.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct StepStatus {
     pub outcome: Outcome,
     pub changed: bool,
     pub ran: bool,
 }
 
-impl Standing {
+impl StepStatus {
     pub fn of(report: &Report, ran: bool) -> Self {
         Self { outcome: report.outcome, changed: !report.changes.is_empty(), ran }
     }
@@ -33,45 +33,45 @@ impl Standing {
 }
 
 /// A requisite whose target is over.
-pub struct Settled<'a> {
+pub struct Done<'a> {
     pub kind: RequisiteKind,
     pub target: &'a Step,
-    pub standing: Standing,
+    pub status: StepStatus,
 }
 
 pub enum Decision {
     Run,
-    /// Run, and react if that changes nothing. It holds [`Turn::triggers`](crate::Turn::triggers).
+    /// Run, and react if that changes nothing. It holds [`StateContext::triggers`](crate::Turn::triggers).
     RunOrReact(Vec<String>),
     Skip(Report),
 }
 
-pub fn decide(requisites: &[Settled<'_>]) -> Decision {
-    let of = |kind| requisites.iter().filter(move |settled| settled.kind == kind).map(|settled| settled.standing);
+pub fn decide(requisites: &[Done<'_>]) -> Decision {
+    let of = |kind| requisites.iter().filter(move |settled| settled.kind == kind).map(|settled| settled.status);
     let has = |kind| of(kind).next().is_some();
 
-    let one_failed = |kind| of(kind).any(Standing::failed);
+    let one_failed = |kind| of(kind).any(StepStatus::failed);
     let none_passed = |kind| one_failed(kind) && !of(kind).any(|target| target.ran && !target.failed());
     if [Require, Watch, Prereq, Prerequired].into_iter().any(one_failed)
         || [RequireAny, WatchAny].into_iter().any(none_passed)
     {
         return Decision::Skip(blame(requisites));
     }
-    if has(Prereq) && of(Prereq).all(Standing::succeeded) {
+    if has(Prereq) && of(Prereq).all(StepStatus::succeeded) {
         return skip("No changes detected");
     }
 
     let none_failed =
-        |kind| of(kind).any(Standing::succeeded) && !of(kind).any(|target| target.ran && !target.succeeded());
-    let awaits_failure = [Onfail, OnfailAny].into_iter().any(none_failed) || of(OnfailAll).any(Standing::succeeded);
-    let saw_change = of(Onchanges).chain(of(OnchangesAny)).any(Standing::changed_well);
-    let is_triggered = of(Watch).chain(of(WatchAny)).any(Standing::changed_well);
+        |kind| of(kind).any(StepStatus::succeeded) && !of(kind).any(|target| target.ran && !target.succeeded());
+    let awaits_failure = [Onfail, OnfailAny].into_iter().any(none_failed) || of(OnfailAll).any(StepStatus::succeeded);
+    let saw_change = of(Onchanges).chain(of(OnchangesAny)).any(StepStatus::changed_well);
+    let is_triggered = of(Watch).chain(of(WatchAny)).any(StepStatus::changed_well);
     if awaits_failure && !(saw_change && is_triggered) {
         skip("State was not run because onfail req did not change")
     } else if (has(Onchanges) || has(OnchangesAny)) && !saw_change {
         skip("State was not run because none of the onchanges reqs changed")
     } else if is_triggered {
-        let changed = requisites.iter().filter(|settled| settled.kind == Watch && settled.standing.changed);
+        let changed = requisites.iter().filter(|settled| settled.kind == Watch && settled.status.changed);
         Decision::RunOrReact(
             changed.map(|settled| format!("{}: {}", settled.target.module, settled.target.id)).collect(),
         )
@@ -84,9 +84,9 @@ fn skip(comment: &str) -> Decision {
     Decision::Skip(Report::succeeded(comment))
 }
 
-fn blame(requisites: &[Settled<'_>]) -> Report {
+fn blame(requisites: &[Done<'_>]) -> Report {
     let label = |step: &Step| step.sls.as_ref().map_or_else(|| step.id.clone(), |sls| format!("{sls}.{}", step.id));
-    let failed = requisites.iter().filter(|settled| settled.standing.failed());
+    let failed = requisites.iter().filter(|settled| settled.status.failed());
     let mut labels: Vec<_> = failed.map(|settled| label(settled.target)).collect();
     labels.sort_unstable();
     labels.dedup();

@@ -11,7 +11,7 @@ use brine_value::{Map, Value};
 
 use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
-use crate::requisites::{self, Decision, Settled, Standing};
+use crate::requisites::{self, Decision, Done, StepStatus};
 use crate::umask::Umask;
 use crate::{Action, Library, Plan, Report, Requisite, StateResult, Step};
 
@@ -62,7 +62,7 @@ pub fn run(plan: &Plan, context: &Context, library: &Library, observer: &dyn Obs
 }
 
 /// Set when an action is over: to `None` if the run stopped before it.
-type Slot = OnceLock<Option<Standing>>;
+type Slot = OnceLock<Option<StepStatus>>;
 
 struct Run<'a> {
     plan: &'a Plan,
@@ -122,7 +122,7 @@ impl Run<'_> {
     /// As in Salt, what changed before a `failhard` is still heard.
     fn notify_listeners(&self) {
         self.has_failed_hard.store(false, Ordering::SeqCst);
-        let has_changed = |step| self.standing(Action::Apply(step)).is_some_and(|standing| standing.changed);
+        let has_changed = |step| self.status(Action::Apply(step)).is_some_and(|status| status.changed);
         let mut notified = HashSet::new();
         for listener in self.plan.listeners.iter().take_while(|_| !self.is_stopping()) {
             let Some(step) = self.plan.steps.get(listener.step) else { continue };
@@ -135,35 +135,35 @@ impl Run<'_> {
     fn perform(&self, action: Action, step: &Step, number: Option<usize>) {
         let requisites = self.wait_for_requisites(action, step).filter(|_| !self.is_stopping());
         let Some(requisites) = requisites else { return self.settle(action, None) };
-        if self.standing(action).is_some() {
+        if self.status(action).is_some() {
             return;
         }
         let number = || number.unwrap_or_else(|| self.number());
         let test = self.plan.test;
-        let standing = match (requisites::decide(&requisites), action) {
+        let status = match (requisites::decide(&requisites), action) {
             (Decision::Skip(report), _) => return self.skip(action, step, number(), report),
-            (_, Action::Predict(_)) => Standing::of(&self.call(step, true, Call::run).report, true),
+            (_, Action::Predict(_)) => StepStatus::of(&self.call(step, true, Call::run).report, true),
             (Decision::Run, _) => self.report(step, number(), || self.call(step, test, Call::run)),
             (Decision::RunOrReact(triggers), _) => {
                 self.report(step, number(), || self.call(step, test, |call| call.run_or_react(&triggers)))
             }
         };
-        self.settle(action, Some(standing));
+        self.settle(action, Some(status));
     }
 
-    fn wait_for_requisites(&self, action: Action, step: &Step) -> Option<Vec<Settled<'_>>> {
+    fn wait_for_requisites(&self, action: Action, step: &Step) -> Option<Vec<Done<'_>>> {
         let settled = step.requisites_of(action).map(|requisite| {
-            let standing = (*self.slot(requisite.awaits())?.wait())?;
-            Some(Settled { kind: requisite.0, target: self.plan.steps.get(requisite.1)?, standing })
+            let status = (*self.slot(requisite.awaits())?.wait())?;
+            Some(Done { kind: requisite.0, target: self.plan.steps.get(requisite.1)?, status })
         });
         settled.collect()
     }
 
     /// A step that is skipped when it is predicted would be skipped later too, so that settles both actions.
     fn skip(&self, action: Action, step: &Step, number: usize, report: Report) {
-        let standing = Some(self.publish(step, StateResult::new(step, number, report)));
-        self.settle(action, standing);
-        self.settle(Action::Apply(action.step()), standing);
+        let status = Some(self.publish(step, StateResult::new(step, number, report)));
+        self.settle(action, status);
+        self.settle(Action::Apply(action.step()), status);
     }
 
     fn call<'a>(&'a self, step: &'a Step, test: bool, how: impl FnOnce(&Call<'a>) -> Answer) -> Answer {
@@ -181,7 +181,7 @@ impl Run<'_> {
     }
 
     /// Does a step's work between its two announcements.
-    fn report(&self, step: &Step, number: usize, work: impl FnOnce() -> Answer) -> Standing {
+    fn report(&self, step: &Step, number: usize, work: impl FnOnce() -> Answer) -> StepStatus {
         self.observer.started(step);
         let blank = StateResult::new(step, number, Report::failed(""));
         let start = Instant::now();
@@ -197,7 +197,7 @@ impl Run<'_> {
         self.publish(step, StateResult { report, name, duration_ms, ran: true, ..blank })
     }
 
-    fn publish(&self, step: &Step, mut result: StateResult) -> Standing {
+    fn publish(&self, step: &Step, mut result: StateResult) -> StepStatus {
         result.report.warnings.splice(..0, step.warnings.iter().cloned());
         if step.flag("no_log") {
             (result.name, result.report.comment) = (REDACTED.into(), REDACTED.into());
@@ -208,7 +208,7 @@ impl Run<'_> {
             self.has_failed_hard.store(true, Ordering::SeqCst);
         }
         self.observer.finished(&result);
-        Standing::of(&result.report, result.ran)
+        StepStatus::of(&result.report, result.ran)
     }
 
     fn slot(&self, action: Action) -> Option<&Slot> {
@@ -218,13 +218,13 @@ impl Run<'_> {
         }
     }
 
-    fn standing(&self, action: Action) -> Option<Standing> {
+    fn status(&self, action: Action) -> Option<StepStatus> {
         *self.slot(action)?.get()?
     }
 
-    fn settle(&self, action: Action, standing: Option<Standing>) {
+    fn settle(&self, action: Action, status: Option<StepStatus>) {
         if let Some(slot) = self.slot(action) {
-            slot.get_or_init(|| standing);
+            slot.get_or_init(|| status);
         }
     }
 

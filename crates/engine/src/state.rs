@@ -50,7 +50,7 @@ impl Report {
 }
 
 /// What a state can see while it runs. It is not told of test mode, so it cannot get that wrong.
-pub struct Turn<'a> {
+pub struct StateContext<'a> {
     /// Its `saltenv` is the environment of the state's own SLS file.
     pub context: &'a Context,
     pub id: &'a str,
@@ -64,19 +64,19 @@ pub struct Turn<'a> {
 }
 
 /// What `check` found. An error from `check` or `apply` fails the state, with the error as its comment.
-pub enum Verdict {
+pub enum CheckResult {
     /// Nothing is to be done, in test mode or out of it.
-    Settled(Report),
-    Pending(Box<dyn Intent>),
+    Done(Report),
+    NeedsChange(Box<dyn Intent>),
 }
 
-impl Verdict {
+impl CheckResult {
     pub fn unchanged(comment: impl Into<String>) -> Self {
-        Self::Settled(Report::succeeded(comment))
+        Self::Done(Report::succeeded(comment))
     }
 
-    pub fn pending(intent: impl Intent + 'static) -> Self {
-        Self::Pending(Box::new(intent))
+    pub fn needs_change(intent: impl Intent + 'static) -> Self {
+        Self::NeedsChange(Box::new(intent))
     }
 }
 
@@ -84,10 +84,10 @@ impl Verdict {
 pub trait Intent {
     fn preview(&self) -> Report;
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report>;
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report>;
 }
 
-pub(crate) type Check = fn(&Turn<'_>, Args) -> Result<Verdict>;
+pub(crate) type Check = fn(&StateContext<'_>, Args) -> Result<CheckResult>;
 
 /// A state function, such as `file.managed`. Declare one with [`states!`](crate::states!).
 pub struct State {
@@ -102,7 +102,7 @@ pub struct State {
 
 impl State {
     /// Lets [`states!`](crate::states!) read the parameters off a check's type.
-    pub const fn params_of<A: Arguments>(_: fn(&Turn<'_>, A) -> Result<Verdict>) -> &'static [Param] {
+    pub const fn params_of<A: Arguments>(_: fn(&StateContext<'_>, A) -> Result<CheckResult>) -> &'static [Param] {
         A::PARAMS
     }
 
@@ -113,13 +113,13 @@ impl State {
 }
 
 /// Declares a module's states, each as `"name" => check;` or `"name" => check, react: reaction;` under its doc.
-/// Both are `fn(&Turn, impl Arguments) -> Result<Verdict>`.
+/// Both are `fn(&StateContext, impl Arguments) -> Result<CheckResult>`.
 #[macro_export]
 macro_rules! states {
     ($($(#[doc = $doc:literal])* $name:literal => $check:expr $(, react: $react:expr)?;)*) => {
         &[$($crate::State {
             name: $name,
-            doc: ::brine_functions::for_manual(concat!($($doc),*)),
+            doc: concat!($($doc),*),
             params: $crate::State::params_of($check),
             check: |turn, args| $check(turn, ::brine_functions::Arguments::bind(args)?),
             react: $crate::states!(@react $($react)?),

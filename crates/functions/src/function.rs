@@ -55,11 +55,6 @@ impl Function {
     }
 }
 
-/// `text`, except in the optimised runner, which travels to every host and never shows the manual.
-pub const fn for_manual(text: &'static str) -> &'static str {
-    if cfg!(without_manual) { "" } else { text }
-}
-
 /// Declares a module's functions, each as `"name" => body, access;` under its doc.
 /// A body is `fn(&Context, impl Arguments) -> Result<impl Into<Return>>`.
 #[macro_export]
@@ -67,7 +62,7 @@ macro_rules! functions {
     ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident;)*) => {
         &[$($crate::Function {
             name: $name,
-            doc: $crate::for_manual(concat!($($doc),*)),
+            doc: concat!($($doc),*),
             params: $crate::Function::params_of($body),
             access: $crate::Access::$access,
             body: |context, args| $body(context, $crate::Arguments::bind(args)?).map(Into::into),

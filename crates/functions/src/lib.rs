@@ -2,8 +2,8 @@
 //! files and the machine come in through [`Files`] and [`Machine`].
 
 pub mod arguments;
+pub mod catalogue;
 mod context;
-mod error;
 mod fault;
 pub mod files;
 mod function;
@@ -13,11 +13,11 @@ pub mod render;
 pub mod target;
 
 pub use arguments::{Args, Arguments, Param};
+pub use brine_error::{Error, Kind as ErrorKind, Result, fail};
 pub use context::{Bundle, Context, Machine, Runtime};
-pub use error::{Error, Result};
 pub use fault::{Fault, FaultKind, Faults, Place, Source};
 pub use files::{Files, TreePath};
-pub use function::{Access, Function, Registry, Return, for_manual};
+pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};

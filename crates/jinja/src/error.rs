@@ -107,3 +107,15 @@ macro_rules! bail {
     };
 }
 pub(crate) use bail;
+
+impl From<Error> for brine_error::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl From<brine_error::Error> for Error {
+    fn from(error: brine_error::Error) -> Self {
+        Self::new(error)
+    }
+}

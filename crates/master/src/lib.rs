@@ -1,54 +1,48 @@
-//! The master: its config, a job's life on each host, the file server and the journal.
+//! Runs one job on many hosts.
 
-mod backlog;
 mod blocking;
-pub mod check;
-pub mod config;
-mod controller;
-mod ext_pillar;
-mod fileserver;
-mod grain_cache;
+mod database;
 mod job;
-mod keyring;
 mod mine;
-mod opts;
-mod orchestration;
-mod reference;
 mod retry;
-mod roster_renderer;
-mod runners;
-pub mod secrets;
-mod sources;
 mod targeting;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use brine_functions::catalogue::Catalogue;
 use brine_functions::{Context, Error, Fault, Result};
 use brine_roster::Roster;
 use brine_session::{Queue, SessionCache};
 use brine_store::Store;
 use brine_store::postgres::Postgres;
-pub use brine_store::{event, journal};
-pub use brine_thin::SHA256 as THIN_SHA256;
+use brine_thin::Archive;
 use brine_transport::Connector;
 use brine_wire::{JobKey, PARENT_VARIABLE};
 
-pub use self::backlog::{Errand, ErrandWork};
 pub use self::blocking::{on_blocking_thread, on_own_thread};
-use self::config::Config;
-pub use self::controller::RunnerJob;
-use self::grain_cache::GrainCache;
-use self::job::Connections;
-pub use self::job::{Choices, Interrupt, Job, Order, Origin};
+pub use self::job::{
+    Connections, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched, LiveOutput,
+    Origin, Outcome, Recorder, Results,
+};
+pub use self::mine::JobMine;
 pub use self::retry::Retry;
-use self::roster_renderer::RosterRenderer;
-pub use self::runners::RUNNERS;
-use self::sources::{Site, Sources};
 pub use self::targeting::{Target, TargetKind, Targeted};
+use brine_site::config::Config;
+use brine_site::grain_cache::GrainCache;
+use brine_site::roster_renderer::RosterRenderer;
+use brine_site::sources::{Site, Sources};
 
-/// What lasts across jobs. A process has one.
+/// Holds the parts of the program that the top crate assembles.
+#[derive(Clone)]
+pub struct Program {
+    pub archive: Arc<Archive>,
+    pub catalogue: &'static Catalogue,
+}
+
+/// Holds what lasts across jobs. A process has one.
 pub struct Master {
+    program: Program,
     config: Config,
     site: Arc<Site>,
     roster: Roster,
@@ -69,19 +63,19 @@ pub struct Master {
 
 impl Master {
     /// A master that has nobody to ask, and so refuses an unknown host key.
-    pub fn new(config: Config) -> Result<Arc<Self>, Fault> {
-        Self::asking(config, |_| false)
+    pub fn new(program: Program, config: Config) -> Result<Arc<Self>, Fault> {
+        Self::asking(program, config, |_| false)
     }
 
     /// `confirm` puts a question about an unknown host key to the user.
-    pub fn asking(config: Config, confirm: fn(&str) -> bool) -> Result<Arc<Self>, Fault> {
-        Self::build(config, confirm).map(Arc::new)
+    pub fn asking(program: Program, config: Config, confirm: fn(&str) -> bool) -> Result<Arc<Self>, Fault> {
+        Self::build(program, config, confirm).map(Arc::new)
     }
 
     /// A daemon's master, which keeps connections between jobs. After a reload it has the store and the queue of the
     /// `earlier` one.
-    pub fn serving(config: Config, earlier: Option<&Self>) -> Result<Arc<Self>, Fault> {
-        let mut master = Self { pool: Some(Arc::default()), ..Self::build(config, |_| false)? };
+    pub fn serving(program: Program, config: Config, earlier: Option<&Self>) -> Result<Arc<Self>, Fault> {
+        let mut master = Self { pool: Some(Arc::default()), ..Self::build(program, config, |_| false)? };
         if let Some(earlier) = earlier {
             (master.store, master.queue) = (earlier.store.clone(), earlier.queue.clone());
             master.database.clone_from(&earlier.database);
@@ -89,14 +83,15 @@ impl Master {
         Ok(Arc::new(master))
     }
 
-    fn build(config: Config, confirm: fn(&str) -> bool) -> Result<Self, Fault> {
+    fn build(program: Program, config: Config, confirm: fn(&str) -> bool) -> Result<Self, Fault> {
         let site = Arc::new(Site::new(&config)?);
         let roster_settings = brine_roster::Settings::from_config(config.settings.values(), &config.folder);
         let mut queue_settings = brine_session::Settings::new(&config.id);
         queue_settings.grace_time = config.seconds("ssh_session_grace_time")?.unwrap_or(queue_settings.grace_time);
         queue_settings.max_pid_wait = config.seconds("ssh_max_pid_wait")?.unwrap_or(queue_settings.max_pid_wait);
-        let database = config.database(&queue_settings)?.map(Postgres::open).transpose()?;
+        let database = database::settings(&config, &queue_settings)?.map(Postgres::open).transpose()?;
         Ok(Self {
+            program,
             roster: Roster::new(RosterRenderer(site.clone())),
             roster_settings: roster_settings.map_err(|error| Fault::new(error.to_string()))?,
             connector: Connector::new().asking(confirm),
@@ -114,6 +109,23 @@ impl Master {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn grain_cache(&self) -> &GrainCache {
+        &self.grains
+    }
+
+    pub fn site(&self) -> &Arc<Site> {
+        &self.site
+    }
+
+    /// Returns the database, if the store is shared with other masters.
+    pub fn database(&self) -> Option<&Postgres> {
+        self.database.as_ref()
     }
 
     pub fn store(&self) -> &Store {
@@ -145,7 +157,7 @@ impl Master {
         }
     }
 
-    fn queue(&self) -> Result<&dyn Queue> {
+    pub fn queue(&self) -> Result<&dyn Queue> {
         let open = || match &self.database {
             Some(database) => Ok(Box::new(database.clone()) as Box<dyn Queue>),
             None => match SessionCache::open(&self.config.data_dir().join("sessions"), self.queue_settings.clone()) {

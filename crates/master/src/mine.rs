@@ -11,9 +11,9 @@ use brine_value::{Map, Value};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use crate::event::{Event, HostReturn};
 use crate::job::INTERRUPTED;
-use crate::{Interrupt, Job, Master, Order, Target, TargetKind};
+use crate::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
+use brine_store::event::{Event, HostReturn};
 
 const SETTING: &str = "mine_functions";
 /// The key by which an entry names the function that it is an alias for.
@@ -59,7 +59,7 @@ impl JobMine {
         let target = Target::new(&query.target, TargetKind::from_argument(query.target_type.as_str().into())?);
         let matching = self.master.matching(target, asker == Asker::Master, self.interrupt.clone()).await;
         let targeted = matching.map_err(|fault| Error::new(fault.to_string()))?;
-        let order = Order::Mine(MineCall { name: query.function.clone(), asker });
+        let order = JobRequest::Mine(MineCall { name: query.function.clone(), asker });
         let (watcher, mut entries) = mpsc::unbounded_channel();
         self.master.run(Job::new(targeted, order, self.interrupt.clone()), watcher).await?;
         if *self.interrupt.borrow() != Interrupt::None {
@@ -88,13 +88,13 @@ impl Mine for JobMine {
 /// What a query asks of each host.
 #[derive(Clone, Debug)]
 pub struct MineCall {
-    pub(crate) name: String,
+    pub name: String,
     asker: Asker,
 }
 
 impl MineCall {
     /// The function and arguments that the name stands for in the roster, or else the pillar, or else the config.
-    pub(crate) fn resolve(&self, host: &Host, context: &Context, config: &Map) -> Result<(String, Args)> {
+    pub fn resolve(&self, host: &Host, context: &Context, config: &Map) -> Result<(String, Args)> {
         let tables = [context.pillar.get(SETTING), config.get(SETTING)].map(|table| table.and_then(Value::as_map));
         let mut tables = [host.mine_functions.as_ref()].into_iter().chain(tables).flatten();
         let is_harmless = || context.function(&self.name).is_ok_and(|it| it.access != Access::Changes);

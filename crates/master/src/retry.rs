@@ -7,15 +7,15 @@ use brine_functions::Fault;
 use brine_functions::arguments::FromArgument;
 use tokio::sync::watch;
 
-use crate::event::{Event, Jid, JobStart, Recipe};
-use crate::journal::Entry;
 use crate::targeting::UNDECIDED;
-use crate::{Choices, Interrupt, Master, Order, Origin, Target, TargetKind, Targeted};
+use crate::{Interrupt, JobOptions, JobRequest, Master, Origin, Target, TargetKind, Targeted};
+use brine_store::event::{Event, Jid, JobStart, Recipe};
+use brine_store::journal::Entry;
 
 /// What is left to do of an earlier job.
 pub struct Retry {
     pub of: Jid,
-    pub order: Order,
+    pub order: JobRequest,
     target: Target,
     /// Empty if the job succeeded everywhere.
     pub hosts: BTreeSet<String>,
@@ -25,14 +25,14 @@ pub struct Retry {
 
 impl Master {
     /// `None` for a job that could not be repeated exactly.
-    pub(crate) fn recipe(&self, order: &Order, target: &Target, choices: &Choices) -> Option<Box<Recipe>> {
-        Some(Recipe { arguments: order.spell()?, roster: self.roster_name(target, choices) }.into())
+    pub fn recipe(&self, order: &JobRequest, target: &Target, job_options: &JobOptions) -> Option<Box<Recipe>> {
+        Some(Recipe { arguments: order.to_yaml()?, roster: self.roster_name(target, job_options) }.into())
     }
 
-    fn roster_name(&self, target: &Target, choices: &Choices) -> String {
+    fn roster_name(&self, target: &Target, job_options: &JobOptions) -> String {
         let settings = &self.roster_settings;
         let kinds = target.roster.as_ref().map_or(&settings.backends[..], std::slice::from_ref);
-        let file = choices.roster_file.as_ref().unwrap_or(&settings.file);
+        let file = job_options.roster_file.as_ref().unwrap_or(&settings.file);
         let file = std::fs::canonicalize(file).unwrap_or_else(|_| file.clone());
         let kinds: Vec<_> = kinds.iter().map(|kind| format!("{kind:?}").to_lowercase()).collect();
         format!("{} ({})", file.display(), kinds.join(", "))
@@ -57,10 +57,10 @@ impl Master {
         let order = start
             .recipe
             .as_ref()
-            .and_then(|recipe| Some((Order::from_spelling(&start.function, &recipe.arguments)?, recipe)));
+            .and_then(|recipe| Some((JobRequest::from_yaml(&start.function, &recipe.arguments)?, recipe)));
         let (order, recipe) = order.ok_or_else(|| refuse("the journal does not hold its arguments exactly"))?;
         let target = Target::new(start.target, TargetKind::from_argument(start.target_type.into())?);
-        let roster = self.roster_name(&target, &Choices::default());
+        let roster = self.roster_name(&target, &JobOptions::default());
         if recipe.roster != roster {
             let why = format!("it used the roster {}, and this is {roster}", recipe.roster);
             return Err(refuse(&why).with_hint("give the same --roster and --roster-file"));

@@ -12,15 +12,15 @@ use brine_value::{Map, Value, map};
 use tokio::sync::{mpsc, watch};
 
 use crate::blocking::on_own_thread;
-use crate::event::{Event, HostReturn};
-use crate::sources::Sources;
-use crate::{Choices, Interrupt, Job, Master, Order};
+use crate::{Interrupt, Job, JobOptions, JobRequest, Master};
+use brine_site::sources::Sources;
+use brine_store::event::{Event, HostReturn};
 
 /// Salt's `cache_life` counts minutes.
 const USUAL_CACHE_LIFE: Duration = Duration::from_secs(60);
 
 /// Starts the return of a host that may be meant.
-pub(crate) const UNDECIDED: &str = "cannot tell whether the target matches";
+pub const UNDECIDED: &str = "cannot tell whether the target matches";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TargetKind {
@@ -115,12 +115,12 @@ impl Master {
     }
 
     /// As [`Self::resolve`], for a target that nobody typed: it yields only hosts of the roster, and perhaps none.
-    pub async fn select(self: &Arc<Self>, target: Target, choices: &Choices) -> Result<Targeted, Fault> {
+    pub async fn select(self: &Arc<Self>, target: Target, job_options: &JobOptions) -> Result<Targeted, Fault> {
         let by_id = self.by_id(&target);
-        let hosts = self.listed(by_id.clone().unwrap_or_else(brine_roster::Target::all), choices).await?;
+        let hosts = self.listed(by_id.clone().unwrap_or_else(brine_roster::Target::all), job_options).await?;
         match by_id {
             Some(_) => Ok(Targeted { target, hosts, undecided: Vec::new() }),
-            None => self.among(target, hosts, choices).await,
+            None => self.among(target, hosts, job_options).await,
         }
     }
 
@@ -129,19 +129,19 @@ impl Master {
         self: &Arc<Self>,
         target: Target,
         hosts: Vec<Host>,
-        choices: &Choices,
+        job_options: &JobOptions,
     ) -> Result<Targeted, Fault> {
         let test = self.parse(&target)?;
-        self.sift(test, target, hosts, choices, watch::channel(Interrupt::None).1).await
+        self.sift(test, target, hosts, job_options, watch::channel(Interrupt::None).1).await
     }
 
-    pub(crate) async fn listed(
+    pub async fn listed(
         self: &Arc<Self>,
         by_id: brine_roster::Target,
-        choices: &Choices,
+        job_options: &JobOptions,
     ) -> Result<Vec<Host>, Fault> {
         let (master, mut settings) = (self.clone(), self.roster_settings.clone());
-        settings.file = choices.roster_file.clone().unwrap_or(settings.file);
+        settings.file = job_options.roster_file.clone().unwrap_or(settings.file);
         let selection = on_own_thread(move || master.roster.select(&settings, &by_id)).await?.map_err(roster_fault)?;
         selection.warnings.iter().for_each(|warning| tracing::debug!("{warning}"));
         Ok(selection.hosts)
@@ -205,7 +205,7 @@ impl Master {
     }
 
     /// Tests each of the roster's hosts, so it never yields one that is not listed there.
-    pub(crate) async fn matching(
+    pub async fn matching(
         self: &Arc<Self>,
         target: Target,
         may_test_pillar: bool,
@@ -216,7 +216,7 @@ impl Master {
             return Err(Fault::new("a host may not target others by their pillar"));
         }
         let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
-        self.sift(test, target, hosts, &Choices::default(), interrupt).await
+        self.sift(test, target, hosts, &JobOptions::default(), interrupt).await
     }
 
     fn delimiter(&self) -> Result<String, Fault> {
@@ -233,7 +233,7 @@ impl Master {
         test: target::Target,
         target: Target,
         hosts: Vec<Host>,
-        choices: &Choices,
+        job_options: &JobOptions,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
         // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
@@ -242,10 +242,11 @@ impl Master {
             .split(&self.delimiter()?)
             .next()
             .filter(|_| matches!(target.kind, TargetKind::Grain | TargetKind::GrainPcre));
-        let is_given =
-            |host| tested_grain.is_some_and(|name| crate::opts::given_grains(&self.site.opts, host).contains_key(name));
+        let is_given = |host| {
+            tested_grain.is_some_and(|name| brine_site::opts::given_grains(&self.site.opts, host).contains_key(name))
+        };
         let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
-        let grains = self.grains_of(wanting.cloned().collect(), choices, interrupt).await?;
+        let grains = self.grains_of(wanting.cloned().collect(), job_options, interrupt).await?;
 
         let sources = Sources::new(self.site.clone());
         Ok(on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?)
@@ -254,12 +255,12 @@ impl Master {
     async fn grains_of(
         self: &Arc<Self>,
         hosts: Vec<Host>,
-        choices: &Choices,
+        job_options: &JobOptions,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
         let life = self.config.seconds("cache_life")?.unwrap_or(USUAL_CACHE_LIFE) * 60;
         let life =
-            if choices.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
+            if job_options.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
         let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
         let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
         let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();
@@ -269,10 +270,10 @@ impl Master {
         let expression = unknown.iter().map(|host| host.id.as_str()).collect::<Vec<_>>().join(",");
         let targeted =
             Targeted { target: Target::new(expression, TargetKind::List), hosts: unknown, undecided: Vec::new() };
-        let order = Order::Call { function: "grains.items".into(), args: Args::default() };
+        let order = JobRequest::Call { function: "grains.items".into(), args: Args::default() };
         let (watcher, mut entries) = mpsc::unbounded_channel();
         let mut job = Job::new(targeted, order, interrupt);
-        job.choices = choices.clone();
+        job.job_options = job_options.clone();
         self.run(job, watcher).await?;
         while let Ok(entry) = entries.try_recv() {
             if let Event::Returned(HostReturn { host, value, .. }) = entry.event {

@@ -9,14 +9,14 @@ use std::path::{self, Path, PathBuf};
 use brine_functions::{Error, Result};
 use brine_host::{Copies, Janitor};
 use brine_value::{Map, map};
-use brine_wire::Whereabouts;
+use brine_wire::InstallPaths;
 use sha2::{Digest, Sha256};
 
 use crate::store::Store;
 use crate::thin;
 
 pub struct Cleaner {
-    pub whereabouts: Whereabouts,
+    pub install_paths: InstallPaths,
     /// False within a job: whoever uses a copy may be that job, or be waiting for its lock.
     pub may_wait: bool,
 }
@@ -46,16 +46,16 @@ impl Cleaner {
     fn superseded_thins(&self) -> BTreeSet<PathBuf> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let shelf = format!(".brine-{}", variable("LOGNAME").or_else(|| variable("USER")).as_deref().unwrap_or("user"));
-        let chosen = [self.whereabouts.thin_dir.clone(), variable("HOME")].into_iter().flatten();
+        let chosen = [self.install_paths.thin_dir.clone(), variable("HOME")].into_iter().flatten();
         let bases = chosen.chain(["/var/tmp", "/tmp", "/dev/shm"].map(String::from));
         let shelves = bases.filter_map(|base| path::absolute(Path::new(&base).join(&shelf)).ok());
         let thins = shelves.filter(|shelf| is_own_folder(shelf)).flat_map(|shelf| own_folders_in(&shelf));
-        thins.filter(|thin| !thin.ends_with(&self.whereabouts.thin_version) && !thin::is_arriving(thin)).collect()
+        thins.filter(|thin| !thin.ends_with(&self.install_paths.thin_version) && !thin::is_arriving(thin)).collect()
     }
 
     /// The older bundles beside the current one, and the caches for all but that one.
     fn superseded_bundles(&self) -> Result<BTreeSet<PathBuf>> {
-        let hash_file = Path::new(&self.whereabouts.hash_file);
+        let hash_file = Path::new(&self.install_paths.hash_file);
         let read =
             |file: &Path| Some((fs::read(file).ok()?.trim_ascii().to_vec(), fs::metadata(file).ok()?.modified().ok()?));
         let mut superseded: BTreeSet<_> = own_folders_in(&Store::open()?.bundle_caches()).collect();

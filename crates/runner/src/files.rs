@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use brine_functions::files::{FileInfo, Listing};
 use brine_functions::{Error, Files, Result, TreePath, fail};
-use brine_wire::{Answer, Packed, Parcel, Question};
+use brine_wire::{Answer, BatchedFile, FileBatch, Question};
 
 use crate::link::{Link, locked};
 
@@ -18,9 +18,9 @@ const READ_AHEAD: RangeInclusive<usize> = 32..=1024;
 pub struct RemoteFiles {
     link: Arc<Link>,
     environments: Vec<String>,
-    known: Mutex<Parcel>,
+    known: Mutex<FileBatch>,
     /// The last read-ahead. Only one is kept, which bounds the memory.
-    ahead: Mutex<Parcel>,
+    ahead: Mutex<FileBatch>,
 }
 
 pub fn refusal(answer: Answer) -> Error {
@@ -31,11 +31,11 @@ pub fn refusal(answer: Answer) -> Error {
 }
 
 impl RemoteFiles {
-    pub fn new(link: Arc<Link>, environments: Vec<String>, parcel: Parcel) -> Self {
-        Self { link, environments, known: parcel.into(), ahead: Mutex::default() }
+    pub fn new(link: Arc<Link>, environments: Vec<String>, file_batch: FileBatch) -> Self {
+        Self { link, environments, known: file_batch.into(), ahead: Mutex::default() }
     }
 
-    fn with_packed<T>(&self, file: &TreePath, read: impl FnOnce(&Packed) -> T) -> Result<Option<T>> {
+    fn with_packed<T>(&self, file: &TreePath, read: impl FnOnce(&BatchedFile) -> T) -> Result<Option<T>> {
         if let Some(packed) = locked(&self.known).files.get(file) {
             return Ok(packed.as_ref().map(read));
         }
@@ -54,14 +54,21 @@ impl RemoteFiles {
         let mut ahead = locked(&self.ahead);
         if !ahead.files.contains_key(file) {
             let count = (ahead.files.len() * 4).clamp(*READ_AHEAD.start(), *READ_AHEAD.end());
-            let is_wanted = |packed: &Packed| packed.content.is_none() && packed.info.size <= Packed::INLINE_UP_TO;
+            let is_wanted =
+                |packed: &BatchedFile| packed.content.is_none() && packed.info.size <= BatchedFile::INLINE_UP_TO;
             let known = locked(&self.known);
             let wanted = known.files.range(file..).filter(|(_, packed)| packed.as_ref().is_some_and(is_wanted));
             let wanted: Vec<_> = wanted.map(|(file, _)| file.clone()).take(count).collect();
             drop(known);
             *ahead = self.link.ask(
-                || Question::Parcel(wanted.clone()),
-                |answer| Break(if let Answer::Parcel(parcel) = answer { Ok(parcel) } else { Err(refusal(answer)) }),
+                || Question::FileBatch(wanted.clone()),
+                |answer| {
+                    Break(if let Answer::FileBatch(file_batch) = answer {
+                        Ok(file_batch)
+                    } else {
+                        Err(refusal(answer))
+                    })
+                },
             )?;
         }
         let packed = ahead.files.get(file).and_then(Option::as_ref).filter(|packed| packed.info == expected);
@@ -123,11 +130,11 @@ impl Files for RemoteFiles {
     }
 
     fn copy(&self, file: &TreePath, destination: &mut dyn Write) -> Result<()> {
-        let Some(Packed { info, content }) = self.with_packed(file, Packed::clone)? else {
+        let Some(BatchedFile { info, content }) = self.with_packed(file, BatchedFile::clone)? else {
             fail!("{file} was not found");
         };
         let content = match content {
-            None if info.size <= Packed::INLINE_UP_TO => self.read_ahead(file, info)?,
+            None if info.size <= BatchedFile::INLINE_UP_TO => self.read_ahead(file, info)?,
             content => content.map(|content| content.into_vec()),
         };
         let Some(content) = content else { return self.stream(file, info, destination) };

@@ -9,7 +9,8 @@ use brine_functions::{Context, Error, Result, fail};
 use brine_host::JobMachine;
 use brine_value::Map;
 use brine_wire::{
-    Greeting, JobKey, JobLabel, Opening, Parcel, Progress, Setting, ToMaster, ToRunner, Whereabouts, Work,
+    FileBatch, Greeting, HostContext, InstallPaths, JobKey, JobLabel, Progress, StartArguments, ToMaster, ToRunner,
+    Work,
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -19,7 +20,7 @@ use crate::files::RemoteFiles;
 use crate::link::{Incoming, Link};
 use crate::lock::{Held, LockFile};
 use crate::record::{self, Record};
-use crate::resume::Door;
+use crate::resume::RejoinSocket;
 use crate::store::Store;
 use crate::work::Reporter;
 use crate::{Streams, boot};
@@ -34,20 +35,26 @@ struct Job {
     grains: Map,
     /// The roster's, which win over those collected here.
     extra_grains: Map,
-    whereabouts: Whereabouts,
+    install_paths: InstallPaths,
 }
 
-pub fn serve(opening: &Opening, lock: bool, grains: bool, parent: Option<&JobKey>, streams: Streams) -> Result<()> {
-    let (link, incoming) = Link::new(opening.patience);
+pub fn serve(
+    start_arguments: &StartArguments,
+    lock: bool,
+    grains: bool,
+    parent: Option<&JobKey>,
+    streams: Streams,
+) -> Result<()> {
+    let (link, incoming) = Link::new(start_arguments.reconnect_timeout);
     link.attach(streams, 0);
     let mut job = Job {
-        label: opening.job.clone(),
+        label: start_arguments.job.clone(),
         link: link.clone(),
         incoming,
         lock: None,
         grains: Map::new(),
         extra_grains: Map::new(),
-        whereabouts: Whereabouts::default(),
+        install_paths: InstallPaths::default(),
     };
     let outcome = job.greet(lock, grains, parent).and_then(|()| job.prepare_and_execute());
     drop(job);
@@ -106,24 +113,20 @@ impl Job {
         // Until there is work to record, nothing is lost by leaving with the master.
         while let Incoming::Message(message) = self.next() {
             match (*message, &context) {
-                (ToRunner::Setting(setting), _) => context = Some(self.context(setting)),
+                (ToRunner::HostContext(host_context), _) => context = Some(self.context(host_context)),
                 (ToRunner::Call { function, args }, Some(context)) => {
                     let returned = ToMaster::Returned(context.call(&function, args));
                     self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
                 }
-                (ToRunner::Execute { work, parcel, recorded }, Some(context)) => {
-                    let files = self.files(context.files.environments(), parcel);
+                (ToRunner::Execute { work, file_batch, recorded }, Some(context)) => {
+                    let files = self.files(context.files.environments(), file_batch);
                     let machine = self.machine(matches!(work, Work::CleanUp { .. }));
                     let context = Context { files, machine, ..context.clone() };
                     if recorded {
                         return self.execute_recorded(work, &context);
                     }
                     self.execute(work, &context, None);
-                }
-                (ToRunner::Next { job, grains }, _) if self.lock.is_none() => {
-                    (self.label, context) = (job, None);
-                    self.link.forget_progress();
-                    self.greet(false, grains, None)?;
+                    return Ok(());
                 }
                 _ => fail!("the master sent a message out of turn"),
             }
@@ -131,27 +134,27 @@ impl Job {
         Ok(())
     }
 
-    fn files(&self, environments: Vec<String>, parcel: Parcel) -> Arc<RemoteFiles> {
-        Arc::new(RemoteFiles::new(self.link.clone(), environments, parcel))
+    fn files(&self, environments: Vec<String>, file_batch: FileBatch) -> Arc<RemoteFiles> {
+        Arc::new(RemoteFiles::new(self.link.clone(), environments, file_batch))
     }
 
     fn machine(&self, may_wait: bool) -> Arc<JobMachine> {
-        Arc::new(JobMachine(Box::new(Cleaner { whereabouts: self.whereabouts.clone(), may_wait })))
+        Arc::new(JobMachine(Box::new(Cleaner { install_paths: self.install_paths.clone(), may_wait })))
     }
 
-    fn context(&mut self, setting: Setting) -> Context {
-        self.extra_grains = setting.extra_grains;
-        self.whereabouts = setting.whereabouts;
+    fn context(&mut self, host_context: HostContext) -> Context {
+        self.extra_grains = host_context.extra_grains;
+        self.install_paths = host_context.install_paths;
         let mut grains = self.grains.clone();
         grains.extend(self.extra_grains.clone());
-        let files = self.files(setting.environments, Parcel::default());
+        let files = self.files(host_context.environments, FileBatch::default());
         Context {
             grains: grains.into(),
-            pillar: setting.pillar,
-            opts: setting.opts,
-            saltenv: setting.saltenv,
+            pillar: host_context.pillar,
+            opts: host_context.opts,
+            saltenv: host_context.saltenv,
             mine: Some(self.link.clone()),
-            ..Context::new(setting.id, files, self.machine(false))
+            ..Context::new(host_context.id, files, self.machine(false))
         }
     }
 
@@ -168,7 +171,7 @@ impl Job {
         let record =
             Record::create(&store, &self.label).map_err(|cause| Error::during("cannot record the job", cause))?;
         let Some(record) = record else { return self.link.send(&ToMaster::Duplicate) };
-        let _door = Door::open(&store, &self.label.key, self.link.clone())
+        let _rejoin_socket = RejoinSocket::open(&store, &self.label.key, self.link.clone())
             .map_err(|cause| Error::during("cannot open the job's socket", cause))?;
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
         self.execute(work, context, Some(&record));

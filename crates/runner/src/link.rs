@@ -62,7 +62,7 @@ pub struct Link {
     /// Held for the length of a question. It is true once the master has been given up.
     abandoned: Mutex<bool>,
     stopping: AtomicBool,
-    patience: Duration,
+    reconnect_timeout: Duration,
     pub wake: Sender<Incoming>,
 }
 
@@ -75,7 +75,7 @@ pub fn encode(message: &ToMaster) -> Result<Arc<[u8]>> {
 }
 
 impl Link {
-    pub fn new(patience: Duration) -> (Arc<Self>, Receiver<Incoming>) {
+    pub fn new(reconnect_timeout: Duration) -> (Arc<Self>, Receiver<Incoming>) {
         let (wake, incoming) = mpsc::channel();
         let line = Mutex::new(Line {
             connection: None,
@@ -84,7 +84,7 @@ impl Link {
             heard: Instant::now(),
             is_open: false,
         });
-        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), patience, wake }), incoming)
+        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), reconnect_timeout, wake }), incoming)
     }
 
     /// Makes `streams` the connection, and sends the progress after the first `seen` steps.
@@ -145,7 +145,8 @@ impl Link {
 
     pub fn is_master_silent(&self) -> bool {
         let line = locked(&self.line);
-        line.heard.elapsed() > if line.is_open { self.patience.max(LEAST_SILENCE) } else { self.patience }
+        line.heard.elapsed()
+            > if line.is_open { self.reconnect_timeout.max(LEAST_SILENCE) } else { self.reconnect_timeout }
     }
 
     pub fn send(&self, message: &ToMaster) -> Result<()> {
@@ -166,10 +167,6 @@ impl Link {
         record(&frame);
         line.history.push(frame.clone());
         line.post(Outgoing { frame, urgent });
-    }
-
-    pub fn forget_progress(&self) {
-        locked(&self.line).history.clear();
     }
 
     /// Asks, and gives `take` the answers until it has enough. If the connection changes, it asks again.
@@ -199,7 +196,7 @@ impl Link {
             }
             *abandoned = self.is_master_silent();
         }
-        fail!("the master is needed, and has been out of reach for {} seconds", self.patience.as_secs())
+        fail!("the master is needed, and has been out of reach for {} seconds", self.reconnect_timeout.as_secs())
     }
 
     /// Waits until what was sent has been written.

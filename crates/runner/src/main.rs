@@ -25,7 +25,7 @@ use std::thread;
 
 use brine_engine::STACK_SIZE;
 use brine_functions::{Error, Result, fail};
-use brine_wire::{Opening, Purpose};
+use brine_wire::{Purpose, StartArguments};
 
 /// `EX_SOFTWARE`.
 const CRASHED: i32 = 70;
@@ -62,21 +62,24 @@ fn crash(panic: &PanicHookInfo<'_>) {
 
 fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let (marker, opening, encoding, folder) = match &arguments[..] {
-        [marker, opening, encoding, folder] => (marker, opening, encoding, folder),
+    let (marker, start_arguments, encoding, folder) = match &arguments[..] {
+        [marker, start_arguments, encoding, folder] => (marker, start_arguments, encoding, folder),
         [flag] if flag == "--wipe" => {
             return thin::wipe().map_err(|cause| Error::during("cannot wipe the thin", cause));
         }
         _ => fail!("usage: brine-runner MARKER OPENING raw|base64 FOLDER, or brine-runner --wipe"),
     };
-    let opening = Opening::from_base64(opening).map_err(|cause| Error::during("cannot read the opening", cause))?;
+    let start_arguments = StartArguments::from_base64(start_arguments)
+        .map_err(|cause| Error::during("cannot read the opening", cause))?;
     thin::mark_in_use();
     thin::leave(folder.as_ref()).map_err(|cause| Error::during("cannot change folder", cause))?;
     let streams = greet(marker).map_err(|cause| Error::during("cannot greet the master", cause))?;
     let streams = if encoding == "base64" { terminal::wrap(streams, marker) } else { streams };
-    match &opening.purpose {
-        Purpose::Start { lock, grains, parent } => job::serve(&opening, *lock, *grains, parent.as_ref(), streams),
-        Purpose::Resume { seen } => resume::serve(&opening.job.key, *seen, streams),
+    match &start_arguments.purpose {
+        Purpose::Start { lock, grains, parent } => {
+            job::serve(&start_arguments, *lock, *grains, parent.as_ref(), streams)
+        }
+        Purpose::Resume { seen } => resume::serve(&start_arguments.job.key, *seen, streams),
     }
 }
 

@@ -36,9 +36,9 @@ fn at_socket<T>(store: &Store, key: &JobKey, act: impl FnOnce(&Path) -> io::Resu
 }
 
 /// The socket of a running job. Dropping it removes it.
-pub struct Door(PathBuf);
+pub struct RejoinSocket(PathBuf);
 
-impl Door {
+impl RejoinSocket {
     /// Attaches to `link` each master that comes back. A visitor first says how much progress it has seen.
     pub fn open(store: &Store, key: &JobKey, link: Arc<Link>) -> io::Result<Self> {
         let listener = at_socket(store, key, |address| UnixListener::bind(address))?;
@@ -54,7 +54,7 @@ impl Door {
     }
 }
 
-impl Drop for Door {
+impl Drop for RejoinSocket {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
@@ -78,7 +78,7 @@ fn rejoin(store: &Store, key: &JobKey, seen: usize, mut streams: Streams) -> Res
         }
     }
     // A runner that was killed leaves its socket.
-    drop(Door(store.jobs().join(socket_name(key))));
+    drop(RejoinSocket(store.jobs().join(socket_name(key))));
     replay(&record, seen, streams)
 }
 

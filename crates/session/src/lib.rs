@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use std::{fmt, io, sync::Arc};
 
 pub use cache::{SessionCache, Settings};
-pub use ticket::{Standing, Ticket, Turn};
+pub use ticket::{QueueStatus, Ticket, Turn};
 
 pub type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
 

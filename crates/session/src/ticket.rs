@@ -4,7 +4,7 @@ use crate::{Claim, Error};
 
 /// What a queue tells a ticket.
 #[derive(Debug, Clone)]
-pub enum Standing {
+pub enum QueueStatus {
     Behind(Claim),
     Holding,
     Failed(Error),
@@ -12,7 +12,7 @@ pub enum Standing {
 
 /// A place in one host's line. Dropping it leaves the line.
 pub struct Ticket {
-    standing: watch::Receiver<Standing>,
+    standing: watch::Receiver<QueueStatus>,
     place: Place,
 }
 
@@ -35,7 +35,7 @@ impl Drop for Place {
 
 impl Ticket {
     /// For a queue's own use. `leave` is called once, when the ticket or its turn is dropped.
-    pub fn new(standing: watch::Receiver<Standing>, leave: impl FnOnce() + Send + Sync + 'static) -> Self {
+    pub fn new(standing: watch::Receiver<QueueStatus>, leave: impl FnOnce() + Send + Sync + 'static) -> Self {
         Self { standing, place: Place(Some(Box::new(leave))) }
     }
 
@@ -46,9 +46,9 @@ impl Ticket {
         loop {
             let standing = self.standing.borrow_and_update().clone();
             match standing {
-                Standing::Holding => return Ok(Turn { _place: self.place }),
-                Standing::Failed(error) => return Err(error),
-                Standing::Behind(holder) => on_wait(&holder),
+                QueueStatus::Holding => return Ok(Turn { _place: self.place }),
+                QueueStatus::Failed(error) => return Err(error),
+                QueueStatus::Behind(holder) => on_wait(&holder),
             }
             self.standing.changed().await.map_err(|_| Error::Closed)?;
         }

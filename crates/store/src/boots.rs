@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use brine_functions::Result;
+use brine_error::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Folder, name_for};

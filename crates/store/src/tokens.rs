@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use brine_functions::Result;
+use brine_error::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

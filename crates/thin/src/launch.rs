@@ -1,13 +1,16 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_transport::{Secret, Terminal};
 
-use crate::Error;
+use crate::{Archive, Error};
 
 /// How to start the runner on one host.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Launch {
+    /// The thin for hosts of the master's architecture.
+    pub archive: Arc<Archive>,
     pub sudo: Option<Sudo>,
     /// Answers sudo, if it asks.
     pub password: Option<Secret>,
@@ -46,10 +49,11 @@ pub enum Sudo {
     User(String),
 }
 
-impl Default for Launch {
-    fn default() -> Self {
+impl Launch {
+    pub fn new(archive: Arc<Archive>) -> Self {
         let timeout = Duration::from_secs(60);
         Self {
+            archive,
             sudo: None,
             password: None,
             tty: false,
@@ -63,9 +67,7 @@ impl Default for Launch {
             timeout,
         }
     }
-}
 
-impl Launch {
     /// Deploys into a folder with a random name, which is wiped afterwards.
     pub fn in_random_dir(self) -> Result<Self, Error> {
         Ok(Self { thin_dir: Some(format!("/var/tmp/.{}", random_word()?)), wipe: true, ..self })

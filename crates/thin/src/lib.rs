@@ -18,7 +18,7 @@ mod terminal;
 
 use brine_transport::{ChannelReader, ChannelWriter, Connection, Process};
 
-pub use archive::{SHA256, version};
+pub use archive::Archive;
 pub use authorize::authorize_key;
 pub use error::{Ending, Error};
 use handshake::Handshake;
@@ -43,10 +43,11 @@ pub struct Link {
 }
 
 /// `opening` reaches the runner in base64 on its command line, so it must be short and hold no secret.
-pub async fn start(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
-    match start_or_redeploy(connection, launch, opening).await {
+pub async fn start(connection: &Connection, launch: &Launch, start_arguments: &[u8]) -> Result<Link, Error> {
+    match start_or_redeploy(connection, launch, start_arguments).await {
         Err(error @ Error::UnfitBundle { .. }) if !launch.requires_bundle() => {
-            let mut link = start_or_redeploy(connection, &Launch { bundle: None, ..launch.clone() }, opening).await?;
+            let mut link =
+                start_or_redeploy(connection, &Launch { bundle: None, ..launch.clone() }, start_arguments).await?;
             link.warnings.push(format!("{error}; using the thin"));
             Ok(link)
         }
@@ -54,18 +55,18 @@ pub async fn start(connection: &Connection, launch: &Launch, opening: &[u8]) -> 
     }
 }
 
-async fn start_or_redeploy(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
-    match start_once(connection, launch, opening).await {
+async fn start_or_redeploy(connection: &Connection, launch: &Launch, start_arguments: &[u8]) -> Result<Link, Error> {
+    match start_once(connection, launch, start_arguments).await {
         Err(error @ Error::NoGreeting { .. }) => {
             tracing::info!("{error}; deploying it again");
-            start_once(connection, &Launch { regen: true, ..launch.clone() }, opening).await
+            start_once(connection, &Launch { regen: true, ..launch.clone() }, start_arguments).await
         }
         outcome => outcome,
     }
 }
 
-async fn start_once(connection: &Connection, launch: &Launch, opening: &[u8]) -> Result<Link, Error> {
+async fn start_once(connection: &Connection, launch: &Launch, start_arguments: &[u8]) -> Result<Link, Error> {
     let marker = launch::random_word()?;
-    let command = shim::start(launch, &marker, opening)?;
+    let command = shim::start(launch, &marker, start_arguments)?;
     Ok(Handshake::perform(connection, launch, marker, &command).await?.into_link())
 }

@@ -4,18 +4,19 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Applicant, Error, Launch, Sudo, agent, archive, supplied};
+use crate::{Applicant, Error, Launch, Sudo, agent, supplied};
 
 static START: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/start.sh")));
 static DEPLOY: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/deploy.sh")));
 
-pub(crate) fn start(launch: &Launch, marker: &str, opening: &[u8]) -> Result<String, Error> {
+pub(crate) fn start(launch: &Launch, marker: &str, start_arguments: &[u8]) -> Result<String, Error> {
     let encoding = if launch.tty { "base64" } else { "raw" };
-    let (wipe, regen, opening) = (flag(launch.wipe), flag(launch.regen), BASE64_STANDARD.encode(opening));
+    let (wipe, regen, start_arguments) =
+        (flag(launch.wipe), flag(launch.regen), BASE64_STANDARD.encode(start_arguments));
     let (thin_dir, hash_file) = (thin_dir(launch)?, plain("venv_hash_file", launch.hash_file())?);
     let others = supplied::find(launch).into_iter().map(|runner| format!(" {}", runner.size));
-    let sizes: String = std::iter::once(archive::RUNNER_SIZE.to_owned()).chain(others).collect();
-    let arguments = [archive::version(), &sizes, encoding, thin_dir, wipe, regen, &opening, hash_file];
+    let sizes: String = std::iter::once(launch.archive.runner_size.to_string()).chain(others).collect();
+    let arguments = [launch.archive.version(), &sizes, encoding, thin_dir, wipe, regen, &start_arguments, hash_file];
     as_effective_user(launch, &START, marker, &arguments)
 }
 

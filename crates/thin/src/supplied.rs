@@ -2,7 +2,6 @@
 //! what `uname -m` says. VERSION is the built-in thin's, so that a runner from another release is never sent.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
@@ -29,7 +28,7 @@ pub(crate) struct Runner {
 fn folders(launch: &Launch) -> impl Iterator<Item = PathBuf> {
     let installed =
         env::current_exe().ok().and_then(|program| Some(program.parent()?.parent()?.join("lib/brine/thin")));
-    launch.supplied.clone().into_iter().chain(installed).map(|folder| folder.join(archive::version()))
+    launch.supplied.clone().into_iter().chain(installed).map(|folder| folder.join(launch.archive.version()))
 }
 
 pub(crate) fn find(launch: &Launch) -> Vec<Runner> {
@@ -55,7 +54,7 @@ pub(crate) async fn choose(launch: &Launch, system: &str) -> Result<Arc<Archive>
         return packed.map_err(|cause| Error::BadRunner { path, cause });
     }
     if archive::suits(machine) {
-        return Ok(archive::built_in());
+        return Ok(launch.archive.clone());
     }
     let folder = folders(launch).next().unwrap_or_default();
     Err(Error::NoRunner { machine: machine.to_owned(), path: folder.join(format!("{PREFIX}{machine}")) })
@@ -78,8 +77,17 @@ fn pack_file(path: &Path) -> io::Result<Archive> {
     if !program.starts_with(b"\x7fELF") && !program.starts_with(b"#!") {
         return Err(io::Error::other("it is not a program"));
     }
-    let mut archive = GzEncoder::new(include_bytes!("../../../shim/unpack.sh").to_vec(), Compression::default());
-    archive.write_all(&program)?;
-    let packed = archive.finish()?;
-    Ok(Archive::new(hex::encode(Sha256::digest(&packed)), packed))
+    let size = program.len() as u64;
+    let mut header = tar::Header::new_ustar();
+    header.set_mode(0o700);
+    header.set_uid(0);
+    header.set_gid(0);
+    // tar warns of a time of zero.
+    header.set_mtime(1_000_000_000);
+    header.set_size(size);
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    archive.append_data(&mut header, "brine-runner", &program[..])?;
+    let packed = archive.into_inner()?.finish()?;
+    let sha256 = hex::encode(Sha256::digest(&packed));
+    Ok(Archive::new(packed, sha256, size))
 }

@@ -9,9 +9,14 @@ use std::time::Duration;
 
 use brine_thin::{Error, Launch, Link, Sudo, authorize_key, start};
 use brine_transport::{Connection, Exit, LocalOptions, Secret};
-use brine_wire::{JobKey, JobLabel, Opening, Purpose, ToMaster, frame};
+use brine_wire::{JobKey, JobLabel, Purpose, StartArguments, ToMaster, frame};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+
+fn usual_launch() -> Launch {
+    use brine_thin_archive::{PACKED, RUNNER_SIZE, SHA256};
+    Launch::new(brine_thin::Archive::new(PACKED, SHA256, RUNNER_SIZE).into())
+}
 
 /// A folder that serves as the home, holds the thin, and has `bin` first on its PATH.
 struct Host {
@@ -23,7 +28,7 @@ impl Host {
     fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("brine").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(folder.path().join("bin")).unwrap();
-        Self { folder, launch: Launch { thin_dir: Some("thin".into()), ..Launch::default() } }
+        Self { folder, launch: Launch { thin_dir: Some("thin".into()), ..usual_launch() } }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -57,10 +62,10 @@ impl Host {
 
     async fn start(&self) -> Result<Link, Error> {
         let key = JobKey::new("1", "host").unwrap();
-        let opening = Opening {
+        let opening = StartArguments {
             job: JobLabel { key, function: "test.ping".into(), master_id: "master".into(), master_pid: 1 },
             purpose: Purpose::Start { lock: false, grains: false, parent: None },
-            patience: Duration::from_secs(60),
+            reconnect_timeout: Duration::from_secs(60),
         };
         let mut link = start(&self.connection(), &self.launch, &frame::encode(&opening).unwrap()).await?;
         link.reader.fill_buf().await.unwrap();
@@ -192,7 +197,7 @@ async fn another_architecture_gets_the_runner_that_was_supplied() {
         host.visit().await;
         host.shell("mv thin/.brine-*/*/brine-runner native");
         host.stand_in("uname", "echo called >>~/unames; echo Linux armv7l");
-        let file = format!("supplied/{}/brine-runner-armv7l", brine_thin::version());
+        let file = format!("supplied/{}/brine-runner-armv7l", host.launch.archive.version());
         assert_says(&host.failure().await, &["the host is Linux armv7l", &file]);
 
         host.shell(&format!("install -D /dev/null {file}"));
@@ -245,7 +250,7 @@ async fn a_root_with_nothing_but_busybox_will_do() {
              for applet in $(busybox --list | grep -vx busybox); do ln -s busybox root/bin/$applet; done",
         );
         host.stand_in("sudo", "shift 2; exec unshare -r --root=root --wd=/ /bin/env PATH=/bin \"$@\"");
-        host.launch = Launch { sudo: Some(Sudo::Root), tty, ..Launch::default() };
+        host.launch = Launch { sudo: Some(Sudo::Root), tty, ..usual_launch() };
         assert_eq!([host.visit().await, host.visit().await], [true, false]);
     }
 }

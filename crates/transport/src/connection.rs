@@ -1,6 +1,3 @@
-use std::any::Any;
-use std::sync::{Mutex, PoisonError};
-
 use tokio::io::AsyncReadExt;
 
 use crate::channel::{Channel, Exit, STDERR_TAIL};
@@ -30,7 +27,7 @@ pub struct Output {
 }
 
 /// A host on which commands can be started. Its channels outlive it.
-pub struct Connection(Route, Mutex<Option<Box<dyn Any + Send>>>);
+pub struct Connection(Route);
 
 enum Route {
     Ssh(ssh::Session),
@@ -40,11 +37,11 @@ enum Route {
 impl Connection {
     /// This machine, through `/bin/sh`.
     pub fn local(options: LocalOptions) -> Self {
-        Self(Route::Local(options), Mutex::default())
+        Self(Route::Local(options))
     }
 
     pub(crate) fn ssh(session: ssh::Session) -> Self {
-        Self(Route::Ssh(session), Mutex::default())
+        Self(Route::Ssh(session))
     }
 
     /// Whether nothing is known to have ended it.
@@ -99,15 +96,6 @@ impl Connection {
             tell(rest, true);
         }
         Ok(Output { stdout, stderr, exit })
-    }
-
-    /// Leaves one value for the connection's next user. It is dropped with the connection.
-    pub fn attach(&self, value: impl Any + Send) {
-        *self.1.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(value));
-    }
-
-    pub fn detach<T: Any>(&self) -> Option<T> {
-        self.1.lock().unwrap_or_else(PoisonError::into_inner).take()?.downcast().ok().map(|value| *value)
     }
 
     /// Says goodbye, so that sshd logs an orderly end. This ends every channel.

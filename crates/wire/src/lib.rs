@@ -1,6 +1,6 @@
 //! The messages between master and runner, and the frames that carry them.
 //!
-//! A runner is started with an [`Opening`]. From then on the master sends [`ToRunner`] and reads [`ToMaster`]:
+//! A runner is started with an [`StartArguments`]. From then on the master sends [`ToRunner`] and reads [`ToMaster`]:
 //!
 //! ```text
 //! start:   (Waiting)  Ready  [Setting  (Call -> Returned)*]  Execute  Progress*  Collected
@@ -11,11 +11,11 @@
 //!
 //! The agent for a Salt Bundle (`shim/agent`) stands in for the runner, and knows these types by their names.
 
+mod file_batch;
 pub mod frame;
 mod messages;
-mod opening;
-mod parcel;
+mod start_arguments;
 
-pub use messages::{Answer, Greeting, Progress, Question, Setting, ToMaster, ToRunner, Whereabouts, Work};
-pub use opening::{JobKey, JobLabel, LockNote, Opening, PARENT_VARIABLE, Purpose};
-pub use parcel::{Packed, Parcel};
+pub use file_batch::{BatchedFile, FileBatch};
+pub use messages::{Answer, Greeting, HostContext, InstallPaths, Progress, Question, ToMaster, ToRunner, Work};
+pub use start_arguments::{JobKey, JobLabel, LockNote, PARENT_VARIABLE, Purpose, StartArguments};

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::frame::Message;
-use crate::{JobLabel, Packed, Parcel};
+use crate::{BatchedFile, FileBatch, JobLabel};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToRunner {
     /// What the calls and the work that follow can see.
-    Setting(Setting),
+    HostContext(HostContext),
     /// A call from a template that the master is rendering.
     Call {
         function: String,
@@ -24,7 +24,7 @@ pub enum ToRunner {
     /// The job itself. If `recorded`, it starts at most once and outlives its connection.
     Execute {
         work: Work,
-        parcel: Parcel,
+        file_batch: FileBatch,
         recorded: bool,
     },
     Answer(Answer),
@@ -38,12 +38,6 @@ pub enum ToRunner {
     Collected,
     /// From now on, send what users' commands print as it comes.
     Stream,
-    /// Another job, for a runner whose last one only read. It takes no lock either, and begins with a greeting.
-    /// An agent is never sent this.
-    Next {
-        job: JobLabel,
-        grains: bool,
-    },
 }
 
 impl Message for ToRunner {
@@ -56,7 +50,7 @@ impl Message for ToRunner {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Setting {
+pub struct HostContext {
     pub id: String,
     /// Laid over the grains that the runner collected.
     pub extra_grains: Map,
@@ -64,12 +58,12 @@ pub struct Setting {
     pub opts: Arc<Map>,
     pub saltenv: String,
     pub environments: Vec<String>,
-    pub whereabouts: Whereabouts,
+    pub install_paths: InstallPaths,
 }
 
 /// Tells a clean-up where to look, and what is current.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Whereabouts {
+pub struct InstallPaths {
     pub thin_dir: Option<String>,
     pub thin_version: String,
     pub hash_file: String,
@@ -152,8 +146,8 @@ pub enum Progress {
 pub enum Question {
     /// Answered by [`Answer::File`], with the content if it is small.
     File(TreePath),
-    /// Answered by [`Answer::Parcel`], with those of them that fit.
-    Parcel(Vec<TreePath>),
+    /// Answered by [`Answer::FileBatch`], with those of them that fit.
+    FileBatch(Vec<TreePath>),
     List(TreePath),
     /// The tree's custom Python modules.
     Modules,
@@ -168,8 +162,8 @@ pub enum Question {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Answer {
-    File(Option<Packed>),
-    Parcel(Parcel),
+    File(Option<BatchedFile>),
+    FileBatch(FileBatch),
     List(Arc<Listing>),
     Modules(Vec<(TreePath, FileInfo)>),
     Chunk(ByteBuf),

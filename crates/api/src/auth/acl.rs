@@ -3,7 +3,7 @@
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::target::{Matcher, Subject, Target};
 use brine_functions::{Args, Error, Result, fail};
-use brine_master::Order;
+use brine_master::JobRequest;
 use brine_value::{Map, Value};
 use fancy_regex::Regex;
 
@@ -155,11 +155,11 @@ impl Rule {
     }
 
     /// Where it allows `order`.
-    pub fn hosts_for(&self, order: &Order) -> Option<&Hosts> {
+    pub fn hosts_for(&self, order: &JobRequest) -> Option<&Hosts> {
         self.hosts().filter(|_| match order {
-            Order::Call { function, args } => self.function.matches(function) && self.takes(args),
-            Order::Raw(line) => self.function.written == RAW_SHELL && self.takes(&Args::positional([line])),
-            Order::Probe { .. } | Order::Mine(_) => false,
+            JobRequest::Call { function, args } => self.function.matches(function) && self.takes(args),
+            JobRequest::Raw(line) => self.function.written == RAW_SHELL && self.takes(&Args::positional([line])),
+            JobRequest::Probe { .. } | JobRequest::Mine(_) => false,
         })
     }
 
@@ -190,9 +190,9 @@ mod tests {
         let (function, args) =
             (part(1).to_string(), Args { positional, named: part(3).as_map().cloned().unwrap_or_default() });
         let order = if function == "raw" {
-            Order::Raw("id".into())
+            JobRequest::Raw("id".into())
         } else {
-            Order::Call { function: function.clone(), args: args.clone() }
+            JobRequest::Call { function: function.clone(), args: args.clone() }
         };
         rules.iter().any(|rule| match part(0).to_string().as_str() {
             "master" => rule.allows_runner(&function, &args),

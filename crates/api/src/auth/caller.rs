@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use brine_functions::Args;
-use brine_master::event::JobStart;
-use brine_master::{Choices, Order, Origin, RUNNERS, Target, TargetKind, Targeted};
+use brine_master::{JobOptions, JobRequest, Origin, Target, TargetKind, Targeted};
+use brine_orchestrate::MASTER_FUNCTIONS;
+use brine_store::event::JobStart;
 use brine_store::tokens::Login;
 use brine_value::Value;
 
-use super::Visitor;
+use super::UnverifiedClient;
 use super::acl::{Hosts, Rule};
-use crate::call::{Call, Manner, Work};
+use crate::call::{Call, CallOptions, Work};
 use crate::events::{About, SaltEvent};
 use crate::problem::Problem;
 
@@ -22,7 +23,7 @@ const SEND_EVENT: &str = "event.send";
 pub struct Caller {
     pub(super) login: Login,
     pub(super) rules: Vec<Arc<Rule>>,
-    pub(super) visitor: Visitor,
+    pub(super) unverified: UnverifiedClient,
 }
 
 /// A call that its caller's ACL allows, on the very hosts that were checked.
@@ -30,7 +31,7 @@ pub struct Permit(Granted);
 
 pub struct Granted {
     pub origin: Origin,
-    pub manner: Manner,
+    pub call_options: CallOptions,
     pub work: Work<Targeted>,
 }
 
@@ -62,19 +63,19 @@ impl Caller {
         self.rules.iter().any(|rule| rule.allows_runner(function, args))
     }
 
-    pub async fn permit(&self, Call { manner, metadata, work }: Call) -> Result<Permit, Problem> {
+    pub async fn permit(&self, Call { call_options, metadata, work }: Call) -> Result<Permit, Problem> {
         let work = match work {
             Work::Runner { function, args } => {
-                if !self.may_use_runner(&function, &args) || self.visitor.setup.policy.is_barred(&function) {
+                if !self.may_use_runner(&function, &args) || self.unverified.setup.policy.is_barred(&function) {
                     return Err(self.refusal(format_args!("call the runner {function}")));
                 }
-                if RUNNERS.find(&function).is_none() {
+                if MASTER_FUNCTIONS.find(&function).is_none() {
                     return Err(Problem::bad(format_args!("the runner '{function}' is not available")));
                 }
                 Work::Runner { function, args }
             }
-            Work::Hosts { target, order, choices } => {
-                Work::Hosts { target: self.permitted_hosts(target, &order, &choices).await?, order, choices }
+            Work::Hosts { target, order, job_options } => {
+                Work::Hosts { target: self.permitted_hosts(target, &order, &job_options).await?, order, job_options }
             }
         };
         let origin = Origin {
@@ -83,15 +84,20 @@ impl Caller {
             metadata,
             causes: Vec::new(),
         };
-        Ok(Permit(Granted { origin, manner, work }))
+        Ok(Permit(Granted { origin, call_options, work }))
     }
 
     /// A call is allowed on all its hosts or on none.
-    async fn permitted_hosts(&self, target: Target, order: &Order, choices: &Choices) -> Result<Targeted, Problem> {
-        let setup = &self.visitor.setup;
+    async fn permitted_hosts(
+        &self,
+        target: Target,
+        order: &JobRequest,
+        job_options: &JobOptions,
+    ) -> Result<Targeted, Problem> {
+        let setup = &self.unverified.setup;
         let refusal =
             self.refusal(format_args!("call {} with these arguments on '{}'", order.function(), target.expression));
-        if matches!(order, Order::Raw(_)) && !setup.allows_raw_shell {
+        if matches!(order, JobRequest::Raw(_)) && !setup.allows_raw_shell {
             return Err(Problem::denied("raw_shell is off (netapi_allow_raw_shell)"));
         }
         let scopes: Vec<&Hosts> = self.rules.iter().filter_map(|rule| rule.hosts_for(order)).collect();
@@ -99,7 +105,7 @@ impl Caller {
             return Err(refusal);
         }
         let is_unbounded = scopes.iter().any(|scope| scope.is_all());
-        let mut targeted = setup.master.select(target, choices).await.map_err(|fault| {
+        let mut targeted = setup.master.select(target, job_options).await.map_err(|fault| {
             if ["target '", "the target '"].iter().any(|start| fault.message().starts_with(start)) {
                 return Problem::bad(fault.message());
             }
@@ -116,7 +122,7 @@ impl Caller {
                 .collect();
             for expression in scopes.iter().filter_map(|scope| scope.needs_more_than_ids()) {
                 let scope = Target::new(expression, TargetKind::Compound);
-                let covered = setup.master.among(scope, left.clone(), &Choices::default()).await;
+                let covered = setup.master.among(scope, left.clone(), &JobOptions::default()).await;
                 let covered = covered.map_err(|fault| Problem::hidden("cannot check the ACL's target", fault))?;
                 let covered: HashSet<_> = covered.hosts.into_iter().map(|host| host.id).collect();
                 left.retain(|host| !covered.contains(&host.id));
@@ -134,7 +140,7 @@ impl Caller {
 
     /// A hook starts whatever the reactor makes of it, so being logged in is not enough.
     pub(super) fn hook_permit(&self) -> Result<HookPermit, Problem> {
-        let order = Order::Call { function: SEND_EVENT.into(), args: Args::default() };
+        let order = JobRequest::Call { function: SEND_EVENT.into(), args: Args::default() };
         let anywhere = self.rules.iter().filter_map(|rule| rule.hosts_for(&order)).any(Hosts::is_all);
         if anywhere || self.may_use_runner(SEND_EVENT, &Args::default()) {
             return Ok(HookPermit(()));

@@ -1,4 +1,4 @@
-//! The one gate. A [`Caller`] can be had only from [`Visitor`]'s checks of a token or a password, and a [`Permit`] only
+//! The one gate. A [`Caller`] can be had only from [`UnverifiedClient`]'s checks of a token or a password, and a [`Permit`] only
 //! from a caller's ACL. Whatever starts a job or reads one takes one of the two, and nothing outside this module can
 //! make either.
 
@@ -65,7 +65,7 @@ impl Credentials {
 
 /// Whoever sent a request, before anything is known of them.
 #[derive(Clone)]
-pub struct Visitor {
+pub struct UnverifiedClient {
     pub daemon: Arc<Daemon>,
     pub setup: Arc<Setup>,
     pub address: IpAddr,
@@ -75,7 +75,7 @@ pub struct Visitor {
     pub named: Arc<OnceLock<String>>,
 }
 
-impl Visitor {
+impl UnverifiedClient {
     /// By the header or the cookie.
     pub async fn caller(&self) -> Result<Caller, Problem> {
         self.caller_with(None).await
@@ -155,6 +155,6 @@ impl Visitor {
         if rules.is_empty() || !is_near {
             return Err(Problem::denied(format_args!("the config gives {} no permissions here", login.user)));
         }
-        Ok(Caller { login, rules, visitor: self.clone() })
+        Ok(Caller { login, rules, unverified: self.clone() })
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Args, Error, Fault, Result, fail};
-use brine_master::config::Settings;
-use brine_master::event::Jid;
-use brine_master::{Choices, Order, Target, TargetKind};
+use brine_master::{JobOptions, JobRequest, Target, TargetKind};
+use brine_site::config::Settings;
+use brine_store::event::Jid;
 use brine_value::{Map, Value, argument, yaml};
 
 pub use self::run::run_all;
@@ -68,13 +68,13 @@ impl Client {
 }
 
 pub struct Call {
-    pub manner: Manner,
+    pub call_options: CallOptions,
     pub metadata: Option<Box<Value>>,
     pub work: Work<Target>,
 }
 
 /// How a call is to be run and answered.
-pub struct Manner {
+pub struct CallOptions {
     pub client: Client,
     pub jid: Option<Jid>,
     pub is_full_return: bool,
@@ -84,7 +84,7 @@ pub struct Manner {
 
 #[allow(clippy::large_enum_variant, reason = "most calls are for hosts")]
 pub enum Work<T> {
-    Hosts { target: T, order: Order, choices: Choices },
+    Hosts { target: T, order: JobRequest, job_options: JobOptions },
     Runner { function: String, args: Args },
 }
 
@@ -175,12 +175,12 @@ impl Fields {
         Ok(Target::new(expression, kind))
     }
 
-    fn order(&mut self, parses_words: bool) -> Result<Order> {
+    fn order(&mut self, parses_words: bool) -> Result<JobRequest> {
         if !self.switch("raw_shell")? {
-            return Ok(Order::Call { function: self.function()?, args: self.arguments(parses_words)? });
+            return Ok(JobRequest::Call { function: self.function()?, args: self.arguments(parses_words)? });
         }
         let words = self.take::<OneOrMany<String>>("arg")?.into_iter().flat_map(|words| words.0);
-        Ok(Order::Raw(std::iter::once(self.require("fun")?).chain(words).collect::<Vec<_>>().join(" ")))
+        Ok(JobRequest::Raw(std::iter::once(self.require("fun")?).chain(words).collect::<Vec<_>>().join(" ")))
     }
 }
 
@@ -195,22 +195,26 @@ impl Call {
         if !setup.clients.contains(&client) {
             fail!("Client disabled: '{name}'. Name it in netapi_enable_clients.");
         }
-        let mut manner =
-            Manner { client, jid: None, is_full_return: fields.switch("full_return")?, warnings: Vec::new() };
+        let mut call_options =
+            CallOptions { client, jid: None, is_full_return: fields.switch("full_return")?, warnings: Vec::new() };
         let metadata = fields.take("metadata")?.map(Box::new);
         let work = if matches!(client, Client::Runner | Client::RunnerAsync) {
             if fields.take::<Value>("timeout")?.is_some() {
-                manner.warnings.push("timeout has no effect: a runner is waited for until it ends".into());
+                call_options.warnings.push("timeout has no effect: a runner is waited for until it ends".into());
             }
             let (function, mut args) = (fields.function()?, fields.arguments(true)?);
             args.named.extend(fields.0);
             Work::Runner { function, args }
         } else {
             let jid = fields.take::<String>("jid")?.filter(|jid| !jid.is_empty());
-            manner.jid = jid.map(|jid| jid.parse().map_err(Error::new)).transpose()?;
+            call_options.jid = jid.map(|jid| jid.parse().map_err(Error::new)).transpose()?;
             let order = fields.order(is_form || matches!(client, Client::Ssh | Client::SshAsync))?;
-            Work::Hosts { target: fields.target()?, order, choices: options::read(fields, &mut manner, setup)? }
+            Work::Hosts {
+                target: fields.target()?,
+                order,
+                job_options: options::read(fields, &mut call_options, setup)?,
+            }
         };
-        Ok(Self { manner, metadata, work })
+        Ok(Self { call_options, metadata, work })
     }
 }

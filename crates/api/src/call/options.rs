@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Error, Result, fail};
-use brine_master::Choices;
+use brine_master::JobOptions;
 use brine_roster::Password;
 use brine_value::Value;
 
-use super::{Fields, Manner, Seconds};
+use super::{CallOptions, Fields, Seconds};
 use crate::setup::{Setup, Switch};
 
 /// They ask for what brine does anyway, or concern Python.
@@ -42,7 +42,7 @@ const THE_CONFIGS: [(&str, &str); 8] = [
     ("ssh_scan_timeout", "1"),
 ];
 
-pub(super) fn read(mut fields: Fields, manner: &mut Manner, setup: &Setup) -> Result<Choices> {
+pub(super) fn read(mut fields: Fields, call_options: &mut CallOptions, setup: &Setup) -> Result<JobOptions> {
     let config = setup.master.config();
     let configured =
         |key: &str| config.settings.values().get(key).filter(|value| !value.is_null()).map(Value::to_string);
@@ -54,7 +54,7 @@ pub(super) fn read(mut fields: Fields, manner: &mut Manner, setup: &Setup) -> Re
     let (timeout, ssh_timeout) = (fields.take::<Seconds>("timeout")?, fields.take::<Seconds>("ssh_timeout")?);
     let sudo = fields.take::<Switch>("ssh_sudo")?.map(|switch| switch.0);
     login("ssh_sudo", sudo.map(|sudo| Value::from(sudo).to_string()))?;
-    let choices = Choices {
+    let job_options = JobOptions {
         roster_file: fields.take::<String>("roster_file")?.map(|name| roster_file(&name, setup)).transpose()?,
         user: login("ssh_user", fields.take::<UserName>("ssh_user")?.map(|name| name.0))?,
         password: fields.take::<String>("ssh_passwd")?.map(Password::new),
@@ -67,12 +67,12 @@ pub(super) fn read(mut fields: Fields, manner: &mut Manner, setup: &Setup) -> Re
         regen_thin: fields.switch("regen_thin")?,
         refresh_cache: fields.switch("refresh_cache")?,
     };
-    if choices.password.is_some() && manner.client.is_async() {
-        fail!("ssh_passwd cannot go with {}: the job is stored, and a password is not", manner.client.name());
+    if job_options.password.is_some() && call_options.client.is_async() {
+        fail!("ssh_passwd cannot go with {}: the job is stored, and a password is not", call_options.client.name());
     }
     for (key, instead) in OVERRULED {
         if fields.switch(key)? && !config.settings.flag(key) {
-            manner.warnings.push(format!("{key} has no effect: {instead}"));
+            call_options.warnings.push(format!("{key} has no effect: {instead}"));
         }
     }
     if fields
@@ -90,7 +90,7 @@ pub(super) fn read(mut fields: Fields, manner: &mut Manner, setup: &Setup) -> Re
             None => fail!("a call cannot have the field '{key}'"),
         }
     }
-    Ok(choices)
+    Ok(job_options)
 }
 
 /// It may reach a `ProxyCommand` of the master's own as `%r`, so it holds nothing that a shell or `ssh` would act on.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use brine_master::event::{Event, HostReturn, JobStart, ReturnKind};
-use brine_master::journal::Entry;
+use brine_store::event::{Event, HostReturn, JobStart, ReturnKind};
+use brine_store::journal::Entry;
 use brine_value::{Map, Value, json, map};
 
-use super::{Client, Manner};
+use super::{CallOptions, Client};
 use crate::events::{SaltEvent, retcode};
 
-pub(super) fn shape(manner: &Manner, start: JobStart, mut entries: Vec<Entry>) -> Value {
+pub(super) fn shape(call_options: &CallOptions, start: JobStart, mut entries: Vec<Entry>) -> Value {
     let jid = start.jid.as_str();
     let by_host = |entries: Vec<Entry>, shape: &dyn Fn(HostReturn) -> Value| {
         let returned = |entry: Entry| {
@@ -19,14 +19,16 @@ pub(super) fn shape(manner: &Manner, start: JobStart, mut entries: Vec<Entry>) -
         hosts.sort_by_cached_key(|host, _| host.to_string());
         hosts.into()
     };
-    match manner.client {
+    match call_options.client {
         Client::LocalAsync | Client::SshAsync => map! { "jid" => jid, "minions" => start.hosts.clone() }.into(),
         Client::RunnerAsync => map! { "tag" => format!("salt/run/{jid}"), "jid" => jid }.into(),
         Client::Ssh => by_host(entries, &|returned| of_ssh(&start, returned)),
-        Client::Local if manner.is_full_return => by_host(entries, &|returned| in_full(&start, returned)),
+        Client::Local if call_options.is_full_return => by_host(entries, &|returned| in_full(&start, returned)),
         Client::Local => by_host(entries, &|returned| returned.value),
         Client::Runner => match entries.pop().and_then(|entry| SaltEvent::of_job(&Arc::new(start), entry)) {
-            Some(SaltEvent { tag, data, .. }) if manner.is_full_return => map! { "tag" => tag, "data" => data }.into(),
+            Some(SaltEvent { tag, data, .. }) if call_options.is_full_return => {
+                map! { "tag" => tag, "data" => data }.into()
+            }
             event => event.and_then(|mut event| event.data.as_map_mut()?.remove("return")).unwrap_or_default(),
         },
     }

@@ -1,15 +1,17 @@
 //! Carries out permitted calls.
 
 use axum::http::StatusCode;
+use brine_daemon::backlog::{BacklogJob, BacklogWork};
 use brine_functions::Error;
-use brine_master::event::{Event, JobStart};
-use brine_master::journal::Entry;
-use brine_master::{Errand, ErrandWork, Interrupt, Job, RunnerJob};
+use brine_master::{Interrupt, Job};
+use brine_orchestrate::MasterJob;
+use brine_store::event::{Event, JobStart};
+use brine_store::journal::Entry;
 use brine_value::{Value, map};
 use tokio::sync::{mpsc, watch};
 
-use super::{Manner, Work, returns};
-use crate::auth::{Granted, Permit, Visitor};
+use super::{CallOptions, Work, returns};
+use crate::auth::{Granted, Permit, UnverifiedClient};
 use crate::daemon::Admission;
 use crate::events::start_of;
 use crate::problem::Problem;
@@ -23,13 +25,17 @@ pub struct Answers {
 }
 
 /// One after another, on a task of their own, so that a caller who hangs up ends none of them.
-pub async fn run_all(visitor: &Visitor, permits: Vec<Permit>, admission: Admission) -> Result<Answers, Problem> {
-    let own = visitor.clone();
-    let running = visitor.daemon.work.spawn(async move {
+pub async fn run_all(
+    unverified: &UnverifiedClient,
+    permits: Vec<Permit>,
+    admission: Admission,
+) -> Result<Answers, Problem> {
+    let own = unverified.clone();
+    let running = unverified.daemon.work.spawn(async move {
         let mut answers = Answers::default();
         for permit in permits {
             let mut granted = permit.redeem();
-            answers.warnings.append(&mut granted.manner.warnings);
+            answers.warnings.append(&mut granted.call_options.warnings);
             match run(&own, granted).await {
                 Ok(value) => answers.returns.push(value),
                 Err(problem) => {
@@ -44,44 +50,49 @@ pub async fn run_all(visitor: &Visitor, permits: Vec<Permit>, admission: Admissi
     running.await.map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "brine met an internal error"))
 }
 
-async fn run(visitor: &Visitor, Granted { origin, manner, work }: Granted) -> Result<Value, Problem> {
-    let master = &visitor.setup.master;
+async fn run(unverified: &UnverifiedClient, Granted { origin, call_options, work }: Granted) -> Result<Value, Problem> {
+    let master = &unverified.setup.master;
     let (watcher, entries) = mpsc::unbounded_channel();
-    let (jid, interrupt) = (manner.jid.clone(), watch::channel(Interrupt::None).1);
+    let (jid, interrupt) = (call_options.jid.clone(), watch::channel(Interrupt::None).1);
     let (ran, (start, returned)) = match work {
-        work if manner.client.is_async() => {
+        work if call_options.client.is_async() => {
             let work = match work {
-                Work::Hosts { target, order, choices } => {
-                    ErrandWork::Hosts { targeted: target, order, choices: choices.into(), boot: None }
+                Work::Hosts { target, order, job_options } => {
+                    BacklogWork::Hosts { targeted: target, order, job_options: job_options.into(), boot: None }
                 }
-                Work::Runner { function, args } => ErrandWork::Runner { function, args },
+                Work::Runner { function, args } => BacklogWork::Runner { function, args },
             };
-            match master.submit(Errand { jid, key: None, origin, work }).await {
-                Ok(start) => (Ok(()), (start.inspect(|start| audit(visitor, &manner, start)), Vec::new())),
+            match brine_daemon::backlog::submit(&master, BacklogJob { jid, key: None, origin, work }).await {
+                Ok(start) => (Ok(()), (start.inspect(|start| audit(unverified, &call_options, start)), Vec::new())),
                 Err(error) => (Err(error), (None, Vec::new())),
             }
         }
-        Work::Hosts { target, order, choices } => {
+        Work::Hosts { target, order, job_options } => {
             let mut job = Job::new(target, order, interrupt);
-            (job.jid, job.origin, job.choices) = (jid, origin, choices);
-            tokio::join!(master.run(job, watcher), collect(visitor, &manner, entries))
+            (job.jid, job.origin, job.job_options) = (jid, origin, job_options);
+            tokio::join!(master.run(job, watcher), collect(unverified, &call_options, entries))
         }
         Work::Runner { function, args } => {
-            let running = master.run_runner_for(origin, RunnerJob { jid, function, args, interrupt }, watcher);
-            let (ran, collected) = tokio::join!(running, collect(visitor, &manner, entries));
+            let running = brine_orchestrate::run_on_master_for(
+                &master,
+                origin,
+                MasterJob { jid, function, args, interrupt },
+                watcher,
+            );
+            let (ran, collected) = tokio::join!(running, collect(unverified, &call_options, entries));
             (ran.map(drop), collected)
         }
     };
     match start {
-        Some(start) => Ok(returns::shape(&manner, start, returned)),
-        None => Err(not_started(visitor, &manner, ran.err()).await),
+        Some(start) => Ok(returns::shape(&call_options, start, returned)),
+        None => Err(not_started(unverified, &call_options, ran.err()).await),
     }
 }
 
-async fn not_started(visitor: &Visitor, manner: &Manner, error: Option<Error>) -> Problem {
+async fn not_started(unverified: &UnverifiedClient, call_options: &CallOptions, error: Option<Error>) -> Problem {
     let cause = error.map(|error| error.to_string()).unwrap_or_default();
-    match &manner.jid {
-        Some(jid) if matches!(start_of(&visitor.daemon, jid).await, Ok(Some(_))) => {
+    match &call_options.jid {
+        Some(jid) if matches!(start_of(&unverified.daemon, jid).await, Ok(Some(_))) => {
             Problem::new(StatusCode::CONFLICT, cause)
         }
         _ => Problem::unavailable(format_args!("the job was not started: {cause}")),
@@ -90,8 +101,8 @@ async fn not_started(visitor: &Visitor, manner: &Manner, error: Option<Error>) -
 
 /// The job's start and its returns. A runner's own return comes after those of the runners that it started.
 async fn collect(
-    visitor: &Visitor,
-    manner: &Manner,
+    unverified: &UnverifiedClient,
+    call_options: &CallOptions,
     mut entries: mpsc::UnboundedReceiver<Entry>,
 ) -> (Option<JobStart>, Vec<Entry>) {
     let (mut first, mut returns, mut open) = (None, Vec::new(), 0);
@@ -100,7 +111,7 @@ async fn collect(
             Event::Started(start) => {
                 open += 1;
                 if first.is_none() {
-                    audit(visitor, manner, &start);
+                    audit(unverified, call_options, &start);
                     first = Some(start);
                 }
             }
@@ -115,17 +126,17 @@ async fn collect(
 }
 
 /// Arguments are left to the journal, since they may be secrets.
-fn audit(visitor: &Visitor, manner: &Manner, start: &JobStart) {
+fn audit(unverified: &UnverifiedClient, call_options: &CallOptions, start: &JobStart) {
     let details = map! {
         "user" => &start.user,
         "eauth" => start.eauth.clone(),
-        "from" => visitor.address.to_string(),
-        "client" => manner.client.name(),
+        "from" => unverified.address.to_string(),
+        "client" => call_options.client.name(),
         "fun" => &start.function,
         "tgt" => &start.target,
         "tgt_type" => &start.target_type,
         "hosts" => start.hosts.join(","),
         "jid" => start.jid.as_str(),
     };
-    visitor.setup.audit.note("job", details);
+    unverified.setup.audit.note("job", details);
 }

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::PATIENCE;
-use crate::auth::Visitor;
+use crate::auth::UnverifiedClient;
 use crate::call::load_yaml;
 use crate::problem::Problem;
 
@@ -40,7 +40,7 @@ pub struct Content {
 }
 
 impl Content {
-    pub async fn read(visitor: &Visitor, request: Request) -> Result<Self, Problem> {
+    pub async fn read(unverified: &UnverifiedClient, request: Request) -> Result<Self, Problem> {
         let header =
             request.headers().get(CONTENT_TYPE).map(|header| String::from_utf8_lossy(header.as_bytes()).to_lowercase());
         let kind = match header.as_deref().and_then(|header| header.split(';').next()).map(str::trim) {
@@ -50,7 +50,7 @@ impl Content {
             Some("text/plain") => Kind::Text,
             Some(_) => return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send JSON, YAML or a form")),
         };
-        let limit = visitor.setup.http.as_ref().map_or(0, |http| http.max_body);
+        let limit = unverified.setup.http.as_ref().map_or(0, |http| http.max_body);
         let received = timeout(PATIENCE, receive(request, limit)).await;
         let bytes =
             received.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"))??;

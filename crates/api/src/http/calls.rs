@@ -9,49 +9,49 @@ use brine_value::{Map, Value, map};
 use super::body::Content;
 use super::reply::Reply;
 use super::routes::Tail;
-use crate::auth::{Caller, Credentials, Visitor};
+use crate::auth::{Caller, Credentials, UnverifiedClient};
 use crate::call::{Call, run_all};
 use crate::problem::Problem;
 
 type Answer = Result<Response, Problem>;
 
-pub async fn with_session(Extension(visitor): Extension<Visitor>, request: Request) -> Answer {
-    let caller = visitor.caller().await?;
-    let content = Content::read(&visitor, request).await?;
+pub async fn with_session(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+    let caller = unverified.caller().await?;
+    let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
-    run(&visitor, in_session(&caller, content.chunks()?)?, is_form, StatusCode::OK).await
+    run(&unverified, in_session(&caller, content.chunks()?)?, is_form, StatusCode::OK).await
 }
 
 /// Each call brings a token or a password. One that has neither goes by the header or the cookie.
-pub async fn with_own_credentials(Extension(visitor): Extension<Visitor>, request: Request) -> Answer {
-    let content = Content::read(&visitor, request).await?;
+pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+    let content = Content::read(&unverified, request).await?;
     let (is_form, mut calls) = (content.is_form, Vec::new());
     let mut last: Option<(Option<Credentials>, Caller)> = None;
     for mut fields in content.chunks()? {
         let credentials = Credentials::take(&mut fields)?;
         let caller = match last.take().filter(|(earlier, _)| *earlier == credentials) {
             Some((_, caller)) => caller,
-            None => visitor.caller_with(credentials.clone()).await?,
+            None => unverified.caller_with(credentials.clone()).await?,
         };
         last = Some((credentials, caller.clone()));
         calls.push((caller, fields));
     }
-    run(&visitor, calls, is_form, StatusCode::OK).await
+    run(&unverified, calls, is_form, StatusCode::OK).await
 }
 
-pub async fn grains(Extension(visitor): Extension<Visitor>, Tail(id): Tail) -> Answer {
-    let caller = visitor.caller().await?;
+pub async fn grains(Extension(unverified): Extension<UnverifiedClient>, Tail(id): Tail) -> Answer {
+    let caller = unverified.caller().await?;
     let fields = map! { "client" => "local", "tgt" => id.unwrap_or_else(|| "*".into()), "fun" => "grains.items" };
-    run(&visitor, vec![(caller, fields)], false, StatusCode::OK).await
+    run(&unverified, vec![(caller, fields)], false, StatusCode::OK).await
 }
 
-pub async fn in_background(Extension(visitor): Extension<Visitor>, request: Request) -> Answer {
-    let caller = visitor.caller().await?;
-    let content = Content::read(&visitor, request).await?;
+pub async fn in_background(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+    let caller = unverified.caller().await?;
+    let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
     let mut calls = in_session(&caller, content.chunks()?)?;
     calls.iter_mut().for_each(|(_, fields)| drop(fields.insert("client", "local_async")));
-    run(&visitor, calls, is_form, StatusCode::ACCEPTED).await
+    run(&unverified, calls, is_form, StatusCode::ACCEPTED).await
 }
 
 /// As in Salt, the session goes before any credentials in the calls.
@@ -60,14 +60,14 @@ fn in_session(caller: &Caller, chunks: Vec<Map>) -> Result<Vec<(Caller, Map)>, P
 }
 
 /// No call starts unless all are sound and permitted.
-async fn run(visitor: &Visitor, calls: Vec<(Caller, Map)>, is_form: bool, status: StatusCode) -> Answer {
-    let read = |(caller, fields)| Ok((caller, Call::read(fields, is_form, &visitor.setup).map_err(Problem::bad)?));
+async fn run(unverified: &UnverifiedClient, calls: Vec<(Caller, Map)>, is_form: bool, status: StatusCode) -> Answer {
+    let read = |(caller, fields)| Ok((caller, Call::read(fields, is_form, &unverified.setup).map_err(Problem::bad)?));
     let calls: Vec<(Caller, _)> = calls.into_iter().map(read).collect::<Result<_, Problem>>()?;
-    let (admission, mut permits) = (visitor.daemon.admit(calls.len()).await?, Vec::new());
+    let (admission, mut permits) = (unverified.daemon.admit(calls.len()).await?, Vec::new());
     for (caller, call) in calls {
         permits.push(caller.permit(call).await?);
     }
-    let answers = run_all(visitor, permits, admission).await?;
+    let answers = run_all(unverified, permits, admission).await?;
     let mut reply = Map::new();
     if status == StatusCode::ACCEPTED {
         let link = |job: &Value| Some(map! { "href" => format!("/jobs/{}", job.get("jid")?) });

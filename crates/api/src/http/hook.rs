@@ -11,7 +11,7 @@ use super::body::Content;
 use super::reply::Reply;
 use super::routes::Tail;
 use super::session::TOKEN_HEADER;
-use crate::auth::{HookPermit, Visitor};
+use crate::auth::{HookPermit, UnverifiedClient};
 use crate::events::{About, SaltEvent};
 use crate::problem::Problem;
 use crate::reactor;
@@ -19,11 +19,11 @@ use crate::reactor;
 const LONGEST_TAG: usize = 512;
 
 pub async fn fire(
-    Extension(visitor): Extension<Visitor>,
+    Extension(unverified): Extension<UnverifiedClient>,
     Tail(tail): Tail,
     request: Request,
 ) -> Result<Reply, Problem> {
-    let permit = visitor.hook_permit().await?;
+    let permit = unverified.hook_permit().await?;
     let tag = format!("salt/netapi/hook{}", tail.map(|tail| format!("/{tail}")).unwrap_or_default());
     if tag.len() > LONGEST_TAG {
         return Err(Problem::bad(format_args!("the tag is longer than {LONGEST_TAG} bytes")));
@@ -33,19 +33,19 @@ pub async fn fire(
     let headers: Map = shown
         .map(|(name, value)| (title_case(name.as_str()), String::from_utf8_lossy(value.as_bytes()).into_owned()))
         .collect();
-    let Content { text, value, .. } = Content::read(&visitor, request).await?;
+    let Content { text, value, .. } = Content::read(&unverified, request).await?;
     let post = if value.is_truthy() { value } else { Map::new().into() };
     let event = SaltEvent::new(tag, map! { "body" => text, "post" => post, "headers" => headers }, About::Anything);
-    send(&visitor, permit, event.into()).await?;
+    send(&unverified, permit, event.into()).await?;
     Ok(Reply::new(map! { "success" => true }))
 }
 
 /// Returns once the hook's reactions are in the backlog, so that a sender who hears of success has lost nothing.
-async fn send(visitor: &Visitor, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
-    let (daemon, setup) = (visitor.daemon.clone(), visitor.setup.clone());
+async fn send(unverified: &UnverifiedClient, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
+    let (daemon, setup) = (unverified.daemon.clone(), unverified.setup.clone());
     let admission = daemon.admit(1).await?;
     daemon.reactor.admit_hook(&setup, &event.tag)?;
-    let sending = visitor.daemon.work.spawn(async move {
+    let sending = unverified.daemon.work.spawn(async move {
         let _admission = admission;
         event.announce(&daemon).await?;
         reactor::react(&daemon, &setup, &event, None).await

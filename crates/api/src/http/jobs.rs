@@ -2,41 +2,45 @@
 
 use axum::Extension;
 use brine_functions::Args;
-use brine_master::event::Jid;
-use brine_master::{Interrupt, RunnerJob};
+use brine_master::Interrupt;
+use brine_orchestrate::MasterJob;
+use brine_store::event::Jid;
 use brine_value::{Map, Value, map};
 use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::reply::Reply;
 use super::routes::Tail;
-use crate::auth::{Caller, Visitor};
+use crate::auth::{Caller, UnverifiedClient};
 use crate::events::start_of;
 use crate::problem::Problem;
 
 /// Reading is not counted against `max_queued_jobs`: a full queue is when people most want to look.
 static READS_AT_ONCE: Semaphore = Semaphore::const_new(8);
 
-async fn ask(visitor: &Visitor, _: &Caller, function: &str, args: Args) -> Result<Value, Problem> {
+async fn ask(unverified: &UnverifiedClient, _: &Caller, function: &str, args: Args) -> Result<Value, Problem> {
     let _turn = READS_AT_ONCE.acquire().await;
-    let job = RunnerJob { jid: None, function: function.into(), args, interrupt: watch::channel(Interrupt::None).1 };
-    Ok(visitor.setup.master.run_runner(job, mpsc::unbounded_channel().0).await.map_err(Problem::unavailable)?.value)
+    let job = MasterJob { jid: None, function: function.into(), args, interrupt: watch::channel(Interrupt::None).1 };
+    Ok(brine_orchestrate::run_on_master(&unverified.setup.master, job, mpsc::unbounded_channel().0)
+        .await
+        .map_err(Problem::unavailable)?
+        .value)
 }
 
-async fn is_own(visitor: &Visitor, caller: &Caller, jid: &Jid) -> Result<bool, Problem> {
-    let start = start_of(&visitor.daemon, jid).await.map_err(Problem::unavailable)?;
+async fn is_own(unverified: &UnverifiedClient, caller: &Caller, jid: &Jid) -> Result<bool, Problem> {
+    let start = start_of(&unverified.daemon, jid).await.map_err(Problem::unavailable)?;
     Ok(start.is_some_and(|start| caller.has_started(&start)))
 }
 
-pub async fn list(Extension(visitor): Extension<Visitor>) -> Result<Reply, Problem> {
-    let caller = visitor.caller().await?;
-    let jobs = ask(&visitor, &caller, "jobs.list_jobs", Args::default()).await?;
+pub async fn list(Extension(unverified): Extension<UnverifiedClient>) -> Result<Reply, Problem> {
+    let caller = unverified.caller().await?;
+    let jobs = ask(&unverified, &caller, "jobs.list_jobs", Args::default()).await?;
     if caller.may_list_all_jobs() {
         return Ok(Reply::returning(vec![jobs]));
     }
     let mut own = Map::new();
     for (jid, job) in jobs.as_map().into_iter().flatten() {
         if job.get("User").and_then(Value::as_str) == Some(&caller.login().user)
-            && is_own(&visitor, &caller, &jid.to_string().parse().map_err(Problem::unavailable)?).await?
+            && is_own(&unverified, &caller, &jid.to_string().parse().map_err(Problem::unavailable)?).await?
         {
             own.insert(jid.clone(), job.clone());
         }
@@ -44,10 +48,10 @@ pub async fn list(Extension(visitor): Extension<Visitor>) -> Result<Reply, Probl
     Ok(Reply::returning(vec![own]))
 }
 
-pub async fn show(Extension(visitor): Extension<Visitor>, Tail(jid): Tail) -> Result<Reply, Problem> {
-    let caller = visitor.caller().await?;
+pub async fn show(Extension(unverified): Extension<UnverifiedClient>, Tail(jid): Tail) -> Result<Reply, Problem> {
+    let caller = unverified.caller().await?;
     let jid: Jid = jid.unwrap_or_default().parse().map_err(Problem::bad)?;
-    match start_of(&visitor.daemon, &jid).await.map_err(Problem::unavailable)? {
+    match start_of(&unverified.daemon, &jid).await.map_err(Problem::unavailable)? {
         Some(start) if caller.has_started(&start) => {}
         _ if !caller.may_read_all_jobs() => {
             return Err(Problem::denied(format_args!("{} may read only their own jobs", caller.login().user)));
@@ -55,7 +59,7 @@ pub async fn show(Extension(visitor): Extension<Visitor>, Tail(jid): Tail) -> Re
         Some(_) => {}
         None => return Err(Problem::not_found(format_args!("there is no job {jid}"))),
     }
-    let job = ask(&visitor, &caller, "jobs.list_job", Args::positional([jid.as_str()])).await?;
+    let job = ask(&unverified, &caller, "jobs.list_job", Args::positional([jid.as_str()])).await?;
     let results = job.get("Result").and_then(Value::as_map).into_iter().flatten();
     let returns: Map = results.map(|(host, result)| (host.clone(), result.get("return").cloned())).collect();
     Ok(Reply::new(map! { "info" => vec![job], "return" => vec![returns] }))

@@ -17,7 +17,7 @@ use hyper_util::service::TowerToHyperService;
 use super::reply::{self, Format};
 use super::session::{TOKEN_COOKIE, TOKEN_HEADER};
 use super::{Connection, HttpSettings, calls, hook, jobs, session, status, stream};
-use crate::auth::Visitor;
+use crate::auth::UnverifiedClient;
 use crate::metrics::Counter;
 use crate::problem::Problem;
 
@@ -53,8 +53,9 @@ pub(super) async fn answer(connection: Connection, request: Request<hyper::body:
     let Connection { daemon, router, address, place } = connection;
     let (mut request, setup) = (request.map(Body::new), daemon.setup());
     let (format, method) = (Format::accepted(request.headers()), request.method().clone());
-    let visitor = Visitor { token: token(request.headers()), named: Arc::default(), daemon, setup, address };
-    let settings = visitor.setup.http.as_ref();
+    let unverified =
+        UnverifiedClient { token: token(request.headers()), named: Arc::default(), daemon, setup, address };
+    let settings = unverified.setup.http.as_ref();
     let path = settings.and_then(|settings| route_path(settings, request.uri().path()));
     let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
     let response = match (place, path.as_ref().and_then(|path| format!("{path}{query}").parse().ok())) {
@@ -66,16 +67,16 @@ pub(super) async fn answer(connection: Connection, request: Request<hyper::body:
         (Some(place), Some(uri)) => {
             *request.uri_mut() = uri;
             request.extensions_mut().insert(place);
-            request.extensions_mut().insert(visitor.clone());
+            request.extensions_mut().insert(unverified.clone());
             let Ok(response) = TowerToHyperService::new(router).call(request).await;
             response
         }
     };
-    visitor.daemon.metrics.count(Counter::Requests, response.status().as_str());
+    unverified.daemon.metrics.count(Counter::Requests, response.status().as_str());
     let path = path.unwrap_or_default();
     if !UNAUDITED.contains(&path.as_str()) {
         let details = map! {
-            "user" => visitor.named.get(),
+            "user" => unverified.named.get(),
             "from" => address.to_string(),
             "method" => method.as_str(),
             // The rest of that one is a token.
@@ -83,7 +84,7 @@ pub(super) async fn answer(connection: Connection, request: Request<hyper::body:
             "status" => i64::from(response.status().as_u16()),
             "cause" => response.extensions().get::<Problem>().map(|problem| &problem.cause),
         };
-        visitor.setup.audit.note("request", details);
+        unverified.setup.audit.note("request", details);
     }
     reply::encode(response, format)
 }

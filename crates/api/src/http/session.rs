@@ -10,18 +10,18 @@ use jiff::Timestamp;
 
 use super::body::Content;
 use super::reply::Reply;
-use crate::auth::Visitor;
+use crate::auth::UnverifiedClient;
 use crate::problem::Problem;
 
 pub const TOKEN_HEADER: &str = "x-auth-token";
 pub const TOKEN_COOKIE: &str = "session_id";
 
 /// The token, and the answer that describes it.
-async fn issue(visitor: &Visitor, request: Request) -> Result<(String, Map), Problem> {
-    let Ok([fields]) = <[Map; 1]>::try_from(Content::read(visitor, request).await?.chunks()?) else {
+async fn issue(unverified: &UnverifiedClient, request: Request) -> Result<(String, Map), Problem> {
+    let Ok([fields]) = <[Map; 1]>::try_from(Content::read(unverified, request).await?.chunks()?) else {
         return Err(Problem::bad("give one login at a time"));
     };
-    let (token, caller) = visitor.log_in(fields).await?;
+    let (token, caller) = unverified.log_in(fields).await?;
     let Login { user, eauth, start, expire, .. } = caller.login();
     let seconds = |time: &Timestamp| time.as_duration().as_secs_f64();
     let description = map! {
@@ -37,22 +37,28 @@ async fn issue(visitor: &Visitor, request: Request) -> Result<(String, Map), Pro
 }
 
 /// No other site's page can make a browser send it.
-fn cookie(visitor: &Visitor, token: &str) -> String {
-    let is_secure = visitor.setup.http.as_ref().is_some_and(|http| http.tls.is_some());
+fn cookie(unverified: &UnverifiedClient, token: &str) -> String {
+    let is_secure = unverified.setup.http.as_ref().is_some_and(|http| http.tls.is_some());
     format!("{TOKEN_COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{}", if is_secure { "; Secure" } else { "" })
 }
 
-pub async fn log_in(Extension(visitor): Extension<Visitor>, request: Request) -> Result<impl IntoResponse, Problem> {
-    let (token, description) = issue(&visitor, request).await?;
-    Ok(([(SET_COOKIE, cookie(&visitor, &token))], [(TOKEN_HEADER, token)], Reply::returning(vec![description])))
+pub async fn log_in(
+    Extension(unverified): Extension<UnverifiedClient>,
+    request: Request,
+) -> Result<impl IntoResponse, Problem> {
+    let (token, description) = issue(&unverified, request).await?;
+    Ok(([(SET_COOKIE, cookie(&unverified, &token))], [(TOKEN_HEADER, token)], Reply::returning(vec![description])))
 }
 
-pub async fn make_token(Extension(visitor): Extension<Visitor>, request: Request) -> Result<Reply, Problem> {
-    Ok(Reply::new(vec![issue(&visitor, request).await?.1]))
+pub async fn make_token(
+    Extension(unverified): Extension<UnverifiedClient>,
+    request: Request,
+) -> Result<Reply, Problem> {
+    Ok(Reply::new(vec![issue(&unverified, request).await?.1]))
 }
 
-pub async fn log_out(Extension(visitor): Extension<Visitor>) -> Result<impl IntoResponse, Problem> {
-    visitor.log_out().await?;
+pub async fn log_out(Extension(unverified): Extension<UnverifiedClient>) -> Result<impl IntoResponse, Problem> {
+    unverified.log_out().await?;
     // salt-netapi-client compares these words.
-    Ok(([(SET_COOKIE, cookie(&visitor, "") + "; Max-Age=0")], Reply::returning("Your token has been cleared")))
+    Ok(([(SET_COOKIE, cookie(&unverified, "") + "; Max-Age=0")], Reply::returning("Your token has been cleared")))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Unsupported};
 use brine_functions::{Args, Arguments, Error, Fault, Result, arguments, fail};
-use brine_master::config::Config;
+use brine_site::config::Config;
 use brine_value::{Map, Value};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;

@@ -9,7 +9,7 @@ use brine_master::on_blocking_thread;
 use brine_value::{Value, json, map, yaml};
 
 use super::reply::Reply;
-use crate::auth::Visitor;
+use crate::auth::UnverifiedClient;
 use crate::call::Client;
 use crate::problem::Problem;
 
@@ -25,26 +25,26 @@ pub async fn login_hint() -> impl IntoResponse {
     ([(WWW_AUTHENTICATE, "Session")], Reply::new(map! { "status" => Value::Null, "return" => "Please log in" }))
 }
 
-async fn backlog_length(visitor: &Visitor) -> Result<usize, Problem> {
-    let backlog = visitor.daemon.store.backlog.clone();
+async fn backlog_length(unverified: &UnverifiedClient) -> Result<usize, Problem> {
+    let backlog = unverified.daemon.store.backlog.clone();
     on_blocking_thread(move || backlog.length())
         .await
         .map_err(|error| Problem::hidden("the store does not answer", error))
 }
 
-pub async fn health(Extension(visitor): Extension<Visitor>) -> Result<Reply, Problem> {
-    backlog_length(&visitor).await.map(|_| Reply::new(map! { "status" => "ok" }))
+pub async fn health(Extension(unverified): Extension<UnverifiedClient>) -> Result<Reply, Problem> {
+    backlog_length(&unverified).await.map(|_| Reply::new(map! { "status" => "ok" }))
 }
 
-pub async fn metrics(Extension(visitor): Extension<Visitor>) -> impl IntoResponse {
-    let daemon = &visitor.daemon;
+pub async fn metrics(Extension(unverified): Extension<UnverifiedClient>) -> impl IntoResponse {
+    let daemon = &unverified.daemon;
     let mut gauges = vec![
         ("http_connections", "Open HTTP connections.", daemon.connections.load(Ordering::Relaxed)),
         ("event_listeners", "Listeners to the events.", daemon.hub.listeners()),
         ("calls_running", "Jobs that a caller is waiting for.", daemon.admitted.load(Ordering::Relaxed)),
     ];
     gauges.extend(
-        backlog_length(&visitor)
+        backlog_length(&unverified)
             .await
             .map(|length| ("backlog_jobs", "Jobs in the backlog that have not ended.", length)),
     );

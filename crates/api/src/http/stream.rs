@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Place;
 use super::routes::Tail;
-use crate::auth::{Caller, Visitor};
+use crate::auth::{Caller, UnverifiedClient};
 use crate::events::SaltEvent;
 use crate::problem::Problem;
 
@@ -35,7 +35,7 @@ enum Heard {
 }
 
 struct Listener {
-    visitor: Visitor,
+    unverified: UnverifiedClient,
     caller: Caller,
     events: Receiver<Arc<SaltEvent>>,
     checked: Instant,
@@ -43,13 +43,13 @@ struct Listener {
 }
 
 impl Listener {
-    async fn new(visitor: Visitor, query: Option<String>) -> Result<Self, Problem> {
-        let caller = visitor.caller().await?;
+    async fn new(unverified: UnverifiedClient, query: Option<String>) -> Result<Self, Problem> {
+        let caller = unverified.caller().await?;
         if query.is_some_and(|query| !query.is_empty()) {
             return Err(Problem::bad("this route takes no query"));
         }
         let now = Instant::now();
-        Ok(Self { events: visitor.daemon.hub.listen(), visitor, caller, checked: now, beat_at: now + BEAT_EVERY })
+        Ok(Self { events: unverified.daemon.hub.listen(), unverified, caller, checked: now, beat_at: now + BEAT_EVERY })
     }
 
     /// An error is why the stream ends.
@@ -57,8 +57,8 @@ impl Listener {
         loop {
             // Before an event is taken, so that cancelling this loses none.
             if self.checked.elapsed() >= CHECK_EVERY {
-                self.visitor.setup = self.visitor.daemon.setup();
-                match self.visitor.caller().await {
+                self.unverified.setup = self.unverified.daemon.setup();
+                match self.unverified.caller().await {
                     Ok(caller) => self.caller = caller,
                     Err(problem) if problem.status.is_client_error() => return Err(problem.cause),
                     // The store is away, and so is any news of a logout.
@@ -74,7 +74,7 @@ impl Listener {
                     Err(RecvError::Lagged(count)) => return Err(format!("this listener was too slow, and missed {count} events")),
                     Err(RecvError::Closed) => return Err("the daemon is stopping".into()),
                 },
-                () = self.visitor.daemon.stopping.cancelled() => return Err("the daemon is stopping".into()),
+                () = self.unverified.daemon.stopping.cancelled() => return Err("the daemon is stopping".into()),
                 () = sleep_until(self.checked + CHECK_EVERY) => {}
             }
             if self.beat_at <= Instant::now() {
@@ -91,10 +91,10 @@ fn data_line(event: &SaltEvent) -> String {
 }
 
 pub async fn server_sent(
-    Extension(visitor): Extension<Visitor>,
+    Extension(unverified): Extension<UnverifiedClient>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
-    let messages = stream::unfold(Some(Listener::new(visitor, query).await?), |listener| async {
+    let messages = stream::unfold(Some(Listener::new(unverified, query).await?), |listener| async {
         let mut listener = listener?;
         Some(match listener.next().await {
             Ok(Heard::Event(event)) => {
@@ -109,14 +109,14 @@ pub async fn server_sent(
 }
 
 pub(super) async fn web_socket(
-    Extension(mut visitor): Extension<Visitor>,
+    Extension(mut unverified): Extension<UnverifiedClient>,
     Extension(place): Extension<Place>,
     Tail(token): Tail,
     RawQuery(query): RawQuery,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Problem> {
-    visitor.token = token.or(visitor.token);
-    let listener = Listener::new(visitor, query).await?;
+    unverified.token = token.or(unverified.token);
+    let listener = Listener::new(unverified, query).await?;
     let upgrade = upgrade.map_err(Problem::bad)?.max_message_size(LONGEST_MESSAGE).max_frame_size(LONGEST_MESSAGE);
     Ok(upgrade.on_upgrade(async move |socket| (relay(listener, socket).await, drop(place)).0))
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::render::{Input, Renderer};
 use brine_functions::{Context, Error, Fault, TreePath};
-use brine_master::config::{Config, expand_pattern};
+use brine_site::config::{Config, expand_pattern};
 use brine_value::{Map, Value, glob, map, yaml};
 
 use super::insertions::Insertions;

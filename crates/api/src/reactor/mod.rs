@@ -8,8 +8,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use brine_daemon::backlog::{BacklogJob, BacklogWork};
 use brine_functions::{Error, Result};
-use brine_master::{Choices, Errand, ErrandWork, Origin, on_blocking_thread, on_own_thread};
+use brine_master::{JobOptions, Origin, on_blocking_thread, on_own_thread};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::Instant;
@@ -140,7 +141,9 @@ pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, 
             // Not its name, which holds a path that may differ from master to master.
             let key = boot.map(|boot| boot.key(&format!("reaction {place} of file {file}")));
             let origin = Origin { user: USER.into(), causes, ..Origin::default() };
-            if let Some(start) = setup.master.submit(Errand { jid: None, key, origin, work }).await? {
+            if let Some(start) =
+                brine_daemon::backlog::submit(&setup.master, BacklogJob { jid: None, key, origin, work }).await?
+            {
                 daemon.metrics.count(Counter::Reactions, "started");
                 tracing::info!("{} set off {name}: job {}", event.tag, start.jid);
             }
@@ -149,17 +152,17 @@ pub async fn react(daemon: &Daemon, setup: &Arc<Setup>, event: &Arc<SaltEvent>, 
     Ok(())
 }
 
-async fn aim(setup: &Setup, action: Action, boot: Option<&Boot>) -> Result<ErrandWork> {
+async fn aim(setup: &Setup, action: Action, boot: Option<&Boot>) -> Result<BacklogWork> {
     match action {
-        Action::Runner { function, args } => Ok(ErrandWork::Runner { function, args }),
+        Action::Runner { function, args } => Ok(BacklogWork::Runner { function, args }),
         Action::Hosts { target, order, timeout } => {
-            let choices = Choices { timeout, ..Choices::default() };
-            let targeted = setup.master.select(target, &choices).await?;
+            let job_options = JobOptions { timeout, ..JobOptions::default() };
+            let targeted = setup.master.select(target, &job_options).await?;
             if targeted.ids().next().is_none() {
                 brine_functions::fail!("no host of the roster matches '{}'", targeted.target.expression);
             }
             let boot = boot.filter(|boot| targeted.ids().eq([&*boot.host])).map(|boot| boot.id.clone());
-            Ok(ErrandWork::Hosts { targeted, order, choices: choices.into(), boot })
+            Ok(BacklogWork::Hosts { targeted, order, job_options: job_options.into(), boot })
         }
     }
 }

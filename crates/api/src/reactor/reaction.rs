@@ -5,7 +5,8 @@ use std::time::Duration;
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::render::Document;
 use brine_functions::{Args, Error, Fault, Result, fail};
-use brine_master::{Order, RUNNERS, Target, TargetKind};
+use brine_master::{JobRequest, Target, TargetKind};
+use brine_orchestrate::MASTER_FUNCTIONS;
 use brine_value::{Map, Value};
 
 use super::insertions::{Insertions, Piece};
@@ -20,7 +21,7 @@ pub struct Reaction {
 
 #[derive(Debug)]
 pub enum Action {
-    Hosts { target: Target, order: Order, timeout: Option<Duration> },
+    Hosts { target: Target, order: JobRequest, timeout: Option<Duration> },
     Runner { function: String, args: Args },
 }
 
@@ -80,12 +81,12 @@ impl Action {
                 }
                 Ok(Self::Hosts {
                     target: Target::new(expression(&tgt, kind, insertions)?, kind),
-                    order: Order::Call { function: function.into(), args },
+                    order: JobRequest::Call { function: function.into(), args },
                     timeout: timeout.transpose()?.map(|seconds| seconds.0),
                 })
             }
             Some(("runner", function)) => {
-                if RUNNERS.find(function).is_none() {
+                if MASTER_FUNCTIONS.find(function).is_none() {
                     fail!("the runner '{function}' is not available");
                 }
                 args.named.extend(Map::from_argument(insertions.fill(options.into()))?);
@@ -177,7 +178,7 @@ mod tests {
             format!("{target} {function} {} {}", repr(&positional.into()), repr(&named.into()))
         };
         let describe = |reaction: Reaction| match reaction.action {
-            Action::Hosts { target, order: Order::Call { function, args }, .. } => {
+            Action::Hosts { target, order: JobRequest::Call { function, args }, .. } => {
                 show(&target.expression, &function, args)
             }
             Action::Runner { function, args } => show("master", &function, args),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use brine_check::{Finding, Level, Options, Profile, Report};
 use brine_functions::Fault;
-use brine_master::check::{self, Finding, Level, Options, Profile, Report};
-use brine_master::config::{Config, Settings};
+use brine_site::config::{Config, Settings};
 
 use super::invocation::{Grammar, Invocation};
 use super::{Failure, Status, flags, logging};
@@ -53,7 +53,8 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
 }
 
 fn examine(overrides: Settings, options: &Options) -> Result<Report, Fault> {
-    check::check(&Config::load_quietly(overrides)?, options)
+    let names = brine_check::Names { states: &brine_orchestrate::LIBRARY, functions: &brine_orchestrate::FUNCTIONS };
+    brine_check::check(&Config::load_quietly(overrides)?, options, names)
 }
 
 fn print(text: &str) -> Result<(), Fault> {

@@ -4,8 +4,8 @@ use std::env;
 use std::path::PathBuf;
 
 use brine_functions::{Args, Fault, Place};
-use brine_master::config::Settings;
-use brine_master::event::Jid;
+use brine_site::config::Settings;
+use brine_store::event::Jid;
 use brine_value::{Value, argument};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 

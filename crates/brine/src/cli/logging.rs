@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use brine_functions::Fault;
-use brine_master::config::{Config, Settings};
+use brine_site::config::{Config, Settings};
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};

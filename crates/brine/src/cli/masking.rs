@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use brine_master::config::Settings;
-use brine_master::secrets;
+use brine_site::config::Settings;
+use brine_site::secrets;
 use brine_value::Value;
 
 use crate::output::printable;

@@ -129,7 +129,7 @@ fn execute(grammar: &Grammar, handler: Handler, matches: &ArgMatches) -> Result<
     let invocation = grammar.read(matches)?;
     if invocation.overrides.flag("versions_report") {
         use std::io::Write;
-        let _ = writeln!(std::io::stdout(), "brine: {VERSION}\nthin: {}", brine_master::THIN_SHA256);
+        let _ = writeln!(std::io::stdout(), "brine: {VERSION}\nthin: {}", brine_thin_archive::SHA256);
         return Ok(Status::Success);
     }
     logging::start(&invocation.overrides)?;

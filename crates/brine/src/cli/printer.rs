@@ -5,8 +5,8 @@ use std::fs::OpenOptions;
 use std::io::{self, IsTerminal, Write};
 
 use brine_functions::Fault;
-use brine_master::config::{Config, Settings};
-use brine_master::journal::Entry;
+use brine_site::config::{Config, Settings};
+use brine_store::journal::Entry;
 use brine_value::Value;
 
 use super::{masking, screen};

@@ -1,9 +1,10 @@
 //! `brine run`: a runner function on the master.
 
 use brine_functions::{Fault, Return};
-use brine_master::config::Config;
-use brine_master::event::Event;
-use brine_master::{Interrupt, Master, RUNNERS, RunnerJob};
+use brine_master::{Interrupt, Master};
+use brine_orchestrate::{MASTER_FUNCTIONS, MasterJob};
+use brine_site::config::Config;
+use brine_store::event::Event;
 use brine_value::{Map, Value};
 use tokio::sync::mpsc::unbounded_channel;
 
@@ -54,15 +55,15 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
     };
     let (jid, args) = (given_jid(&config.settings)?, arguments(words, &config.settings)?);
     let is_quiet = config.settings.flag("quiet");
-    let master = Master::asking(config, confirm)?;
+    let master = Master::asking(crate::program::program(), config, confirm)?;
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
-    let job = RunnerJob { jid, function: function.clone(), args, interrupt: interrupt.clone() };
+    let job = MasterJob { jid, function: function.clone(), args, interrupt: interrupt.clone() };
     let (watcher, events) = unbounded_channel();
     let mut watch = Watch::new(events, runtime.handle(), &master.config().settings, &printer);
     let running = runtime.spawn(async move {
-        let returned = master.run_runner(job, watcher).await;
+        let returned = brine_orchestrate::run_on_master(&master, job, watcher).await;
         master.close().await;
         returned
     });
@@ -112,7 +113,7 @@ fn show_progress(watch: &mut Watch, printer: &mut Printer) {
 }
 
 fn documentation(prefix: &str) -> Result<Map, Fault> {
-    let chosen = RUNNERS.all().filter(|function| function.name.starts_with(prefix));
+    let chosen = MASTER_FUNCTIONS.all().filter(|function| function.name.starts_with(prefix));
     let docs: Map = chosen.map(|function| (function.name, function.doc.trim())).collect();
     if docs.is_empty() { Err(Fault::new(format!("no runner function starts with '{prefix}'"))) } else { Ok(docs) }
 }

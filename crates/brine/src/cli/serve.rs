@@ -1,7 +1,7 @@
 //! `brine serve`: the daemon, in the foreground.
 
 use brine_functions::{Fault, Place};
-use brine_master::config::{Config, Settings};
+use brine_site::config::{Config, Settings};
 
 use super::invocation::{Grammar, Invocation};
 use super::{Failure, Status, flags, logging, runtime};
@@ -29,7 +29,7 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
         written.map_err(|cause| Fault::new(format!("cannot write {}: {cause}", path.display())))?;
     }
     let runtime = runtime()?;
-    let served = runtime.block_on(brine_api::serve(config, move || load(overrides.clone())));
+    let served = runtime.block_on(brine_api::serve(crate::program::program(), config, move || load(overrides.clone())));
     runtime.shutdown_background();
     if let Some(path) = pid_file {
         let _ = std::fs::remove_file(path);

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use brine_functions::Fault;
-use brine_master::config::{Config, Settings};
-use brine_master::event::{Event, HostReturn, Jid, ReturnKind};
-use brine_master::journal::Entry;
-use brine_master::{Interrupt, Job, Master, Order, Target, TargetKind};
+use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
+use brine_site::config::{Config, Settings};
+use brine_store::event::{Event, HostReturn, Jid, ReturnKind};
+use brine_store::journal::Entry;
 use brine_value::{Map, Value};
 use tokio::sync::mpsc::unbounded_channel;
 
@@ -41,7 +41,7 @@ const TARGET_FLAGS: &[(&str, TargetKind)] = &[
 ];
 
 enum Request {
-    New(Target, Order),
+    New(Target, JobRequest),
     /// Of this job, or else of the last one.
     Retry(Option<Jid>),
 }
@@ -60,7 +60,7 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     logging::configure(&config, "ssh_log_file")?;
     let jid = given_jid(&config.settings)?;
     let mut printer = Printer::new(&config)?;
-    let master = Master::asking(config, confirm)?;
+    let master = Master::asking(crate::program::program(), config, confirm)?;
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
@@ -129,9 +129,9 @@ fn read_job(settings: &Settings, words: &[String]) -> Result<Request, Failure> {
         return Err(Failure::Usage("give only one of -E, -L, -N, -G, -P, -I and -C".into()));
     }
     let order = if settings.flag("raw_shell") {
-        Order::Raw(words[1..].join(" "))
+        JobRequest::Raw(words[1..].join(" "))
     } else {
-        Order::Call { function: first.clone(), args: arguments(rest, settings)? }
+        JobRequest::Call { function: first.clone(), args: arguments(rest, settings)? }
     };
     Ok(Request::New(Target::new(expression, kind), order))
 }
@@ -169,7 +169,7 @@ fn show(watch: &mut Watch, settings: &Settings, printer: &mut Printer) -> bool {
 
 fn list_hosts(config: Config) -> Result<Status, Failure> {
     let mut printer = Printer::new(&config)?;
-    printer.print(&Master::new(config)?.list_hosts()?.into(), Format::Nested);
+    printer.print(&Master::new(crate::program::program(), config)?.list_hosts()?.into(), Format::Nested);
     printer.finish()?;
     Ok(Status::Success)
 }

@@ -129,10 +129,10 @@ macro_rules! arguments {
         impl $crate::Arguments for $name {
             const PARAMS: &'static [$crate::Param] = &[$($crate::Param {
                 field: stringify!($field),
-                doc: $crate::for_manual(concat!($($doc),*)),
+                doc: concat!($($doc),*),
                 role: <$type as $crate::arguments::FromArgument>::ROLE,
                 required: <$type as $crate::arguments::FromArgument>::REQUIRED && stringify!($($default)?).is_empty(),
-                default: $crate::for_manual(stringify!($($default)?)),
+                default: stringify!($($default)?),
             }),*];
 
             #[inline(never)]

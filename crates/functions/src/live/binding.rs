@@ -102,10 +102,10 @@ macro_rules! live_arguments {
         impl $crate::live::LiveArguments for $name {
             const PARAMS: &'static [$crate::Param] = &[$($crate::Param {
                 field: stringify!($field),
-                doc: $crate::for_manual(concat!($($doc),*)),
+                doc: concat!($($doc),*),
                 role: <$type as $crate::live::FromObject>::ROLE,
                 required: <$type as $crate::live::FromObject>::REQUIRED && stringify!($($default)?).is_empty(),
-                default: $crate::for_manual(stringify!($($default)?)),
+                default: stringify!($($default)?),
             }),*];
 
             fn bind(args: brine_jinja::Args) -> $crate::Result<Self> {

@@ -25,7 +25,7 @@ macro_rules! live_functions {
 
         pub const FUNCTIONS: &[$crate::Function] = &[$($crate::Function {
             name: $name,
-            doc: $crate::for_manual(concat!($($doc),*)),
+            doc: concat!($($doc),*),
             params: $crate::live::params_of($body),
             access: $crate::Access::$access,
             body: |context, args| $crate::live::call_with_plain_data(context, args, live_functions!(@bound $body)),

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Args, Result, arguments, fail};
 use brine_value::map;
@@ -12,7 +12,7 @@ pub const STATES: &[State] = states! {
     /// Sets a mail alias, in `/etc/aliases` or the file that the setting `aliases.file` names.
     "alias.present" => present;
     /// Removes a mail alias.
-    "alias.absent" => |turn: &Turn<'_>, state: Absent| check(turn, &state.name, None);
+    "alias.absent" => |turn: &StateContext<'_>, state: Absent| check(turn, &state.name, None);
 };
 
 arguments! {
@@ -29,7 +29,7 @@ arguments! {
     }
 }
 
-fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let target = state.target.0.join(", ");
     file::require_one_line("an alias", &format!("{}{target}", state.name))?;
     if state.name.is_empty() || state.name.contains([':', '#']) || target.trim().is_empty() {
@@ -38,10 +38,10 @@ fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
     check(turn, &state.name, Some(target.trim()))
 }
 
-fn check(turn: &Turn<'_>, name: &str, target: Option<&str>) -> Result<Verdict> {
+fn check(turn: &StateContext<'_>, name: &str, target: Option<&str>) -> Result<CheckResult> {
     let path = turn.context.call("config.get", Args::positional(["aliases.file", "/etc/aliases"]))?.value.to_string();
     let Some(new) = edit(&file::read(&path)?, name, target) else {
-        return Ok(Verdict::unchanged(format!("Alias {name} already {}", target.map_or("absent", |_| "present"))));
+        return Ok(CheckResult::unchanged(format!("Alias {name} already {}", target.map_or("absent", |_| "present"))));
     };
     let effect = (Rewrite::new(path, new), Reindex);
     Ok(Change::new(effect, format!("Alias {name}"), target.map_or("removed", |_| "set"))

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::{Result, arguments};
 use brine_value::map;
 
@@ -43,20 +43,20 @@ arguments! {
     }
 }
 
-fn install(_: &Turn<'_>, Install { name, link, path, priority }: Install) -> Result<Verdict> {
+fn install(_: &StateContext<'_>, Install { name, link, path, priority }: Install) -> Result<CheckResult> {
     let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative {path} for {name}"));
     if alternative.display()?.offers(&path) {
-        return Ok(Verdict::unchanged(format!("{subject} is already registered")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already registered")));
     }
     let change = Change::new(alternative.install(&link, &path, priority), subject, "registered");
     Ok(change.reporting(map! { "name" => name, "link" => link, "path" => path, "priority" => priority }))
 }
 
-fn remove(_: &Turn<'_>, state: Choice) -> Result<Verdict> {
+fn remove(_: &StateContext<'_>, state: Choice) -> Result<CheckResult> {
     if !Alternative::new(&state.name)?.display()?.offers(&state.path) {
-        return Ok(Verdict::unchanged(format!("Alternative {} for {} is already absent", state.path, state.name)));
+        return Ok(CheckResult::unchanged(format!("Alternative {} for {} is already absent", state.path, state.name)));
     }
-    Ok(Verdict::pending(Removal(state)))
+    Ok(CheckResult::needs_change(Removal(state)))
 }
 
 struct Removal(Choice);
@@ -67,7 +67,7 @@ impl Intent for Removal {
     }
 
     /// Its change is the program that the name leads to afterwards.
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Choice { name, path } = self.0;
         let alternative = Alternative::new(&name)?;
         alternative.remove(&path).perform()?;
@@ -76,10 +76,10 @@ impl Intent for Removal {
     }
 }
 
-fn set(_: &Turn<'_>, Choice { name, path }: Choice) -> Result<Verdict> {
+fn set(_: &StateContext<'_>, Choice { name, path }: Choice) -> Result<CheckResult> {
     let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative for {name}"));
     if alternative.current().as_ref() == Some(&path) {
-        return Ok(Verdict::unchanged(format!("{subject} is already set to {path}")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already set to {path}")));
     }
     if !alternative.display()?.offers(&path) {
         return Ok(Awaited::or_fail(format!("{path} is not an alternative for {name}")));
@@ -87,10 +87,10 @@ fn set(_: &Turn<'_>, Choice { name, path }: Choice) -> Result<Verdict> {
     Ok(Change::new(alternative.set(&path), subject, &format!("set to {path}")).reporting(map! { "path" => path }))
 }
 
-fn auto(_: &Turn<'_>, Auto { name }: Auto) -> Result<Verdict> {
+fn auto(_: &StateContext<'_>, Auto { name }: Auto) -> Result<CheckResult> {
     let alternative = Alternative::new(&name)?;
     if alternative.display()?.is_auto() {
-        return Ok(Verdict::unchanged(format!("{name} is already in auto mode")));
+        return Ok(CheckResult::unchanged(format!("{name} is already in auto mode")));
     }
     Ok(Change::new(alternative.auto(), &name, "put in auto mode").reporting(map! { "result" => "auto" }))
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::{Result, arguments};
 use brine_value::map;
 
@@ -10,17 +10,17 @@ use crate::settings::file::require_word;
 
 pub const STATES: &[State] = states! {
     /// Enables an Apache module, with `a2enmod`.
-    "apache_module.enabled" => |_: &Turn<'_>, part: Part| MODULE.switch(&part.name, true);
+    "apache_module.enabled" => |_: &StateContext<'_>, part: Part| MODULE.switch(&part.name, true);
     /// Disables an Apache module, with `a2dismod`.
-    "apache_module.disabled" => |_: &Turn<'_>, part: Part| MODULE.switch(&part.name, false);
+    "apache_module.disabled" => |_: &StateContext<'_>, part: Part| MODULE.switch(&part.name, false);
     /// Enables a file of Apache's `conf-available`, with `a2enconf`.
-    "apache_conf.enabled" => |_: &Turn<'_>, part: Part| CONF.switch(&part.name, true);
+    "apache_conf.enabled" => |_: &StateContext<'_>, part: Part| CONF.switch(&part.name, true);
     /// Disables a file of Apache's `conf-available`, with `a2disconf`.
-    "apache_conf.disabled" => |_: &Turn<'_>, part: Part| CONF.switch(&part.name, false);
+    "apache_conf.disabled" => |_: &StateContext<'_>, part: Part| CONF.switch(&part.name, false);
     /// Enables an Apache site, with `a2ensite`.
-    "apache_site.enabled" => |_: &Turn<'_>, part: Part| SITE.switch(&part.name, true);
+    "apache_site.enabled" => |_: &StateContext<'_>, part: Part| SITE.switch(&part.name, true);
     /// Disables an Apache site, with `a2dissite`.
-    "apache_site.disabled" => |_: &Turn<'_>, part: Part| SITE.switch(&part.name, false);
+    "apache_site.disabled" => |_: &StateContext<'_>, part: Part| SITE.switch(&part.name, false);
 };
 
 arguments! {
@@ -47,13 +47,13 @@ const SITE: Kind = Kind { noun: "site", tool: "site", folder: "/etc/apache2/site
 const SUSE_SETTINGS: &str = "/etc/sysconfig/apache2";
 
 impl Kind {
-    fn switch(&self, name: &str, enable: bool) -> Result<Verdict> {
+    fn switch(&self, name: &str, enable: bool) -> Result<CheckResult> {
         require_word(&format!("name for an Apache {}", self.noun), name)?;
         let stem = name.strip_suffix(self.extension).or(name.strip_suffix(".conf")).unwrap_or(name);
         let (prefix, verb) = if enable { ("a2en", "enabled") } else { ("a2dis", "disabled") };
         let stem = if *self == SITE && stem == "default" && !self.has_own(stem) { "000-default" } else { stem };
         if self.is_enabled(stem)? == enable {
-            return Ok(Verdict::unchanged(format!("{name} already {verb}.")));
+            return Ok(CheckResult::unchanged(format!("{name} already {verb}.")));
         }
         let changes = map! { "old" => (!enable).then_some(name), "new" => enable.then_some(name) };
         let command = Command::new(format!("{prefix}{}", self.tool)).arg(stem);

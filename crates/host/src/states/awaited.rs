@@ -1,12 +1,12 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::Result;
 
 /// A state that lacks something which an earlier state may provide. Test mode cannot know, so only a real run fails.
 pub struct Awaited(pub Report);
 
 impl Awaited {
-    pub fn or_fail(fault: impl Into<String>) -> Verdict {
-        Verdict::pending(Self(Report::failed(fault)))
+    pub fn or_fail(fault: impl Into<String>) -> CheckResult {
+        CheckResult::needs_change(Self(Report::failed(fault)))
     }
 }
 
@@ -15,7 +15,7 @@ impl Intent for Awaited {
         Report::would_change(format!("{}, but an earlier state may change that", self.0.comment))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(self.0)
     }
 }

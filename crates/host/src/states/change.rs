@@ -1,6 +1,6 @@
 //! The intent of a state that has one thing to do, and knows beforehand what it will report.
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::Result;
 use brine_value::Map;
 
@@ -34,8 +34,8 @@ impl<E: Effect + 'static> Change<E> {
         self
     }
 
-    pub fn reporting(self, changes: Map) -> Verdict {
-        Verdict::pending(Self { report: self.report.with_changes(changes), ..self })
+    pub fn reporting(self, changes: Map) -> CheckResult {
+        CheckResult::needs_change(Self { report: self.report.with_changes(changes), ..self })
     }
 }
 
@@ -44,7 +44,7 @@ impl<E: Effect> Intent for Change<E> {
         self.forecast.clone()
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self { effect, report, .. } = *self;
         effect.perform().map(|()| report)
     }

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Keywords, Only};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -117,7 +117,7 @@ fn identifier(given: Value, command: &str) -> Option<String> {
     }
 }
 
-fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let command = state.name.trim();
     let times = [state.minute, state.hour, state.daymonth, state.month, state.dayweek];
     let mut table = crontab::read(&state.user)?;
@@ -131,7 +131,7 @@ fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
     Ok(Entry { kind: "Cron", name: command, user: &state.user }.set(&table, edit))
 }
 
-fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
+fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let command = state.name.trim();
     let (identifier, special) = (identifier(state.identifier, command), state.special.map(Schedule::Special));
     let mut table = crontab::read(&state.user)?;
@@ -141,24 +141,24 @@ fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
     Ok(Entry { kind: "Cron", name: command, user: &state.user }.removed(&table, was_there))
 }
 
-fn env_present(_: &Turn<'_>, state: EnvPresent) -> Result<Verdict> {
+fn env_present(_: &StateContext<'_>, state: EnvPresent) -> Result<CheckResult> {
     let mut table = crontab::read(&state.user)?;
     let edit = table.set_variable(&state.name, &state.value)?;
     Ok(Entry { kind: "Cron env", name: &state.name, user: &state.user }.set(&table, edit))
 }
 
-fn env_absent(_: &Turn<'_>, state: EnvAbsent) -> Result<Verdict> {
+fn env_absent(_: &StateContext<'_>, state: EnvAbsent) -> Result<CheckResult> {
     let name = state.name.trim();
     let mut table = crontab::read(&state.user)?;
     let was_there = table.remove_variable(name);
     Ok(Entry { kind: "Cron env", name, user: &state.user }.removed(&table, was_there))
 }
 
-fn file(turn: &Turn<'_>, state: File) -> Result<Verdict> {
+fn file(turn: &StateContext<'_>, state: File) -> Result<CheckResult> {
     let subject = format!("The crontab of {}", state.user);
     let old = crontab::read_text(&state.user)?;
     if !state.replace && !old.is_empty() {
-        return Ok(Verdict::unchanged(format!("{subject} exists, and stays as it is")));
+        return Ok(CheckResult::unchanged(format!("{subject} exists, and stays as it is")));
     }
     let (hash, hash_name) = (state.source_hash, state.source_hash_name);
     let source =
@@ -169,7 +169,7 @@ fn file(turn: &Turn<'_>, state: File) -> Result<Verdict> {
     };
     let Ok(new) = String::from_utf8(content).map(|text| terminated(&text)) else { fail!("the file is not UTF-8 text") };
     if new == old {
-        return Ok(Verdict::unchanged(format!("{subject} is in the correct state")));
+        return Ok(CheckResult::unchanged(format!("{subject} is in the correct state")));
     }
     let changes = map! { "diff" => diff::describe(old.as_bytes(), new.as_bytes()) };
     Ok(Change::new(Install::new(&state.user, new), subject, "updated").reporting(changes))
@@ -182,22 +182,22 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn set(&self, table: &Table, edit: Edit) -> Verdict {
+    fn set(&self, table: &Table, edit: Edit) -> CheckResult {
         match edit {
-            Edit::Unchanged => Verdict::unchanged(format!("{} {} already present", self.kind, self.name)),
+            Edit::Unchanged => CheckResult::unchanged(format!("{} {} already present", self.kind, self.name)),
             Edit::Added => self.install(table, "added to"),
             Edit::Updated => self.install(table, "updated in"),
         }
     }
 
-    fn removed(&self, table: &Table, was_there: bool) -> Verdict {
+    fn removed(&self, table: &Table, was_there: bool) -> CheckResult {
         if !was_there {
-            return Verdict::unchanged(format!("{} {} already absent", self.kind, self.name));
+            return CheckResult::unchanged(format!("{} {} already absent", self.kind, self.name));
         }
         self.install(table, "removed from")
     }
 
-    fn install(&self, table: &Table, verb: &str) -> Verdict {
+    fn install(&self, table: &Table, verb: &str) -> CheckResult {
         let Self { kind, name, user } = *self;
         Change::new(Install::new(user, table), format!("{kind} {name}"), &format!("{verb} {user}'s crontab"))
             .reporting(map! { user => name })

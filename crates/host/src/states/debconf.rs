@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
@@ -37,7 +37,7 @@ arguments! {
     }
 }
 
-fn set(_: &Turn<'_>, state: Set) -> Result<Verdict> {
+fn set(_: &StateContext<'_>, state: Set) -> Result<CheckResult> {
     let answer = |(question, entry): (Value, Value)| {
         let (Some(kind), Some(value)) = (entry.get("type").and_then(Value::as_str), entry.get("value")) else {
             fail!("the question {question} needs a 'type' and a 'value'");
@@ -48,15 +48,15 @@ fn set(_: &Turn<'_>, state: Set) -> Result<Verdict> {
         };
         Ok(Answer { package: state.name.clone(), question: question.to_string(), kind: kind.to_owned(), value })
     };
-    verdict(state.data.into_iter().map(answer).collect::<Result<_>>()?, true)
+    checked(state.data.into_iter().map(answer).collect::<Result<_>>()?, true)
 }
 
-fn set_file(turn: &Turn<'_>, state: SetFile) -> Result<Verdict> {
+fn set_file(turn: &StateContext<'_>, state: SetFile) -> Result<CheckResult> {
     let template = Template::new(state.template.as_deref(), [state.defaults, state.context])?;
-    verdict(debconf::fetch(turn.context, &state.source, template.as_ref())?, false)
+    checked(debconf::fetch(turn.context, &state.source, template.as_ref())?, false)
 }
 
-fn verdict(mut answers: Vec<Answer>, lists_changes: bool) -> Result<Verdict> {
+fn checked(mut answers: Vec<Answer>, lists_changes: bool) -> Result<CheckResult> {
     let stored = debconf::stored()?;
     // A package's own template decides a question's type, so that is not compared.
     let is_stored = |new: &Answer| {
@@ -64,9 +64,9 @@ fn verdict(mut answers: Vec<Answer>, lists_changes: bool) -> Result<Verdict> {
     };
     answers.retain(|answer| !is_stored(answer));
     if answers.is_empty() {
-        return Ok(Verdict::unchanged("All specified answers are already set"));
+        return Ok(CheckResult::unchanged("All specified answers are already set"));
     }
-    Ok(Verdict::pending(Answering { answers, lists_changes }))
+    Ok(CheckResult::needs_change(Answering { answers, lists_changes }))
 }
 
 struct Answering {
@@ -94,7 +94,7 @@ impl Intent for Answering {
         Report::would_change(format!("Would answer {}", self.questions())).with_changes(self.changes("New value: "))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         debconf::set(&self.answers)?;
         Ok(Report::succeeded(format!("Answered {}", self.questions())).with_changes(self.changes("")))
     }

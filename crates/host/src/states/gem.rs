@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::Unsupported;
 use brine_functions::{Result, arguments};
 use brine_value::map;
@@ -48,7 +48,7 @@ arguments! {
     }
 }
 
-fn gem(turn: &Turn<'_>, program: Option<&str>, user: Option<&str>) -> Result<Command> {
+fn gem(turn: &StateContext<'_>, program: Option<&str>, user: Option<&str>) -> Result<Command> {
     Ok(Command::new(program.unwrap_or("gem")).user(acting_user(turn.context, user)?))
 }
 
@@ -57,10 +57,10 @@ fn is_installed(gem: &Command, name: &str, version: Option<&str>) -> Result<bool
     Ok(query.read_accepting(&[1])? == "true")
 }
 
-fn installed(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
+fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     let (gem, name) = (gem(turn, state.gem_bin.as_deref(), state.user.as_deref())?, &*state.name);
     if is_installed(&gem, name, state.version.as_deref())? {
-        return Ok(Verdict::unchanged("Gem is already installed."));
+        return Ok(CheckResult::unchanged("Gem is already installed."));
     }
     let documents = match (state.rdoc, state.ri) {
         (false, false) => "--no-document",
@@ -75,10 +75,10 @@ fn installed(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
     Ok(Change::new(installation, format!("The gem {name}"), "installed").reporting(map! { name => "Installed" }))
 }
 
-fn removed(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+fn removed(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
     let (gem, name) = (gem(turn, state.gem_bin.as_deref(), state.user.as_deref())?, &*state.name);
     if !is_installed(&gem, name, None)? {
-        return Ok(Verdict::unchanged("Gem is not installed."));
+        return Ok(CheckResult::unchanged("Gem is not installed."));
     }
     let removal = gem.args(["uninstall", name, "--all", "--executables"]);
     Ok(Change::new(removal, format!("The gem {name}"), "removed").reporting(map! { name => "Removed" }))

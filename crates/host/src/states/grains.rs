@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::{Result, arguments, fail};
 use brine_value::lookup::DELIMITER;
 use brine_value::{Value, map};
@@ -72,18 +72,18 @@ arguments! {
     }
 }
 
-fn exists(turn: &Turn<'_>, state: Exists) -> Result<Verdict> {
+fn exists(turn: &StateContext<'_>, state: Exists) -> Result<CheckResult> {
     match Grain::find(turn.context, &state.name, &state.delimiter)?.value() {
-        Some(_) => Ok(Verdict::unchanged("Grain exists")),
+        Some(_) => Ok(CheckResult::unchanged("Grain exists")),
         None => fail!("Grain does not exist"),
     }
 }
 
-fn present(turn: &Turn<'_>, Present { name, value, delimiter, force }: Present) -> Result<Verdict> {
+fn present(turn: &StateContext<'_>, Present { name, value, delimiter, force }: Present) -> Result<CheckResult> {
     let grain = Grain::find(turn.context, &name, &delimiter)?;
     let name = name.replace(&delimiter, DELIMITER);
     let predicted = match grain.value() {
-        Some(old) if *old == value => return Ok(Verdict::unchanged("Grain is already set")),
+        Some(old) if *old == value => return Ok(CheckResult::unchanged("Grain is already set")),
         Some(_) => map! { "changed" => map! { &name => value.clone() } },
         None => map! { "new" => &name },
     };
@@ -92,11 +92,11 @@ fn present(turn: &Turn<'_>, Present { name, value, delimiter, force }: Present) 
     Ok(Change::new(update, format!("Grain {name}"), &verb).predicting(predicted).reporting(changes))
 }
 
-fn absent(turn: &Turn<'_>, Absent { name, destructive, delimiter, force }: Absent) -> Result<Verdict> {
+fn absent(turn: &StateContext<'_>, Absent { name, destructive, delimiter, force }: Absent) -> Result<CheckResult> {
     let grain = Grain::find(turn.context, &name, &delimiter)?;
     let name = name.replace(&delimiter, DELIMITER);
     if grain.value().is_none_or(|old| old.is_null() && !destructive) {
-        return Ok(Verdict::unchanged(format!("Grain {name} is already absent")));
+        return Ok(CheckResult::unchanged(format!("Grain {name} is already absent")));
     }
     let (value, verb, changes) = if destructive {
         (None, "deleted", map! { "deleted" => &name })
@@ -121,7 +121,7 @@ fn items_of(grain: &Grain, name: &str) -> Result<Vec<Value>> {
     }
 }
 
-fn list_present(turn: &Turn<'_>, Items { name, value, delimiter }: Items) -> Result<Verdict> {
+fn list_present(turn: &StateContext<'_>, Items { name, value, delimiter }: Items) -> Result<CheckResult> {
     let grain = Grain::find(turn.context, &name, &delimiter)?;
     let mut items = items_of(&grain, &name)?;
     let (subject, known) = (format!("Value {value}"), items.len());
@@ -131,7 +131,7 @@ fn list_present(turn: &Turn<'_>, Items { name, value, delimiter }: Items) -> Res
         }
     }
     if items.len() == known {
-        return Ok(Verdict::unchanged(format!("{subject} is already in grain {name}")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already in grain {name}")));
     }
     let update = grain.set(Some(items.into()), true)?;
     let changes = map! { "new" => update.describe() };
@@ -140,13 +140,13 @@ fn list_present(turn: &Turn<'_>, Items { name, value, delimiter }: Items) -> Res
         .reporting(changes))
 }
 
-fn list_absent(turn: &Turn<'_>, Items { name, value, delimiter }: Items) -> Result<Verdict> {
+fn list_absent(turn: &StateContext<'_>, Items { name, value, delimiter }: Items) -> Result<CheckResult> {
     let grain = Grain::find(turn.context, &name, &delimiter)?;
     let mut items = items_of(&grain, &name)?;
     let subject = format!("Value {value}");
     let deleted: Vec<_> = as_items(value).into_iter().filter(|item| items.contains(item)).collect();
     if deleted.is_empty() {
-        return Ok(Verdict::unchanged(format!("{subject} is absent from grain {name}")));
+        return Ok(CheckResult::unchanged(format!("{subject} is absent from grain {name}")));
     }
     items.retain(|item| !deleted.contains(item));
     let changes = map! { "deleted" => deleted };
@@ -155,14 +155,14 @@ fn list_absent(turn: &Turn<'_>, Items { name, value, delimiter }: Items) -> Resu
         .reporting(changes))
 }
 
-fn append(turn: &Turn<'_>, Append { name, value, convert, delimiter }: Append) -> Result<Verdict> {
+fn append(turn: &StateContext<'_>, Append { name, value, convert, delimiter }: Append) -> Result<CheckResult> {
     let grain = Grain::find(turn.context, &name, &delimiter)?;
     let Some(old) = grain.value() else { fail!("Grain {name} does not exist") };
     let Some(mut items) = grain.items(convert) else { fail!("Grain {name} is not a valid list") };
     let (subject, changes) = (format!("Value {value}"), map! { "added" => value.clone() });
     let new: Vec<_> = as_items(value).into_iter().filter(|item| !items.contains(item)).collect();
     if new.is_empty() && old.as_list().is_some() {
-        return Ok(Verdict::unchanged(format!("{subject} is already in the list for grain {name}")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already in the list for grain {name}")));
     }
     items.extend(new);
     Ok(Change::new(grain.set(Some(items.into()), true)?, subject, &format!("added to grain {name}"))

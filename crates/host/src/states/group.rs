@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::Only;
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -73,7 +73,7 @@ fn summary(edits: Vec<Edit>) -> Map {
     edits.into_iter().map(|Edit(argument, value, _)| (argument, value)).collect()
 }
 
-fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     if state.members.is_some() && !(state.addusers.0.is_empty() && state.delusers.0.is_empty()) {
         fail!("'members' cannot be given with 'addusers' or 'delusers'");
     }
@@ -82,9 +82,9 @@ fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
     }
     let existing = Group::named(&state.name);
     if existing.as_ref().is_some_and(|group| state.edits(group).is_empty()) {
-        return Ok(Verdict::unchanged(format!("Group {} is present and up to date", state.name)));
+        return Ok(CheckResult::unchanged(format!("Group {} is present and up to date", state.name)));
     }
-    Ok(Verdict::pending(Setup { state, existing }))
+    Ok(CheckResult::needs_change(Setup { state, existing }))
 }
 
 struct Setup {
@@ -103,7 +103,7 @@ impl Intent for Setup {
         })
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self { state, existing } = *self;
         let name = &state.name;
         if existing.is_none() {
@@ -126,9 +126,9 @@ impl Intent for Setup {
     }
 }
 
-fn absent(_: &Turn<'_>, Absent { name, .. }: Absent) -> Result<Verdict> {
+fn absent(_: &StateContext<'_>, Absent { name, .. }: Absent) -> Result<CheckResult> {
     if Group::named(&name).is_none() {
-        return Ok(Verdict::unchanged("Group not present"));
+        return Ok(CheckResult::unchanged("Group not present"));
     }
     Ok(Change::new(tools::delete_group(&name), format!("Group {name}"), "removed").reporting(map! { name => "" }))
 }

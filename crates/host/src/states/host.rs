@@ -1,4 +1,4 @@
-use brine_engine::{Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -42,7 +42,7 @@ arguments! {
     }
 }
 
-fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let Present { name, ip: OneOrMany(addresses), comment, clean } = state;
     if addresses.is_empty() {
         fail!("the argument 'ip' names no address");
@@ -69,12 +69,12 @@ fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
     let changes: Map = kinds.into_iter().filter(|(_, addresses)| !addresses.is_empty()).collect();
     let subject = format!("Host {name} ({})", addresses.join(", "));
     if changes.is_empty() {
-        return Ok(Verdict::Settled(Report { warnings, ..Report::succeeded(format!("{subject} already present")) }));
+        return Ok(CheckResult::Done(Report { warnings, ..Report::succeeded(format!("{subject} already present")) }));
     }
     Ok(Change::new(hosts, subject, "set").warning(warnings).predicting(changes.clone()).reporting(changes))
 }
 
-fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
+fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let Absent { name, ip: OneOrMany(addresses) } = state;
     if addresses.is_empty() {
         fail!("the argument 'ip' names no address");
@@ -82,19 +82,19 @@ fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
     let mut hosts = Hosts::read()?;
     let subject = format!("Host {name} ({})", addresses.join(", "));
     if addresses.iter().filter(|address| hosts.remove(address, &name)).count() == 0 {
-        return Ok(Verdict::unchanged(format!("{subject} already absent")));
+        return Ok(CheckResult::unchanged(format!("{subject} already absent")));
     }
     Ok(Change::new(hosts, subject, "removed").reporting(map! { "host" => name }))
 }
 
-fn only(_: &Turn<'_>, state: Only) -> Result<Verdict> {
+fn only(_: &StateContext<'_>, state: Only) -> Result<CheckResult> {
     let given = OneOrMany::<String>::from_argument(state.hostnames)?;
     let names: Vec<_> = given.0.iter().flat_map(|names| names.split_whitespace()).map(str::to_owned).collect();
     let mut hosts = Hosts::read()?;
     let (old, new) = (hosts.entry(&state.name).names.join(" "), names.join(" "));
     let subject = format!("IP address {}", state.name);
     if old == new {
-        return Ok(Verdict::unchanged(format!("{subject} already set to \"{new}\"")));
+        return Ok(CheckResult::unchanged(format!("{subject} already set to \"{new}\"")));
     }
     hosts.set(&Entry { address: state.name.clone(), names, comment: None })?;
     Ok(Change::new(hosts, subject, &format!("changed from \"{old}\" to \"{new}\""))

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Ignored, OneOrMany};
 use brine_functions::{Context, Result, fail};
 
@@ -7,9 +7,9 @@ use crate::pattern::{Pattern, PatternFlags};
 
 pub const STATES: &[State] = states! {
     /// Sends a request, and fails unless the answer is as expected. Test mode sends nothing.
-    "http.query" => |_: &Turn<'_>, state: Probe| check(state, 0.0);
+    "http.query" => |_: &StateContext<'_>, state: Probe| check(state, 0.0);
     /// The same as `http.query`, but by default it keeps trying for five minutes.
-    "http.wait_for_successful_query" => |_: &Turn<'_>, state: Probe| check(state, 300.0);
+    "http.wait_for_successful_query" => |_: &StateContext<'_>, state: Probe| check(state, 300.0);
 };
 
 query_arguments! {
@@ -69,11 +69,11 @@ impl Expectation {
     }
 }
 
-fn check(state: Probe, default_wait: f64) -> Result<Verdict> {
+fn check(state: Probe, default_wait: f64) -> Result<CheckResult> {
     if state.r#match.is_none() && state.status.0.is_empty() {
         fail!("Either match text (match) or a status code (status) is required.");
     }
-    Ok(Verdict::pending(Trial {
+    Ok(CheckResult::needs_change(Trial {
         query: state.query(&state.name)?,
         body: state.r#match.as_ref().map(|text| Expectation::new(text, state.match_type)).transpose()?,
         statuses: state.status.0.iter().map(|text| Expectation::new(text, state.status_type)).collect::<Result<_>>()?,
@@ -118,7 +118,7 @@ impl Intent for Trial {
         Report::would_change(format!("{} would be queried", redact(&self.query.url)))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         keep_trying(self.wait_for, self.interval, || self.attempt(turn.context)).map(Report::succeeded)
     }
 }

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Result, arguments};
 use brine_value::merge::{self, Lists};
@@ -67,22 +67,22 @@ fn names(given: Value) -> Result<Vec<String>> {
     }
 }
 
-fn verdict(path: &UserPath, ini: Ini, changes: Map) -> Verdict {
+fn checked(path: &UserPath, ini: Ini, changes: Map) -> CheckResult {
     if changes.is_empty() {
-        return Verdict::unchanged("No anomaly detected");
+        return CheckResult::unchanged("No anomaly detected");
     }
     let places: Vec<_> = changes.keys().map(Value::to_string).collect();
     Change::new(ini, path.display().to_string(), &format!("changed at {}", places.join(", "))).reporting(changes)
 }
 
-fn options_present(_: &Turn<'_>, state: OptionsPresent) -> Result<Verdict> {
+fn options_present(_: &StateContext<'_>, state: OptionsPresent) -> Result<CheckResult> {
     let mut ini = Ini::read(&state.name, Separator::new(&state.separator, state.no_spaces), state.encoding)?;
     let mut changes = if state.strict && !state.sections.is_empty() { ini.prune(&state.sections) } else { Map::new() };
     merge::recursive(&mut changes, ini.update(&state.sections)?, Lists::Replace);
-    Ok(verdict(&state.name, ini, changes))
+    Ok(checked(&state.name, ini, changes))
 }
 
-fn options_absent(_: &Turn<'_>, state: OptionsAbsent) -> Result<Verdict> {
+fn options_absent(_: &StateContext<'_>, state: OptionsAbsent) -> Result<CheckResult> {
     let mut ini = Ini::read(&state.name, Separator::new(&state.separator, false), state.encoding)?;
     let mut changes = Map::new();
     for (name, keys) in state.sections {
@@ -97,17 +97,17 @@ fn options_absent(_: &Turn<'_>, state: OptionsAbsent) -> Result<Verdict> {
         };
         changes.extend(removed.map(|removed| (name.into(), removed)));
     }
-    Ok(verdict(&state.name, ini, changes))
+    Ok(checked(&state.name, ini, changes))
 }
 
-fn sections_present(_: &Turn<'_>, state: Sections) -> Result<Verdict> {
+fn sections_present(_: &StateContext<'_>, state: Sections) -> Result<CheckResult> {
     let mut ini = Ini::read(&state.name, Separator::new(&state.separator, false), state.encoding)?;
     let changes = ini.update(&names(state.sections)?.into_iter().map(|name| (name, Map::new())).collect())?;
-    Ok(verdict(&state.name, ini, changes))
+    Ok(checked(&state.name, ini, changes))
 }
 
-fn sections_absent(_: &Turn<'_>, state: Sections) -> Result<Verdict> {
+fn sections_absent(_: &StateContext<'_>, state: Sections) -> Result<CheckResult> {
     let mut ini = Ini::read(&state.name, Separator::new(&state.separator, false), state.encoding)?;
     let changes = names(state.sections)?.iter().filter_map(|name| Some((name, ini.remove_section(name)?))).collect();
-    Ok(verdict(&state.name, ini, changes))
+    Ok(checked(&state.name, ini, changes))
 }

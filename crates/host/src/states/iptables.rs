@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, Keywords};
 use brine_functions::{Args, Arguments, Context, Error, Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -9,11 +9,11 @@ use crate::settings::iptables::{Family, Save, Table, rule};
 
 pub const STATES: &[State] = states! {
     /// Adds a rule at the end of a chain, unless the chain has it.
-    "iptables.append" => |turn: &Turn<'_>, state: Rules| rules(turn, Action::Append, state);
+    "iptables.append" => |turn: &StateContext<'_>, state: Rules| rules(turn, Action::Append, state);
     /// Adds a rule at a position in a chain, unless the chain has it.
-    "iptables.insert" => |turn: &Turn<'_>, state: Rules| rules(turn, Action::Insert, state);
+    "iptables.insert" => |turn: &StateContext<'_>, state: Rules| rules(turn, Action::Insert, state);
     /// Removes a rule from a chain.
-    "iptables.delete" => |turn: &Turn<'_>, state: Rules| rules(turn, Action::Delete, state);
+    "iptables.delete" => |turn: &StateContext<'_>, state: Rules| rules(turn, Action::Delete, state);
     /// Makes a chain.
     "iptables.chain_present" => chain_present;
     /// Removes a chain, with its rules.
@@ -94,18 +94,18 @@ fn save(context: &Context, family: Family, setting: Option<Value>) -> Result<Opt
     setting.map(|setting| Save::new(context, family, setting.as_str().map(Into::into))).transpose()
 }
 
-fn chain_present(_: &Turn<'_>, Chain { name, table, family }: Chain) -> Result<Verdict> {
+fn chain_present(_: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
     let (subject, table) = (format!("The chain {name} in the {table} table"), Table { name: table, family });
     if table.chain(&name)?.is_some() {
-        return Ok(Verdict::unchanged(format!("{subject} already exists")));
+        return Ok(CheckResult::unchanged(format!("{subject} already exists")));
     }
     Ok(Change::new(table.command(["-N", &name]), subject, "created").reporting(changes(name)))
 }
 
-fn chain_absent(_: &Turn<'_>, Chain { name, table, family }: Chain) -> Result<Verdict> {
+fn chain_absent(_: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
     let (subject, table) = (format!("The chain {name} in the {table} table"), Table { name: table, family });
     match table.chain(&name)? {
-        None => Ok(Verdict::unchanged(format!("{subject} is already absent"))),
+        None => Ok(CheckResult::unchanged(format!("{subject} is already absent"))),
         Some(chain) if chain.policy.is_some() => fail!("the built-in chain {name} cannot be removed"),
         Some(_) => {
             let commands = (table.command(["-F", &name]), table.command(["-X", &name]));
@@ -114,17 +114,17 @@ fn chain_absent(_: &Turn<'_>, Chain { name, table, family }: Chain) -> Result<Ve
     }
 }
 
-fn set_policy(turn: &Turn<'_>, state: SetPolicy) -> Result<Verdict> {
+fn set_policy(turn: &StateContext<'_>, state: SetPolicy) -> Result<CheckResult> {
     let SetPolicy { name, table, family, chain, policy, .. } = state;
     let (subject, table) = (format!("The policy of {chain} in the {table} table"), Table { name: table, family });
     if table.chain(&chain)?.and_then(|chain| chain.policy).as_ref() == Some(&policy) {
-        return Ok(Verdict::unchanged(format!("{subject} is already {policy}")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already {policy}")));
     }
     let effect = (table.command(["-P", &chain, &policy]), save(turn.context, family, state.save)?);
     Ok(Change::new(effect, subject, &format!("set to {policy}")).reporting(changes(name)))
 }
 
-fn flush(_: &Turn<'_>, state: Flush) -> Result<Verdict> {
+fn flush(_: &StateContext<'_>, state: Flush) -> Result<CheckResult> {
     let chain = state.chain.filter(|chain| !chain.is_empty());
     let subject = format!("{} of the {} table", chain.as_deref().unwrap_or("Every chain"), state.table);
     let command = Table { name: state.table, family: state.family }.command(["-F"]).args(chain);
@@ -196,7 +196,7 @@ impl Rule {
     }
 }
 
-fn rules(turn: &Turn<'_>, action: Action, mut state: Rules) -> Result<Verdict> {
+fn rules(turn: &StateContext<'_>, action: Action, mut state: Rules) -> Result<CheckResult> {
     let mut work = Work { action, is_list: state.rules.is_some(), rules: Vec::new(), saves: Vec::new() };
     let listed = match state.rules.take() {
         Some(listed) => {
@@ -216,9 +216,9 @@ fn rules(turn: &Turn<'_>, action: Action, mut state: Rules) -> Result<Verdict> {
     if work.rules.is_empty()
         && !work.saves.iter().try_fold(false, |due, save| save.is_due().map(|is_due| due || is_due))?
     {
-        return Ok(Verdict::unchanged(format!("iptables rule already {}", work.verb())));
+        return Ok(CheckResult::unchanged(format!("iptables rule already {}", work.verb())));
     }
-    Ok(Verdict::pending(work))
+    Ok(CheckResult::needs_change(work))
 }
 
 struct Work {
@@ -247,7 +247,7 @@ impl Intent for Work {
         if self.rules.is_empty() { Report::succeeded(summary) } else { Report::would_change(summary) }
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let (summary, mut done) = (self.summary("was"), Vec::new());
         let Self { rules, saves, is_list, .. } = *self;
         let outcome = rules.iter().try_for_each(|rule| rule.perform().map(|()| done.push(&rule.name)));

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::{Result, arguments};
 use brine_value::Map;
 
@@ -33,24 +33,24 @@ arguments! {
     }
 }
 
-fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     check(turn, Goal::Load, state.mods.unwrap_or_else(|| vec![state.name]), state.persist)
 }
 
-fn absent(turn: &Turn<'_>, state: Absent) -> Result<Verdict> {
+fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let goal = Goal::Unload { leaves_comment: state.comment };
     check(turn, goal, state.mods.unwrap_or_else(|| vec![state.name]), state.persist)
 }
 
-fn check(turn: &Turn<'_>, goal: Goal, modules: Vec<String>, persist: bool) -> Result<Verdict> {
+fn check(turn: &StateContext<'_>, goal: Goal, modules: Vec<String>, persist: bool) -> Result<CheckResult> {
     let (loaded, listed) = (kmod::loaded()?, BootList::read(turn.context)?.names());
     let is_recorded = |module: &str| listed.contains(&kmod::name_of(module)) == matches!(goal, Goal::Load);
     let (settled, modules): (Vec<_>, Vec<_>) =
         modules.into_iter().partition(|module| goal.is_met(module, &loaded) && (!persist || is_recorded(module)));
     if modules.is_empty() {
-        return Ok(Verdict::unchanged(format!("Kernel modules already {}: {}", verb(goal), settled.join(", "))));
+        return Ok(CheckResult::unchanged(format!("Kernel modules already {}: {}", verb(goal), settled.join(", "))));
     }
-    Ok(Verdict::pending(Modules { goal, modules, persist }))
+    Ok(CheckResult::needs_change(Modules { goal, modules, persist }))
 }
 
 fn verb(goal: Goal) -> &'static str {
@@ -68,7 +68,7 @@ impl Intent for Modules {
         Report::would_change(format!("Kernel modules to be {}: {}", verb(self.goal), self.modules.join(", ")))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let (mut changes, mut faults) = (Map::new(), Vec::new());
         for module in &self.modules {
             match self.goal.pursue(turn.context, module, self.persist) {

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::{Result, arguments};
 use brine_value::map;
 
@@ -19,17 +19,17 @@ arguments! {
     }
 }
 
-fn present(_: &Turn<'_>, Locale { name }: Locale) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, Locale { name }: Locale) -> Result<CheckResult> {
     if locale::is_available(&name)? {
-        return Ok(Verdict::unchanged(format!("Locale {name} is already present")));
+        return Ok(CheckResult::unchanged(format!("Locale {name} is already present")));
     }
     Ok(Change::new(Generate(name.clone()), format!("Locale {name}"), "generated").reporting(map! { "locale" => name }))
 }
 
-fn system(turn: &Turn<'_>, Locale { name }: Locale) -> Result<Verdict> {
+fn system(turn: &StateContext<'_>, Locale { name }: Locale) -> Result<CheckResult> {
     let subject = format!("System locale {name}");
     if locale::default(turn.context) == name {
-        return Ok(Verdict::unchanged(format!("{subject} already set")));
+        return Ok(CheckResult::unchanged(format!("{subject} already set")));
     }
     Ok(Change::new(SetDefault::new(turn.context, &name)?, subject, "set").reporting(map! { "locale" => name }))
 }

@@ -39,7 +39,7 @@ mod timezone;
 mod user;
 mod virtualenv;
 
-use brine_engine::{Intent, Library, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Library, Report, StateContext};
 use brine_functions::Result;
 
 #[rustfmt::skip]
@@ -81,7 +81,7 @@ pub static STATES: Library = Library(&[
 ]);
 
 /// Has `amendment` touch up the report that `verdict` leads to, be it a preview or the real one.
-fn amend(verdict: Verdict, amendment: impl Fn(&mut Report) + 'static) -> Verdict {
+fn amend(checked: CheckResult, amendment: impl Fn(&mut Report) + 'static) -> CheckResult {
     struct Amended<F>(Box<dyn Intent>, F);
 
     impl<F: Fn(&mut Report)> Intent for Amended<F> {
@@ -89,7 +89,7 @@ fn amend(verdict: Verdict, amendment: impl Fn(&mut Report) + 'static) -> Verdict
             amended(self.0.preview(), &self.1)
         }
 
-        fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+        fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
             Ok(amended(self.0.apply(turn)?, &self.1))
         }
     }
@@ -99,8 +99,8 @@ fn amend(verdict: Verdict, amendment: impl Fn(&mut Report) + 'static) -> Verdict
         report
     }
 
-    match verdict {
-        Verdict::Settled(report) => Verdict::Settled(amended(report, &amendment)),
-        Verdict::Pending(intent) => Verdict::pending(Amended(intent, amendment)),
+    match checked {
+        CheckResult::Done(report) => CheckResult::Done(amended(report, &amendment)),
+        CheckResult::NeedsChange(intent) => CheckResult::needs_change(Amended(intent, amendment)),
     }
 }

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Keywords, Role, Unsupported};
 use brine_functions::{Args, Context, Error, Function, Param, Result, arguments};
 use brine_value::{Map, Value, map};
@@ -24,13 +24,13 @@ arguments! {
     }
 }
 
-fn wait(_: &Turn<'_>, _: Run) -> Result<Verdict> {
-    Ok(Verdict::unchanged(""))
+fn wait(_: &StateContext<'_>, _: Run) -> Result<CheckResult> {
+    Ok(CheckResult::unchanged(""))
 }
 
-fn run(turn: &Turn<'_>, Run { name, others: Keywords(given), .. }: Run) -> Result<Verdict> {
+fn run(turn: &StateContext<'_>, Run { name, others: Keywords(given), .. }: Run) -> Result<CheckResult> {
     if given.is_empty() || !given.keys().all(|key| key.to_string().contains('.')) {
-        return Ok(Verdict::pending(NamedCall { function: turn.context.function(&name)?, given }));
+        return Ok(CheckResult::needs_change(NamedCall { function: turn.context.function(&name)?, given }));
     }
     let call = |(key, value): (Value, Value)| {
         // A suffix lets one function be called twice.
@@ -38,7 +38,7 @@ fn run(turn: &Turn<'_>, Run { name, others: Keywords(given), .. }: Run) -> Resul
         let function = turn.context.function(label.split(':').next().unwrap_or_default())?;
         Ok(KeyedCall { label, function, args: listed_arguments(value) })
     };
-    Ok(Verdict::pending(KeyedCalls(given.into_iter().map(call).collect::<Result<_>>()?)))
+    Ok(CheckResult::needs_change(KeyedCalls(given.into_iter().map(call).collect::<Result<_>>()?)))
 }
 
 /// False, or a false `result` or a `retcode` other than zero at any depth.
@@ -83,7 +83,7 @@ impl Intent for NamedCall {
         Report::would_change(format!("Module function {} is set to execute", self.function.name))
     }
 
-    fn apply(mut self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let name = self.function.name;
         let args = take_arguments(self.function.params, &mut self.given)?;
         let value = turn.context.call_without_shell(name, args).map_err(|cause| Error::during(name, cause))?.value;
@@ -139,7 +139,7 @@ impl Intent for KeyedCalls {
         Report::would_change(format!("Function {} to be executed.", labels.join(", ")))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let (mut failures, mut successes, mut changes) = (Vec::new(), Vec::new(), Map::new());
         for call in self.0 {
             match call.run(turn.context) {

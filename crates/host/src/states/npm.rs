@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Error, Result, arguments};
 use brine_value::{Map, Value, json, map};
@@ -55,7 +55,7 @@ arguments! {
     }
 }
 
-fn npm(turn: &Turn<'_>, user: Option<&str>, project: Option<&AbsolutePath>) -> Result<Command> {
+fn npm(turn: &StateContext<'_>, user: Option<&str>, project: Option<&AbsolutePath>) -> Result<Command> {
     let npm = Command::new("npm").user(acting_user(turn.context, user)?);
     Ok(match project {
         Some(project) => npm.cwd(&**project),
@@ -75,7 +75,7 @@ fn is_installed(npm: &Command, package: &str) -> Result<bool> {
     Ok(!listed(npm, &["--depth=0", package])?.is_empty())
 }
 
-fn installed(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
+fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     let npm = (npm(turn, state.user.as_deref(), state.dir.as_ref())?.envs(state.env.0))
         .envs(state.registry.map(|address| ("npm_config_registry", address)));
     let mut missing = Vec::new();
@@ -85,27 +85,27 @@ fn installed(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
         }
     }
     if missing.is_empty() {
-        return Ok(Verdict::unchanged("All specified packages are already installed"));
+        return Ok(CheckResult::unchanged("All specified packages are already installed"));
     }
     let installation = Change::new(npm.arg("install").args(&missing), missing.join(", "), "installed");
     let changes = map! { "old" => Vec::<String>::new(), "new" => missing };
     Ok(installation.predicting(changes.clone()).reporting(changes))
 }
 
-fn removed(turn: &Turn<'_>, Removed { name, dir, user }: Removed) -> Result<Verdict> {
+fn removed(turn: &StateContext<'_>, Removed { name, dir, user }: Removed) -> Result<CheckResult> {
     let npm = npm(turn, user.as_deref(), dir.as_ref())?;
     if !is_installed(&npm, &name)? {
-        return Ok(Verdict::unchanged(format!("Package '{name}' is not installed")));
+        return Ok(CheckResult::unchanged(format!("Package '{name}' is not installed")));
     }
     Ok(Change::new(npm.args(["uninstall", &name]), &*name, "removed").reporting(map! { &*name => "Removed" }))
 }
 
-fn bootstrap(turn: &Turn<'_>, state: Bootstrap) -> Result<Verdict> {
+fn bootstrap(turn: &StateContext<'_>, state: Bootstrap) -> Result<CheckResult> {
     let npm = npm(turn, state.user.as_deref(), Some(&state.name))?;
     if state.name.join("package.json").is_file() && npm.clone().args(["ls", "--all"]).run()?.status.is_success() {
-        return Ok(Verdict::unchanged("Directory is already bootstrapped"));
+        return Ok(CheckResult::unchanged("Directory is already bootstrapped"));
     }
-    Ok(Verdict::pending(Bootstrapping { npm, project: state.name }))
+    Ok(CheckResult::needs_change(Bootstrapping { npm, project: state.name }))
 }
 
 struct Bootstrapping {
@@ -118,7 +118,7 @@ impl Intent for Bootstrapping {
         Report::would_change(format!("{} would be bootstrapped", self.project))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let before = listed(&self.npm, &["--all"])?;
         self.npm.clone().arg("install").read()?;
         if listed(&self.npm, &["--all"])? == before {

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Only, Unsupported};
 use brine_functions::{Result, arguments};
 use brine_value::{Map, Value, map};
@@ -134,7 +134,7 @@ arguments! {
 }
 
 impl Installed {
-    fn pip(&self, turn: &Turn<'_>) -> Result<Pip> {
+    fn pip(&self, turn: &StateContext<'_>) -> Result<Pip> {
         let flag = |is_set: bool| is_set.then(|| "1".to_owned());
         let bin_env = self.bin_env.as_deref().or(self.pip_bin.as_deref());
         let pip = Pip::new(turn.context, bin_env, self.user.as_deref(), self.cwd.as_deref())?;
@@ -177,7 +177,7 @@ impl Installed {
     }
 }
 
-fn installed(turn: &Turn<'_>, mut state: Installed) -> Result<Verdict> {
+fn installed(turn: &StateContext<'_>, mut state: Installed) -> Result<CheckResult> {
     let pip = state.pip(turn)?;
     let before = pip.installed(state.target.as_deref())?;
     let mut missing = Vec::new();
@@ -188,10 +188,10 @@ fn installed(turn: &Turn<'_>, mut state: Installed) -> Result<Verdict> {
         }
         missing.retain(|wanted| !state.is_met(&pip, wanted, &before));
         if missing.is_empty() {
-            return Ok(Verdict::unchanged("All specified packages are already installed"));
+            return Ok(CheckResult::unchanged("All specified packages are already installed"));
         }
     }
-    Ok(Verdict::pending(Installation { state, pip, before, missing }))
+    Ok(CheckResult::needs_change(Installation { state, pip, before, missing }))
 }
 
 struct Installation {
@@ -230,7 +230,7 @@ impl Intent for Installation {
         Report::would_change(format!("pip would install {}", self.subjects()))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let Self { state, pip, missing, .. } = &*self;
         let files = pip.requirement_files(turn.context, &state.requirements.0)?;
         (pip.command(["install"]))
@@ -251,22 +251,22 @@ impl Intent for Installation {
     }
 }
 
-fn removed(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+fn removed(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
     let pip = Pip::new(turn.context, state.bin_env.as_deref(), state.user.as_deref(), state.cwd.as_deref())?;
     if !pip.installed(None)?.contains_key(&normalised(&state.name)) {
-        return Ok(Verdict::unchanged("Package is not installed."));
+        return Ok(CheckResult::unchanged("Package is not installed."));
     }
     let removal = pip.command(["uninstall", "--yes", &state.name]).option("--log", state.log);
     Ok(Change::new(removal, format!("Package {}", state.name), "removed").reporting(map! { &*state.name => "Removed" }))
 }
 
-fn uptodate(turn: &Turn<'_>, state: Uptodate) -> Result<Verdict> {
+fn uptodate(turn: &StateContext<'_>, state: Uptodate) -> Result<CheckResult> {
     let pip = Pip::new(turn.context, state.bin_env.as_deref(), state.user.as_deref(), state.cwd.as_deref())?;
     let outdated: Vec<_> = pip.upgrades()?.into_keys().collect();
     if outdated.is_empty() {
-        return Ok(Verdict::unchanged("System is already up-to-date."));
+        return Ok(CheckResult::unchanged("System is already up-to-date."));
     }
-    Ok(Verdict::pending(Upgrade { pip, outdated }))
+    Ok(CheckResult::needs_change(Upgrade { pip, outdated }))
 }
 
 struct Upgrade {
@@ -279,7 +279,7 @@ impl Intent for Upgrade {
         Report::would_change(format!("pip would upgrade {}", self.outdated.join(", ")))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let before = self.pip.installed(None)?;
         self.pip.command(["install", "--upgrade"]).args(&self.outdated).read()?;
         let change = |(name, new): (String, String)| {

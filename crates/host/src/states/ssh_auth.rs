@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Only};
 use brine_functions::{Context, Result, arguments, fail};
 use brine_value::{Map, map};
@@ -90,7 +90,7 @@ fn word(edit: Edit) -> &'static str {
     if edit == Edit::New { "New" } else { "Updated" }
 }
 
-fn present(turn: &Turn<'_>, state: Single) -> Result<Verdict> {
+fn present(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
     let (keys, label) = state.keys(turn.context)?;
     let keys = keys.into_iter().map(Key::checked).collect::<Result<Vec<_>>>()?;
     let Some(user) = User::named(&state.user) else {
@@ -103,22 +103,22 @@ fn present(turn: &Turn<'_>, state: Single) -> Result<Verdict> {
             let verb = if edit == Edit::New { "added" } else { "updated" };
             Change::new(file, subject, verb).reporting(map! { label => word(edit) })
         }
-        None => Verdict::unchanged(format!("{subject} is already present")),
+        None => CheckResult::unchanged(format!("{subject} is already present")),
     })
 }
 
-fn absent(turn: &Turn<'_>, state: Single) -> Result<Verdict> {
+fn absent(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
     let (keys, label) = state.keys(turn.context)?;
-    let Some(user) = User::named(&state.user) else { return Ok(Verdict::unchanged("Key not present")) };
+    let Some(user) = User::named(&state.user) else { return Ok(CheckResult::unchanged("Key not present")) };
     let mut file = KeyFile::open(Some(user), &state.config)?;
     if keys.iter().filter(|key| authorized::remove(&mut file.text, &key.blob)).count() == 0 {
-        return Ok(Verdict::unchanged("Key not present"));
+        return Ok(CheckResult::unchanged("Key not present"));
     }
     let subject = format!("The authorized key {label} for user {}", state.user);
     Ok(Change::new(file, subject, "removed").reporting(map! { label => "Removed" }))
 }
 
-fn manage(_: &Turn<'_>, state: Manage) -> Result<Verdict> {
+fn manage(_: &StateContext<'_>, state: Manage) -> Result<CheckResult> {
     let defaults = defaults(&state.enc, &state.comment, &state.options);
     let keys = state.ssh_keys.iter().map(|given| defaults.completing(given).checked()).collect::<Result<Vec<_>>>()?;
     let Some(user) = User::named(&state.user) else {
@@ -134,7 +134,7 @@ fn manage(_: &Turn<'_>, state: Manage) -> Result<Verdict> {
     }
     let subject = format!("The list of authorized keys for user {}", state.user);
     if changes.is_empty() {
-        return Ok(Verdict::unchanged(format!("{subject} is up to date")));
+        return Ok(CheckResult::unchanged(format!("{subject} is up to date")));
     }
     Ok(Change::new(file, subject, "updated").reporting(changes))
 }

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Value, map};
 
@@ -70,7 +70,7 @@ fn replace(file: &mut KeyFile, old: &[usize], new: &[Entry]) {
     file.text = join_lines(kept) + &join_lines(new.iter().map(Entry::to_string));
 }
 
-fn present(_: &Turn<'_>, mut state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
     for text in [&mut state.key, &mut state.fingerprint, &mut state.enc] {
         text.take_if(|text| text.is_empty());
     }
@@ -88,9 +88,9 @@ fn present(_: &Turn<'_>, mut state: Present) -> Result<Verdict> {
     let recording = Recording { stored: server.stored(&file.path)?, server, file, given, state };
     let is_pinned = recording.given.is_some() || recording.state.fingerprint.is_some();
     Ok(if is_pinned && recording.is_known() {
-        Verdict::Settled(recording.preview())
+        CheckResult::Done(recording.preview())
     } else {
-        Verdict::pending(recording)
+        CheckResult::needs_change(recording)
     })
 }
 
@@ -139,7 +139,7 @@ impl Intent for Recording {
         Report::would_change(format!("The key for {name} would be saved to {path}"))
     }
 
-    fn apply(mut self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let algorithm = self.state.fingerprint_hash_type;
         let (new, shown) = match &self.given {
             Some(given) if self.state.hash_known_hosts => (vec![given.hashed()?], vec![given.describe(None)]),
@@ -160,12 +160,12 @@ impl Intent for Recording {
     }
 }
 
-fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
-    let Ok(user) = owner(state.user.as_ref()) else { return Ok(Verdict::unchanged("Host is already absent")) };
+fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
+    let Ok(user) = owner(state.user.as_ref()) else { return Ok(CheckResult::unchanged("Host is already absent")) };
     let mut file = known::open(user, state.config.as_deref())?;
     let stored = Server::new(&state.name, None)?.stored(&file.path)?;
     if stored.is_empty() {
-        return Ok(Verdict::unchanged("Host is already absent"));
+        return Ok(CheckResult::unchanged("Host is already absent"));
     }
     replace(&mut file, &stored.iter().map(|(line, _)| *line).collect::<Vec<_>>(), &[]);
     let changes = map! { "old" => described(&stored, Algorithm::Sha256), "new" => Value::Null };

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Result, arguments};
 use brine_value::{Value, map};
@@ -23,11 +23,11 @@ arguments! {
     }
 }
 
-fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let value = String::from_argument(state.value.clone())?;
     let subject = format!("Sysctl value {} = {value}", state.name);
     Ok(match sysctl::persist(&state.name, &value, state.config.as_deref())? {
-        None => Verdict::unchanged(format!("{subject} is already set")),
+        None => CheckResult::unchanged(format!("{subject} is already set")),
         Some(effect) => Change::new(effect, subject, "set").reporting(map! { state.name => state.value }),
     })
 }

@@ -1,13 +1,13 @@
 use std::hash::{BuildHasher, RandomState};
 
-use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, lookup, map};
 
 pub const STATES: &[State] = states! {
     /// Does nothing, as a place to hang requisites on.
-    "test.nop" => |_: &Turn<'_>, _: Pretend| Ok(Verdict::unchanged("Success!")), react: react;
+    "test.nop" => |_: &StateContext<'_>, _: Pretend| Ok(CheckResult::unchanged("Success!")), react: react;
     /// Succeeds and reports no changes.
     "test.succeed_without_changes" => succeed_without_changes, react: react;
     /// Fails and reports no changes.
@@ -101,7 +101,7 @@ impl Intent for Pretence {
         self.preview.clone()
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(self.real)
     }
 }
@@ -120,31 +120,31 @@ impl Pretend {
         Report::new(outcome(is_success), self.comment.as_deref().unwrap_or(default))
     }
 
-    fn with_changes(self, is_success: bool) -> Verdict {
+    fn with_changes(self, is_success: bool) -> CheckResult {
         let prediction = if is_success { "successful" } else { "failed" };
         let preview = Report::would_change(format!("If we weren't testing, this would be {prediction} with changes"));
         let [preview, real] = [preview, self.report(is_success)].map(|report| report.with_changes(made_up_changes()));
-        Verdict::pending(Pretence { preview, real })
+        CheckResult::needs_change(Pretence { preview, real })
     }
 }
 
-fn succeed_without_changes(_: &Turn<'_>, state: Pretend) -> Result<Verdict> {
-    Ok(Verdict::Settled(state.report(true)))
+fn succeed_without_changes(_: &StateContext<'_>, state: Pretend) -> Result<CheckResult> {
+    Ok(CheckResult::Done(state.report(true)))
 }
 
-fn fail_without_changes(_: &Turn<'_>, state: Pretend) -> Result<Verdict> {
-    Ok(Verdict::Settled(state.report(false)))
+fn fail_without_changes(_: &StateContext<'_>, state: Pretend) -> Result<CheckResult> {
+    Ok(CheckResult::Done(state.report(false)))
 }
 
-fn succeed_with_changes(_: &Turn<'_>, state: Pretend) -> Result<Verdict> {
+fn succeed_with_changes(_: &StateContext<'_>, state: Pretend) -> Result<CheckResult> {
     Ok(state.with_changes(true))
 }
 
-fn fail_with_changes(_: &Turn<'_>, state: Pretend) -> Result<Verdict> {
+fn fail_with_changes(_: &StateContext<'_>, state: Pretend) -> Result<CheckResult> {
     Ok(state.with_changes(false))
 }
 
-fn configurable(_: &Turn<'_>, state: Configurable) -> Result<Verdict> {
+fn configurable(_: &StateContext<'_>, state: Configurable) -> Result<CheckResult> {
     let real = Report {
         outcome: outcome(state.result.0),
         comment: state.comment,
@@ -158,17 +158,17 @@ fn configurable(_: &Turn<'_>, state: Configurable) -> Result<Verdict> {
     if preview.comment.is_empty() {
         preview.comment = "This is a test".into();
     }
-    Ok(Verdict::pending(Pretence { preview, real }))
+    Ok(CheckResult::needs_change(Pretence { preview, real }))
 }
 
-fn show_notification(_: &Turn<'_>, state: Notification) -> Result<Verdict> {
+fn show_notification(_: &StateContext<'_>, state: Notification) -> Result<CheckResult> {
     if !state.text.is_truthy() {
         fail!("the argument 'text' is empty");
     }
-    Ok(Verdict::unchanged(state.text.to_string()))
+    Ok(CheckResult::unchanged(state.text.to_string()))
 }
 
-fn check_pillar(turn: &Turn<'_>, state: CheckPillar) -> Result<Verdict> {
+fn check_pillar(turn: &StateContext<'_>, state: CheckPillar) -> Result<CheckResult> {
     let wanted = [
         (state.present, None),
         (state.boolean, Some(Value::Bool(true))),
@@ -195,10 +195,10 @@ fn check_pillar(turn: &Turn<'_>, state: CheckPillar) -> Result<Verdict> {
     }
     let outcome = outcome(faults.is_empty());
     faults.extend(passes.into_iter().filter(|_| state.verbose));
-    Ok(Verdict::Settled(Report::new(outcome, faults.join("\n"))))
+    Ok(CheckResult::Done(Report::new(outcome, faults.join("\n"))))
 }
 
-fn react(turn: &Turn<'_>, state: Pretend) -> Result<Verdict> {
+fn react(turn: &StateContext<'_>, state: Pretend) -> Result<CheckResult> {
     let given = state.others.0;
     let changes = match given.get("changes") {
         None => map! { "Requisites with changes" => Value::from_iter(turn.triggers) },
@@ -206,5 +206,5 @@ fn react(turn: &Turn<'_>, state: Pretend) -> Result<Verdict> {
     };
     let outcome = outcome(given.get("result").is_none_or(Value::is_truthy));
     let comment = state.comment.as_deref().unwrap_or("Watch statement fired.");
-    Ok(Verdict::Settled(Report::new(outcome, comment).with_changes(changes)))
+    Ok(CheckResult::Done(Report::new(outcome, comment).with_changes(changes)))
 }

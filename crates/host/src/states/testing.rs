@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use brine_engine::{Outcome, Report, Step, Turn, Verdict};
+use brine_engine::{CheckResult, Outcome, Report, StateContext, Step};
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context, Result};
 use brine_value::{Map, Value, json, yaml};
@@ -56,9 +56,9 @@ impl Scratch {
         self.sh("find . -printf '%p %y %m %U %G %l %i %T@\n' -type f -exec cksum {} + | sort")
     }
 
-    fn turn<T>(&self, work: impl FnOnce(&Turn<'_>) -> T) -> T {
+    fn turn<T>(&self, work: impl FnOnce(&StateContext<'_>) -> T) -> T {
         let required: Vec<_> = self.required.iter().collect();
-        work(&Turn {
+        work(&StateContext {
             context: &self.context,
             id: "test",
             sls: "",
@@ -69,7 +69,7 @@ impl Scratch {
     }
 
     /// `args` is the inside of a YAML flow mapping.
-    fn check(&self, state: &str, args: &str) -> Result<Verdict> {
+    fn check(&self, state: &str, args: &str) -> Result<CheckResult> {
         let Value::Map(args) = yaml::load(&self.expand(&format!("{{{args}}}"))).unwrap() else { panic!("{args}") };
         self.turn(|turn| (STATES.find(state).unwrap().check)(turn, Args::named(args)))
     }
@@ -78,8 +78,8 @@ impl Scratch {
     pub fn preview(&self, state: &str, args: &str) -> Report {
         let before = self.fingerprint();
         let report = match self.check(state, args) {
-            Ok(Verdict::Pending(intent)) => intent.preview(),
-            Ok(Verdict::Settled(report)) => report,
+            Ok(CheckResult::NeedsChange(intent)) => intent.preview(),
+            Ok(CheckResult::Done(report)) => report,
             Err(error) => Report::failed(error.to_string()),
         };
         assert_eq!(self.fingerprint(), before, "test mode changed something");
@@ -87,9 +87,9 @@ impl Scratch {
     }
 
     pub fn apply(&self, state: &str, args: &str) -> Report {
-        let outcome = self.check(state, args).and_then(|verdict| match verdict {
-            Verdict::Pending(intent) => self.turn(|turn| intent.apply(turn)),
-            Verdict::Settled(report) => Ok(report),
+        let outcome = self.check(state, args).and_then(|checked| match checked {
+            CheckResult::NeedsChange(intent) => self.turn(|turn| intent.apply(turn)),
+            CheckResult::Done(report) => Ok(report),
         });
         outcome.unwrap_or_else(|error| Report::failed(error.to_string()))
     }

@@ -1,4 +1,4 @@
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::{Result, arguments};
 use brine_value::Map;
 
@@ -19,11 +19,11 @@ arguments! {
     }
 }
 
-fn system(turn: &Turn<'_>, state: System) -> Result<Verdict> {
+fn system(turn: &StateContext<'_>, state: System) -> Result<CheckResult> {
     let zone = (!timezone::is_current(&state.name)?).then(|| SetZone::new(turn.context, &state.name));
     let clock = (state.utc && !timezone::clock_keeps_utc()).then_some(SetClockToUtc);
     let subject = match (&zone, &clock) {
-        (None, None) => return Ok(Verdict::unchanged(format!("Timezone {} already set", state.name))),
+        (None, None) => return Ok(CheckResult::unchanged(format!("Timezone {} already set", state.name))),
         (Some(_), None) => format!("Timezone {}", state.name),
         (None, Some(_)) => "A hardware clock in UTC".into(),
         (Some(_), Some(_)) => format!("Timezone {}, with the hardware clock in UTC,", state.name),

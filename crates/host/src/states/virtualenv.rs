@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
 use brine_functions::{Context, Result, arguments};
 use brine_value::{Map, Value, map};
@@ -85,12 +85,12 @@ struct Environment {
     exists: bool,
 }
 
-fn check(_: &Turn<'_>, state: Managed) -> Result<Verdict> {
+fn check(_: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
     let exists = state.name.join("bin/python").exists();
     if exists && !state.clear && !state.has_packages() {
-        return Ok(Verdict::unchanged("virtualenv exists"));
+        return Ok(CheckResult::unchanged("virtualenv exists"));
     }
-    Ok(Verdict::pending(Environment { state, exists }))
+    Ok(CheckResult::needs_change(Environment { state, exists }))
 }
 
 impl Managed {
@@ -182,7 +182,7 @@ impl Intent for Environment {
         Report::new(outcome, format!("Virtualenv {} {fate}", self.state.name))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let (Self { state, exists }, context) = (*self, turn.context);
         let (mut changes, mut comment) = (Map::new(), "virtualenv exists");
         if exists && state.clear {

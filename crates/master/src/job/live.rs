@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Recorder;
-use crate::event::Event;
+use brine_store::event::Event;
 
 /// A longer line is left out. Cutting it could show half a secret.
 const LONGEST_LINE: usize = 64 << 10;

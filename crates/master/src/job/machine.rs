@@ -5,18 +5,18 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use brine_functions::{Access, Args, Bundle, Context, Error, Function, Machine, Registry, Result, Return, Runtime};
 use brine_value::Map;
-use brine_wire::{Setting, ToRunner, Whereabouts};
+use brine_wire::{HostContext, InstallPaths, ToRunner};
 use tokio::sync::{mpsc, oneshot};
 
-use super::conversation::{Frame, encode};
-use crate::reference::SYS;
-use crate::sources::HostView;
+use super::channel::{Frame, encode};
+use brine_functions::catalogue::{Catalogue, SYS};
+use brine_site::sources::HostView;
 
 static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, SYS.0].concat().leak()));
 
 /// A template's call to the host.
 pub struct HostCall {
-    pub setting: Frame,
+    pub host_context: Frame,
     pub call: Frame,
     pub changes_host: bool,
     pub reply: oneshot::Sender<Result<Return>>,
@@ -26,45 +26,46 @@ pub struct HostCall {
 pub struct Remote {
     pub calls: mpsc::Sender<HostCall>,
     pub has_bundle: bool,
-    pub whereabouts: Whereabouts,
+    pub install_paths: InstallPaths,
 }
 
 pub struct RemoteMachine {
     remote: Remote,
+    catalogue: &'static Catalogue,
     extra_grains: Map,
     opts: Arc<Map>,
     /// The last setting and its pillar. The same frame is not sent twice.
-    setting: Mutex<Option<(Arc<Map>, String, Frame)>>,
+    host_context: Mutex<Option<(Arc<Map>, String, Frame)>>,
     /// What the bundle has said of each name.
     names: Mutex<HashMap<String, bool>>,
 }
 
 impl RemoteMachine {
-    pub fn new(remote: Remote, view: &HostView<'_>) -> Self {
+    pub fn new(remote: Remote, view: &HostView<'_>, catalogue: &'static Catalogue) -> Self {
         let (extra_grains, opts) = (view.given_grains.clone(), view.opts.for_host.clone());
-        Self { remote, extra_grains, opts, setting: Mutex::default(), names: Mutex::default() }
+        Self { remote, catalogue, extra_grains, opts, host_context: Mutex::default(), names: Mutex::default() }
     }
 
     pub fn has_bundle(&self) -> bool {
         self.remote.has_bundle
     }
 
-    pub fn setting(&self, context: &Context) -> Result<Frame> {
-        let mut last = self.setting.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn host_context(&self, context: &Context) -> Result<Frame> {
+        let mut last = self.host_context.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((pillar, saltenv, frame)) = &*last
             && Arc::ptr_eq(pillar, &context.pillar)
             && *saltenv == context.saltenv
         {
             return Ok(frame.clone());
         }
-        let frame = encode(&ToRunner::Setting(Setting {
+        let frame = encode(&ToRunner::HostContext(HostContext {
             id: context.id.clone(),
             extra_grains: self.extra_grains.clone(),
             pillar: context.pillar.clone(),
             opts: self.opts.clone(),
             saltenv: context.saltenv.clone(),
             environments: context.files.environments(),
-            whereabouts: self.remote.whereabouts.clone(),
+            install_paths: self.remote.install_paths.clone(),
         }))?;
         *last = Some((context.pillar.clone(), context.saltenv.clone(), frame.clone()));
         Ok(frame)
@@ -72,7 +73,7 @@ impl RemoteMachine {
 
     fn request(&self, context: &Context, request: &ToRunner, changes_host: bool) -> Result<Return> {
         let (reply, replied) = oneshot::channel();
-        let call = HostCall { setting: self.setting(context)?, call: encode(request)?, changes_host, reply };
+        let call = HostCall { host_context: self.host_context(context)?, call: encode(request)?, changes_host, reply };
         let sent = self.remote.calls.blocking_send(call);
         sent.ok().and_then(|()| replied.blocking_recv().ok()).unwrap_or_else(|| Err(Error::new("the host is gone")))
     }
@@ -89,6 +90,10 @@ impl Machine for RemoteMachine {
         }
         let call = ToRunner::Call { function: function.name.into(), args };
         self.request(context, &call, function.access == Access::Changes)
+    }
+
+    fn catalogue(&self) -> Option<&Catalogue> {
+        Some(self.catalogue)
     }
 
     fn runtime(&self) -> Runtime<'_> {

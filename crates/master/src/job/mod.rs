@@ -1,21 +1,20 @@
 //! A job's life. The command line and every other caller build a [`Job`] and hand it to [`Master::run`].
 
 mod attempt;
-mod choices;
+mod channel;
+mod connection_settings;
 mod connections;
-mod conversation;
+mod file_batch;
+mod host_job;
+mod job_options;
 mod live;
 mod machine;
-mod parcel;
 mod pre_flight;
 mod prepare;
-mod reach;
 mod recorder;
+mod request_yaml;
 mod results;
-mod spelling;
-mod standby;
 mod task;
-mod visit;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -28,22 +27,22 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
-pub use self::choices::{Choices, Origin};
-pub(crate) use self::connections::Connections;
-pub(crate) use self::live::LiveOutput;
-pub(crate) use self::recorder::Recorder;
-pub(crate) use self::results::{Outcome, Results};
-pub(crate) use self::task::JOB_FUNCTIONS;
-pub use self::task::Order;
+pub use self::connections::Connections;
+pub use self::host_job::INTERRUPTED;
+pub use self::job_options::{JobOptions, Origin};
+pub use self::live::LiveOutput;
+pub use self::recorder::Recorder;
+pub use self::results::{Outcome, Results};
+pub use self::task::JOB_FUNCTIONS;
+pub use self::task::JobRequest;
 use self::task::Task;
-pub(crate) use self::visit::INTERRUPTED;
 use crate::Master;
 use crate::blocking::on_blocking_thread;
-use crate::event::{Event, Jid, JobStart};
-use crate::journal::{Entry, JobLog};
 use crate::mine::JobMine;
-use crate::sources::Sources;
 use crate::targeting::Targeted;
+use brine_site::sources::Sources;
+use brine_store::event::{Event, Jid, JobStart};
+use brine_store::journal::{Entry, JobLog};
 
 /// How firmly the user has asked for a job to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,17 +58,17 @@ pub struct Job {
     /// One is made if none is given.
     pub jid: Option<Jid>,
     pub origin: Origin,
-    pub choices: Choices,
+    pub job_options: JobOptions,
     targeted: Targeted,
-    order: Order,
+    order: JobRequest,
     interrupt: watch::Receiver<Interrupt>,
     /// The job of which this one is a step, and the connections that its steps share.
-    pub(crate) parent: Option<(Jid, Arc<Connections>)>,
-    pub(crate) from_backlog: Option<FromBacklog>,
+    pub parent: Option<(Jid, Arc<Connections>)>,
+    pub from_backlog: Option<FromBacklog>,
 }
 
 /// What sets apart a job that another daemon may have begun, or may yet take over.
-pub(crate) struct FromBacklog {
+pub struct FromBacklog {
     /// The hosts that were reached before, each with its boot then. They are asked what became of the work.
     pub reached: HashMap<String, String>,
     /// The job is for this boot alone. A host that is out of reach gets no return, so that it can be tried again.
@@ -77,14 +76,14 @@ pub(crate) struct FromBacklog {
 }
 
 impl Job {
-    pub fn new(targeted: Targeted, order: Order, interrupt: watch::Receiver<Interrupt>) -> Self {
-        let (origin, choices) = (Origin::this_user(), Choices::default());
-        Self { jid: None, origin, choices, targeted, order, interrupt, parent: None, from_backlog: None }
+    pub fn new(targeted: Targeted, order: JobRequest, interrupt: watch::Receiver<Interrupt>) -> Self {
+        let (origin, job_options) = (Origin::this_user(), JobOptions::default());
+        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None }
     }
 }
 
 /// What all the hosts of a job have in common.
-struct Shared {
+struct JobContext {
     master: Arc<Master>,
     jid: Jid,
     function: String,
@@ -93,13 +92,13 @@ struct Shared {
     slots: Arc<Semaphore>,
     recorder: Arc<Recorder>,
     is_step: bool,
-    choices: Choices,
+    job_options: JobOptions,
     from_backlog: Option<FromBacklog>,
     connections: Option<Arc<Connections>>,
     interrupt: watch::Receiver<Interrupt>,
 }
 
-impl Shared {
+impl JobContext {
     fn only_boot(&self) -> Option<&str> {
         self.from_backlog.as_ref()?.boot.as_deref()
     }
@@ -125,18 +124,18 @@ impl Shared {
 }
 
 /// A job that has its places in the queue.
-pub(crate) struct Launched {
-    shared: Arc<Shared>,
+pub struct Launched {
+    context: Arc<JobContext>,
     hosts: Vec<Host>,
     lined_up: Result<(Task, Vec<Ticket>)>,
 }
 
 impl Launched {
-    pub async fn visit_all(self) {
-        let Self { shared, hosts, lined_up } = self;
+    pub async fn run_on_all_hosts(self) {
+        let Self { context, hosts, lined_up } = self;
         match lined_up {
-            Ok((task, tickets)) => visit_all(&shared, task.into(), hosts, tickets).await,
-            Err(error) => hosts.iter().for_each(|host| shared.conclude(&host.id, Outcome::error(&error))),
+            Ok((task, tickets)) => run_on_all_hosts(&context, task.into(), hosts, tickets).await,
+            Err(error) => hosts.iter().for_each(|host| context.conclude(&host.id, Outcome::error(&error))),
         }
     }
 }
@@ -148,21 +147,21 @@ impl Master {
         let (master, given, is_journaled) = (self.clone(), job.jid.clone(), job.order.is_journaled());
         let (jid, log) = tokio::select! {
             begun = on_blocking_thread(move || master.begin(given, is_journaled)) => begun?,
-            () = out_of_patience(job.interrupt.clone()) => fail!("interrupted while waiting for the store"),
+            () = shortly_after_interrupt(job.interrupt.clone()) => fail!("interrupted while waiting for the store"),
         };
         let recorder = Arc::new(Recorder::new(log, watcher));
         let start = self.describe(jid.clone(), &job.order, &job.targeted, job.origin.clone());
         let parent = job.parent.as_ref().map(|(jid, _)| jid.clone());
-        let recipe = self.recipe(&job.order, &job.targeted.target, &job.choices);
+        let recipe = self.recipe(&job.order, &job.targeted.target, &job.job_options);
         recorder.record(Event::Started(JobStart { parent, recipe, ..start }));
-        self.launch(job, jid, recorder.clone()).await.visit_all().await;
+        self.launch(job, jid, recorder.clone()).await.run_on_all_hosts().await;
         recorder.record(Event::Ended);
         let master = self.clone();
         let _ = tokio::task::spawn_blocking(move || master.prune_journal()).await;
         Ok(())
     }
 
-    pub(crate) fn describe(&self, jid: Jid, order: &Order, targeted: &Targeted, origin: Origin) -> JobStart {
+    pub fn describe(&self, jid: Jid, order: &JobRequest, targeted: &Targeted, origin: Origin) -> JobStart {
         let Origin { user, eauth, metadata, causes } = origin;
         JobStart {
             jid,
@@ -182,13 +181,13 @@ impl Master {
         }
     }
 
-    pub(crate) async fn launch(self: &Arc<Self>, job: Job, jid: Jid, recorder: Arc<Recorder>) -> Launched {
-        let Job { parent, targeted, order, interrupt, choices, from_backlog, .. } = job;
+    pub async fn launch(self: &Arc<Self>, job: Job, jid: Jid, recorder: Arc<Recorder>) -> Launched {
+        let Job { parent, targeted, order, interrupt, job_options, from_backlog, .. } = job;
         let slots = match order {
-            Order::Probe { .. } => usize::MAX,
-            _ => choices.max_procs.unwrap_or(self.config.max_procs),
+            JobRequest::Probe { .. } => usize::MAX,
+            _ => job_options.max_procs.unwrap_or(self.config.max_procs),
         };
-        let shared = Arc::new(Shared {
+        let context = Arc::new(JobContext {
             master: self.clone(),
             jid,
             function: order.function().to_owned(),
@@ -199,18 +198,18 @@ impl Master {
             is_step: parent.is_some(),
             connections: parent.map(|(_, connections)| connections).or_else(|| self.pool.clone()),
             interrupt,
-            choices,
+            job_options,
             from_backlog,
         });
         let Targeted { hosts, undecided, .. } = targeted;
-        undecided.iter().for_each(|(id, cause)| shared.conclude(id, Outcome::error(cause)));
-        let hosts: Vec<_> = hosts.into_iter().map(|host| shared.choices.fill(host)).collect();
+        undecided.iter().for_each(|(id, cause)| context.conclude(id, Outcome::error(cause)));
+        let hosts: Vec<_> = hosts.into_iter().map(|host| context.job_options.fill(host)).collect();
         let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
-        Launched { lined_up: self.line_up(&shared.jid, order, &ids).await, shared, hosts }
+        Launched { lined_up: self.line_up(&context.jid, order, &ids).await, context, hosts }
     }
 
     /// It flushes first, so that whoever is told of a job's end can read the job from any master.
-    pub(crate) fn prune_journal(&self) {
+    pub fn prune_journal(&self) {
         let journal = &self.store.journal;
         if let Err(error) =
             journal.flush().and_then(|()| self.config.keep_jobs.map_or(Ok(()), |age| journal.prune(age)))
@@ -219,7 +218,7 @@ impl Master {
         }
     }
 
-    pub(crate) fn begin(&self, given: Option<Jid>, is_journaled: bool) -> Result<(Jid, Option<Box<dyn JobLog>>)> {
+    pub fn begin(&self, given: Option<Jid>, is_journaled: bool) -> Result<(Jid, Option<Box<dyn JobLog>>)> {
         if !is_journaled {
             return Ok((given.unwrap_or_else(Jid::now), None));
         }
@@ -234,7 +233,7 @@ impl Master {
         }
     }
 
-    async fn line_up(&self, jid: &Jid, order: Order, hosts: &[String]) -> Result<(Task, Vec<Ticket>)> {
+    async fn line_up(&self, jid: &Jid, order: JobRequest, hosts: &[String]) -> Result<(Task, Vec<Ticket>)> {
         let task = Task::new(order)?;
         if !task.takes_turn() {
             return Ok((task, Vec::new()));
@@ -245,23 +244,26 @@ impl Master {
 }
 
 /// Ends a second after an interruption, which is time enough for a store that is there.
-async fn out_of_patience(mut interrupt: watch::Receiver<Interrupt>) {
+async fn shortly_after_interrupt(mut interrupt: watch::Receiver<Interrupt>) {
     if interrupt.wait_for(|&now| now > Interrupt::None).await.is_err() {
         return std::future::pending().await;
     }
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
 }
 
-async fn visit_all(shared: &Arc<Shared>, task: Arc<Task>, hosts: Vec<Host>, tickets: Vec<Ticket>) {
-    let (mut visits, mut tickets) = (JoinSet::new(), tickets.into_iter());
+async fn run_on_all_hosts(context: &Arc<JobContext>, task: Arc<Task>, hosts: Vec<Host>, tickets: Vec<Ticket>) {
+    let (mut host_jobs, mut tickets) = (JoinSet::new(), tickets.into_iter());
     let mut names = HashMap::new();
     for host in hosts {
         let id = host.id.clone();
-        names.insert(visits.spawn(visit::visit(shared.clone(), task.clone(), host.into(), tickets.next())).id(), id);
+        names.insert(
+            host_jobs.spawn(host_job::run(context.clone(), task.clone(), host.into(), tickets.next())).id(),
+            id,
+        );
     }
-    while let Some(visited) = visits.join_next().await {
+    while let Some(visited) = host_jobs.join_next().await {
         if let Some(id) = visited.err().and_then(|panic| names.get(&panic.id())) {
-            shared.conclude(id, Outcome::error("brine met an internal error; the job's outcome here is unknown"));
+            context.conclude(id, Outcome::error("brine met an internal error; the job's outcome here is unknown"));
         }
     }
 }

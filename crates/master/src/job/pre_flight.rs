@@ -5,40 +5,40 @@ use brine_thin::{Admission, Applicant, Gate};
 use brine_transport::Connection;
 use brine_wire::{LockNote, PARENT_VARIABLE};
 
+use super::host_job::{HostJob, gave_up_waiting, until};
 use super::task::Task;
-use super::visit::{Visit, gave_up_waiting, until};
 
-pub async fn run_if_due(visit: &mut Visit, connection: &Connection) -> Result<()> {
-    let (host, launch) = (visit.host.clone(), visit.reach.launch.clone());
-    let Some(path) = host.ssh_pre_flight.as_ref().filter(|_| !matches!(*visit.task, Task::Raw(_))) else {
+pub async fn run_if_due(host_job: &mut HostJob, connection: &Connection) -> Result<()> {
+    let (host, launch) = (host_job.host.clone(), host_job.connection_settings.launch.clone());
+    let Some(path) = host.ssh_pre_flight.as_ref().filter(|_| !matches!(*host_job.task, Task::Raw(_))) else {
         return Ok(());
     };
     let failed =
         |cause: &dyn std::fmt::Display| Error::during(format_args!("ssh_pre_flight {}", path.display()), cause);
-    let master = &visit.job.master;
+    let master = &host_job.job.master;
     let parent = master.started_within.as_ref().map(ToString::to_string);
     let applicant = Applicant {
-        insists: master.config.settings.flag("ssh_run_pre_flight") && !matches!(*visit.task, Task::Probe(..)),
-        note: &serde_json::to_string(&LockNote::new(visit.label.clone())).map_err(|cause| failed(&cause))?,
+        insists: master.config.settings.flag("ssh_run_pre_flight") && !matches!(*host_job.task, Task::Probe(..)),
+        note: &serde_json::to_string(&LockNote::new(host_job.label.clone())).map_err(|cause| failed(&cause))?,
         parent: parent.as_deref(),
     };
     let mut gate = Gate::approach(connection, &launch, &applicant).await.map_err(|cause| failed(&cause))?;
     let mut admission = gate.admission().await;
     if let Ok(Admission::Waiting(note)) = &admission {
         let holder = serde_json::from_str(note).ok().map(|note: LockNote| note.job.to_string());
-        visit.record_wait(holder.clone());
-        visit.slot = None;
+        host_job.record_wait(holder.clone());
+        host_job.slot = None;
         admission = tokio::select! {
             admission = gate.admission() => admission,
-            () = until(visit.queue_deadline) => return Err(gave_up_waiting(holder.as_deref())),
+            () = until(host_job.queue_deadline) => return Err(gave_up_waiting(holder.as_deref())),
         };
-        visit.take_slot().await;
+        host_job.take_slot().await;
     }
     if let Admission::Known = admission.map_err(|cause| failed(&cause))? {
         return Ok(());
     }
     let script = std::fs::read(path).map_err(|cause| failed(&cause))?;
     let args = host.ssh_pre_flight_args.as_deref().unwrap_or_default();
-    let variable = format!("{PARENT_VARIABLE}={}", visit.label.key);
+    let variable = format!("{PARENT_VARIABLE}={}", host_job.label.key);
     gate.run(&script, args, &variable).await.map_err(|cause| failed(&cause))
 }

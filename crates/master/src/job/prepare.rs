@@ -10,42 +10,42 @@ use brine_sls::Prepared;
 use brine_value::Map;
 use brine_wire::{ToRunner, Work};
 
-use super::conversation::{Frame, encode};
+use super::channel::{Frame, encode};
 use super::machine::{Remote, RemoteMachine};
 use super::results::Outcome;
 use super::task::{self, Task};
-use super::{Shared, parcel};
-use crate::sources::HostView;
+use super::{JobContext, file_batch};
+use brine_site::sources::HostView;
 
 pub enum Preparation {
     /// Nothing is left for the host to do.
     Answered(Outcome),
-    Work(Dispatch),
+    Work(CompiledJob),
 }
 
 /// All that starts the work. It is kept, so that a second attempt renders nothing again.
-pub struct Dispatch {
-    pub setting: Frame,
+pub struct CompiledJob {
+    pub host_context: Frame,
     pub execute: Frame,
     pub plan: Option<Arc<Plan>>,
     /// Then its names have not been checked against the thin's.
     pub is_for_bundle: bool,
 }
 
-pub fn prepare(job: &Shared, task: &Task, host: &Host, grains: Map, remote: Remote) -> Preparation {
+pub fn prepare(job: &JobContext, task: &Task, host: &Host, grains: Map, remote: Remote) -> Preparation {
     if task.needs_grains() {
         job.master.grains.remember(&host.id, &grains);
     }
     let view = job.sources.view(host, grains);
     if let (Task::InBundle(name, _), false) = (task, remote.has_bundle) {
-        return Preparation::Answered(Outcome::error(task::not_in_thin(name)));
+        return Preparation::Answered(Outcome::error(task::not_in_thin(name, job.master.program.catalogue)));
     }
-    let machine = Arc::new(RemoteMachine::new(remote, &view));
+    let machine = Arc::new(RemoteMachine::new(remote, &view, job.master.program.catalogue));
     compile(job, task, host, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))
 }
 
 fn compile(
-    job: &Shared,
+    job: &JobContext,
     task: &Task,
     host: &Host,
     view: &HostView<'_>,
@@ -81,9 +81,14 @@ fn compile(
         Task::Raw(_) => return answered(Err(Error::new("a raw command needs no runner"))),
     };
     let plan = if let Work::Plan(plan) = &work { Some(plan.clone()) } else { None };
-    let parcel = plan.as_ref().map(|plan| parcel::for_plan(plan, &context)).unwrap_or_default();
-    let dispatch = encode(&ToRunner::Execute { work, parcel, recorded: task.changes_host() }).and_then(|execute| {
-        Ok(Dispatch { setting: machine.setting(&context)?, execute, plan, is_for_bundle: machine.has_bundle() })
+    let file_batch = plan.as_ref().map(|plan| file_batch::for_plan(plan, &context)).unwrap_or_default();
+    let compiled = encode(&ToRunner::Execute { work, file_batch, recorded: task.changes_host() }).and_then(|execute| {
+        Ok(CompiledJob {
+            host_context: machine.host_context(&context)?,
+            execute,
+            plan,
+            is_for_bundle: machine.has_bundle(),
+        })
     });
-    dispatch.map_or_else(|error| answered(Err(error)), |dispatch| Ok(Preparation::Work(dispatch)))
+    compiled.map_or_else(|error| answered(Err(error)), |compiled| Ok(Preparation::Work(compiled)))
 }

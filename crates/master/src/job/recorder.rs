@@ -6,8 +6,8 @@ use brine_functions::Result;
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::event::Event;
-use crate::journal::{Entry, JobLog};
+use brine_store::event::Event;
+use brine_store::journal::{Entry, JobLog};
 
 pub struct Recorder {
     /// `None` for a job that is not worth remembering, such as a probe.
@@ -25,7 +25,7 @@ impl Recorder {
     pub fn record(&self, event: Event) {
         let entry = Entry { time: Timestamp::now(), event };
         if let Event::Returned(returned) = &entry.event {
-            let found = crate::secrets::known().within(&returned.value);
+            let found = brine_site::secrets::known().within(&returned.value);
             if !found.is_empty() {
                 self.check(|log| log.append(&Entry { time: entry.time, event: Event::Secrets(found) }));
             }

@@ -6,7 +6,7 @@ use brine_engine::{Plan, StateResult};
 use brine_functions::{Faults, Result, Return};
 use brine_value::Value;
 
-use crate::event::{Event, HostReturn, ReturnKind};
+use brine_store::event::{Event, HostReturn, ReturnKind};
 
 /// A host's return, before it is given the host's name.
 pub struct Outcome {
@@ -35,7 +35,7 @@ impl Outcome {
 
 /// How much can be said of the states that were not seen to start.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unseen {
+pub enum UnreportedStates {
     NotRun,
     /// The host is out of reach, or has lost the end of its record.
     Unknown,
@@ -61,8 +61,8 @@ impl Results {
 
     /// A host cannot make the master hold more than its plan could yield.
     pub fn is_overfull(&self) -> bool {
-        let unseen_steps = if self.has_foreign_plan { MOST_FOREIGN_STEPS } else { 0 };
-        let steps = self.plan.as_ref().map_or(unseen_steps, |plan| plan.steps.len() + plan.listeners.len());
+        let unreported_steps = if self.has_foreign_plan { MOST_FOREIGN_STEPS } else { 0 };
+        let steps = self.plan.as_ref().map_or(unreported_steps, |plan| plan.steps.len() + plan.listeners.len());
         self.started.len().max(self.finished.len()) > steps * 2
     }
 
@@ -71,11 +71,11 @@ impl Results {
             (None, Ok(_)) if self.has_foreign_plan => self.states(false),
             (None, returned) => Outcome::of_call(returned),
             (Some(_), Ok(_)) => self.states(false),
-            (Some(_), Err(error)) => self.cut_short(&error.to_string(), Unseen::NotRun),
+            (Some(_), Err(error)) => self.cut_short(&error.to_string(), UnreportedStates::NotRun),
         }
     }
 
-    pub fn cut_short(mut self, cause: &str, unseen: Unseen) -> Outcome {
+    pub fn cut_short(mut self, cause: &str, unreported: UnreportedStates) -> Outcome {
         let Some(plan) = &self.plan else {
             if self.has_foreign_plan {
                 let finished = self.finished.len();
@@ -84,7 +84,7 @@ impl Results {
             return Outcome::error(format!("{cause}; the function's outcome is unknown"));
         };
         let mut missing = plan.missing_results(&self.finished, &self.started, cause);
-        for result in missing.iter_mut().filter(|result| unseen == Unseen::Unknown && !result.ran) {
+        for result in missing.iter_mut().filter(|result| unreported == UnreportedStates::Unknown && !result.ran) {
             result.report.comment = format!("This state is not known to have run: {cause}");
         }
         let is_incomplete = !missing.is_empty();

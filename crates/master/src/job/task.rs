@@ -7,7 +7,7 @@ use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
 use crate::mine::MineCall;
-use crate::reference::{self, Entry};
+use brine_functions::catalogue::{Catalogue, Entry, SYS};
 
 const LIST_JOBS: &str = "saltutil.running";
 const KILL_JOB: &str = "saltutil.kill_job";
@@ -27,7 +27,7 @@ arguments! {
 
 /// A job as a user words it.
 #[derive(Clone, Debug)]
-pub enum Order {
+pub enum JobRequest {
     Call {
         function: String,
         args: Args,
@@ -42,7 +42,7 @@ pub enum Order {
     Mine(MineCall),
 }
 
-impl Order {
+impl JobRequest {
     pub fn function(&self) -> &str {
         match self {
             Self::Call { function, .. } => function,
@@ -57,7 +57,7 @@ impl Order {
         !matches!(self, Self::Probe { .. } | Self::Mine(_))
     }
 
-    pub(crate) fn arguments(&self) -> Vec<Value> {
+    pub fn arguments(&self) -> Vec<Value> {
         match self {
             Self::Raw(line) => vec![line.into()],
             Self::Mine(call) => vec![call.name.as_str().into()],
@@ -86,20 +86,20 @@ pub enum Task {
 
 impl Task {
     /// Finds every fault that can be found without a host.
-    pub fn new(order: Order) -> Result<Self> {
+    pub fn new(order: JobRequest) -> Result<Self> {
         let (name, args) = match order {
-            Order::Raw(line) => return Ok(Self::Raw(line)),
-            Order::Mine(call) => return Ok(Self::Mine(call)),
-            Order::Probe { .. } => {
+            JobRequest::Raw(line) => return Ok(Self::Raw(line)),
+            JobRequest::Mine(call) => return Ok(Self::Mine(call)),
+            JobRequest::Probe { .. } => {
                 return Ok(Self::Probe(order.function().into(), Args::positional(order.arguments())));
             }
-            Order::Call { function, args } => (function, args),
+            JobRequest::Call { function, args } => (function, args),
         };
         let in_call = |error| Error::during(&name, error);
         if let Some(request) = Request::parse(&name, args.clone()) {
             return request.map(|request| Self::States(request.into()));
         }
-        match (name.as_str(), SHARED.find(&name).or_else(|| reference::SYS.find(&name)), FUNCTIONS.find(&name)) {
+        match (name.as_str(), SHARED.find(&name).or_else(|| SYS.find(&name)), FUNCTIONS.find(&name)) {
             (LIST_JOBS, ..) => <()>::bind(args).map(|()| Self::ListJobs).map_err(in_call),
             (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
             (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
@@ -147,8 +147,8 @@ impl Task {
     }
 }
 
-pub fn not_in_thin(name: &str) -> String {
-    let hint = did_you_mean(name, reference::functions().iter().map(|entry| entry.name));
+pub fn not_in_thin(name: &str, catalogue: &Catalogue) -> String {
+    let hint = did_you_mean(name, catalogue.functions.iter().map(|entry| entry.name));
     format!("'{name}' {}{hint}", Runtime::Thin.lacks())
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::clock::Stamp;
-use super::owner::{Coroner, Owner};
+use super::owner::{LivenessCheck, Owner};
 use crate::{Claim, Session};
 
 pub(super) type Lines = BTreeMap<String, Line>;
@@ -60,11 +60,11 @@ impl Line {
         self.entries.iter().position(|entry| entry.is(owner, ticket))
     }
 
-    pub fn remove(&mut self, position: usize, now: &Stamp, coroner: &mut Coroner) -> Option<Entry> {
+    pub fn remove(&mut self, position: usize, now: &Stamp, liveness: &mut LivenessCheck) -> Option<Entry> {
         let removed = self.entries.remove(position);
         if position == 0 {
             // A waiter that died has started nothing, and gets no grace.
-            while self.entries.front().is_some_and(|next| coroner.is_dead(&next.owner)) {
+            while self.entries.front().is_some_and(|next| liveness.is_dead(&next.owner)) {
                 self.entries.pop_front();
             }
             self.promote(now);
@@ -73,10 +73,10 @@ impl Line {
     }
 
     /// Takes the host from a holder whose time is up, and says whether anything changed.
-    pub fn settle(&mut self, now: &Stamp, settings: &Settings, coroner: &mut Coroner) -> bool {
+    pub fn settle(&mut self, now: &Stamp, settings: &Settings, liveness: &mut LivenessCheck) -> bool {
         let Some(holder) = self.entries.front() else { return false };
         let mut changed = false;
-        if self.found_dead.is_none() && coroner.is_dead(&holder.owner) {
+        if self.found_dead.is_none() && liveness.is_dead(&holder.owner) {
             self.found_dead = Some(now.clone());
             changed = true;
         }
@@ -87,7 +87,7 @@ impl Line {
             changed = true;
         }
         if self.time_left(now, settings).is_zero() {
-            self.remove(0, now, coroner);
+            self.remove(0, now, liveness);
             changed = true;
         }
         changed
@@ -100,8 +100,8 @@ impl Line {
         grace.min(left(settings.max_pid_wait, &self.refreshed))
     }
 
-    pub fn session(&self, host: &str, coroner: &mut Coroner) -> Option<Session> {
-        let waiting = self.entries.iter().skip(1).filter(|entry| !coroner.is_dead(&entry.owner)).map(Entry::claim);
+    pub fn session(&self, host: &str, liveness: &mut LivenessCheck) -> Option<Session> {
+        let waiting = self.entries.iter().skip(1).filter(|entry| !liveness.is_dead(&entry.owner)).map(Entry::claim);
         Some(Session { host: host.to_owned(), holder: self.entries.front()?.claim(), waiting: waiting.collect() })
     }
 
@@ -143,7 +143,7 @@ mod tests {
 
     /// The ticket that holds the host once the line is settled.
     fn holder_at(line: &mut Line, now: &Stamp) -> u64 {
-        line.settle(now, &Settings::new("master"), &mut Coroner::new(&me()));
+        line.settle(now, &Settings::new("master"), &mut LivenessCheck::new(&me()));
         line.entries[0].ticket
     }
 

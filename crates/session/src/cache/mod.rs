@@ -24,7 +24,7 @@ use self::bell::Bell;
 use self::owner::Owner;
 use self::store::Store;
 use self::worker::{Applicant, Request, Worker};
-use crate::ticket::Standing;
+use crate::ticket::QueueStatus;
 use crate::{Claim, Error, Queue, Reply, Session, Ticket};
 
 /// The format's version. Other versions keep to their own folders; the lock on each host still keeps their jobs apart.
@@ -95,7 +95,7 @@ impl Queue for SessionCache {
             let line_up = |host: &String| {
                 let number = self.next_ticket.fetch_add(1, Ordering::Relaxed);
                 // The worker replaces this standing before it replies.
-                let (standing, news) = watch::channel(Standing::Failed(Error::Closed));
+                let (standing, news) = watch::channel(QueueStatus::Failed(Error::Closed));
                 let mailbox = self.mailbox.clone();
                 let ticket = Ticket::new(news, move || mailbox.post(Request::Leave(number)));
                 (ticket, (number, Applicant { host: host.clone(), job: job.to_owned(), standing }))

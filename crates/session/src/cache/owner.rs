@@ -37,12 +37,12 @@ impl Owner {
 }
 
 /// Says who has died, looking each process up once.
-pub(super) struct Coroner<'a> {
+pub(super) struct LivenessCheck<'a> {
     me: &'a Owner,
     starts: HashMap<u32, Option<u64>>,
 }
 
-impl<'a> Coroner<'a> {
+impl<'a> LivenessCheck<'a> {
     pub fn new(me: &'a Owner) -> Self {
         Self { me, starts: HashMap::from([(me.pid, Some(me.started))]) }
     }

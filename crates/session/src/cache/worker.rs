@@ -9,10 +9,10 @@ use tokio::sync::{oneshot, watch};
 use super::bell::Bell;
 use super::clock::Stamp;
 use super::line::{Entry, Line, Lines};
-use super::owner::{Coroner, Owner};
+use super::owner::{LivenessCheck, Owner};
 use super::store::{Contents, Store};
 use super::{Settings, cache_error};
-use crate::ticket::Standing;
+use crate::ticket::QueueStatus;
 use crate::{Claim, Error, Session};
 
 /// A host that nobody waits for is given back this late, so that many share a round.
@@ -37,12 +37,12 @@ pub(super) enum Request {
 pub(super) struct Applicant {
     pub host: String,
     pub job: String,
-    pub standing: watch::Sender<Standing>,
+    pub standing: watch::Sender<QueueStatus>,
 }
 
 impl Applicant {
     fn holds(&self) -> bool {
-        matches!(*self.standing.borrow(), Standing::Holding)
+        matches!(*self.standing.borrow(), QueueStatus::Holding)
     }
 }
 
@@ -129,9 +129,9 @@ impl Worker {
     }
 
     fn needs_round(&self, board: &Lines) -> bool {
-        let (now, mut coroner) = (Stamp::now(), Coroner::new(&self.me));
+        let (now, mut liveness) = (Stamp::now(), LivenessCheck::new(&self.me));
         let mut is_amiss = |ticket, line: &Line| {
-            line.position(&self.me, ticket).is_none() || line.clone().settle(&now, &self.settings, &mut coroner)
+            line.position(&self.me, ticket).is_none() || line.clone().settle(&now, &self.settings, &mut liveness)
         };
         self.next_round.is_some_and(|due| due <= Instant::now())
             || self.leaving.iter().any(|(_, host)| board.get(host).is_some_and(|line| line.entries.len() > 1))
@@ -146,7 +146,7 @@ impl Worker {
                 self.epoch = Some(epoch);
                 self.leaving.clear();
                 self.announce(&lines);
-                agenda.answer(&lines, released, &mut Coroner::new(&self.me));
+                agenda.answer(&lines, released, &mut LivenessCheck::new(&self.me));
                 lines
             }
             Err(cause) => {
@@ -158,12 +158,12 @@ impl Worker {
 
     /// Returns who lost each host that `agenda` releases.
     fn edit(&self, Contents { epoch, lines }: &mut Contents, agenda: &Agenda) -> Vec<Option<Claim>> {
-        let (now, mut coroner) = (Stamp::now(), Coroner::new(&self.me));
+        let (now, mut liveness) = (Stamp::now(), LivenessCheck::new(&self.me));
         for (ticket, host) in &self.leaving {
             if let Some(line) = lines.get_mut(host)
                 && let Some(position) = line.position(&self.me, *ticket)
             {
-                line.remove(position, &now, &mut coroner);
+                line.remove(position, &now, &mut liveness);
             }
         }
         for (&ticket, place) in &self.places {
@@ -178,10 +178,10 @@ impl Worker {
                 }
             }
         }
-        let release = |(host, _): &(String, _)| Some(lines.get_mut(host)?.remove(0, &now, &mut coroner)?.claim());
+        let release = |(host, _): &(String, _)| Some(lines.get_mut(host)?.remove(0, &now, &mut liveness)?.claim());
         let released = agenda.releases.iter().map(release).collect();
         for line in lines.values_mut() {
-            line.settle(&now, &self.settings, &mut coroner);
+            line.settle(&now, &self.settings, &mut liveness);
         }
         released
     }
@@ -192,9 +192,9 @@ impl Worker {
             let Some(holder) = lines.get(&place.host).and_then(|line| line.entries.front()) else { continue };
             let claim = holder.claim();
             if holder.is(&self.me, ticket) {
-                place.standing.send_replace(Standing::Holding);
-            } else if !matches!(&*place.standing.borrow(), Standing::Behind(known) if *known == claim) {
-                place.standing.send_replace(Standing::Behind(claim));
+                place.standing.send_replace(QueueStatus::Holding);
+            } else if !matches!(&*place.standing.borrow(), QueueStatus::Behind(known) if *known == claim) {
+                place.standing.send_replace(QueueStatus::Behind(claim));
             }
         }
         if self.places.values().any(Applicant::holds) {
@@ -206,7 +206,7 @@ impl Worker {
     fn fail(&mut self, agenda: Agenda, error: &Error) {
         tracing::debug!("{error}");
         for (ticket, place) in self.places.extract_if(.., |_, place| !place.holds()) {
-            place.standing.send_replace(Standing::Failed(error.clone()));
+            place.standing.send_replace(QueueStatus::Failed(error.clone()));
             self.leaving.push((ticket, place.host));
         }
         self.round_within(SLOWEST_WATCH);
@@ -232,10 +232,10 @@ impl Agenda {
         self.acknowledgements.is_empty() && self.lists.is_empty() && self.releases.is_empty()
     }
 
-    fn answer(self, lines: &Lines, released: Vec<Option<Claim>>, coroner: &mut Coroner) {
+    fn answer(self, lines: &Lines, released: Vec<Option<Claim>>, liveness: &mut LivenessCheck) {
         self.acknowledgements.into_iter().for_each(|answer| drop(answer.send(Ok(()))));
         for answer in self.lists {
-            let _ = answer.send(Ok(lines.iter().filter_map(|(host, line)| line.session(host, coroner)).collect()));
+            let _ = answer.send(Ok(lines.iter().filter_map(|(host, line)| line.session(host, liveness)).collect()));
         }
         self.releases.into_iter().zip(released).for_each(|((_, answer), claim)| drop(answer.send(Ok(claim))));
     }

@@ -6,12 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use brine_functions::{Result, fail};
+use brine_error::{Result, fail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::{Backlog, KEYS_KEPT, Share, Submission, Submitted};
+use super::{Backlog, ClaimedHosts, KEYS_KEPT, Submission, Submitted};
 use crate::event::{Event, Jid, JobStart};
 use crate::folder::{Folder, create_private, failure, name_for};
 use crate::journal::{Entry, FileJournal, JobLog, Journal};
@@ -71,9 +71,9 @@ impl FileBacklog {
         Ok(Some(start))
     }
 
-    fn share(&self, jid: &Jid, is_adopted: bool) -> Result<Option<Share>> {
+    fn share(&self, jid: &Jid, is_adopted: bool) -> Result<Option<ClaimedHosts>> {
         let Some(Record { submission, .. }) = self.records.read(jid.as_str())? else { return Ok(None) };
-        Ok(Some(Share {
+        Ok(Some(ClaimedHosts {
             hosts: submission.start.hosts.clone(),
             submission,
             is_adopted,
@@ -137,7 +137,7 @@ impl Backlog for FileBacklog {
         }
     }
 
-    fn claim(&self, _: usize) -> Result<Vec<Share>> {
+    fn claim(&self, _: usize) -> Result<Vec<ClaimedHosts>> {
         let (mut state, mut shares) = (self.state(), Vec::new());
         while let Some((jid, is_adopted)) = state.unclaimed.pop_front() {
             match self.share(&jid, is_adopted) {

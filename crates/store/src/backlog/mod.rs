@@ -2,7 +2,7 @@
 
 mod files;
 
-use brine_functions::Result;
+use brine_error::Result;
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -21,7 +21,7 @@ pub struct Submission {
 }
 
 /// Some hosts of one job, which are this daemon's to run until it finishes them or dies.
-pub struct Share {
+pub struct ClaimedHosts {
     pub submission: Submission,
     pub hosts: Vec<String>,
     /// A daemon that is gone had claimed them. They may have begun, and may have their returns in the journal.
@@ -54,7 +54,7 @@ pub trait Backlog: Send + Sync {
 
     /// The oldest parts that no living daemon has. A store with several daemons gives at most `hosts` of them, so
     /// that the others get their share.
-    fn claim(&self, hosts: usize) -> Result<Vec<Share>>;
+    fn claim(&self, hosts: usize) -> Result<Vec<ClaimedHosts>>;
 
     /// Removes parts whose returns have been logged. The job ends with its last part. Drop the share's log first.
     fn finish(&self, start: &JobStart, hosts: &[String]) -> Result<()>;

@@ -2,7 +2,7 @@
 
 mod files;
 
-use brine_functions::Result;
+use brine_error::Result;
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::Receiver;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use brine_functions::{Error, Result, fail};
+use brine_error::{Error, Result, fail};
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, JobLog, Journal, PRUNE_EVERY};

@@ -4,7 +4,7 @@ mod files;
 
 use std::time::Duration;
 
-use brine_functions::Result;
+use brine_error::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 use std::sync::PoisonError;
 
-use brine_functions::Result;
+use brine_error::Result;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -12,7 +12,7 @@ use super::batch::ending;
 use super::body::{decode, encode, text};
 use super::database::{Statement, random_id};
 use super::journal::Log;
-use crate::backlog::{Backlog, KEYS_KEPT, Share, Submission, Submitted};
+use crate::backlog::{Backlog, ClaimedHosts, KEYS_KEPT, Submission, Submitted};
 use crate::event::{Event, JobStart};
 use crate::folder::name_for;
 use crate::journal::Entry;
@@ -22,7 +22,7 @@ impl Backlog for Postgres {
         // What an earlier daemon spooled is delivered before its parts are adopted.
         self.length()?;
         self.writer.flush()?;
-        let (bell, pulse) = (self.bells.on("brine_work"), self.database.pulse());
+        let (bell, pulse) = (self.notifications.on("brine_work"), self.database.pulse());
         let changes = bell.subscribe();
         // Nothing announces that a lease has lapsed.
         self.database.runtime.spawn(async move {
@@ -55,7 +55,7 @@ impl Backlog for Postgres {
         Ok(self.database.value(statement)? == Some(true))
     }
 
-    fn claim(&self, hosts: usize) -> Result<Vec<Share>> {
+    fn claim(&self, hosts: usize) -> Result<Vec<ClaimedHosts>> {
         let mut call = self.next_claim.lock().unwrap_or_else(PoisonError::into_inner);
         let statement = Statement::new("SELECT * FROM brine.claim($1, $2, $3)").bind(self.database.me).bind(*call);
         let rows: Vec<(Vec<u8>, bool, Vec<Vec<u8>>)> =
@@ -64,7 +64,7 @@ impl Backlog for Postgres {
         let share = |(body, is_adopted, hosts): (Vec<u8>, bool, Vec<Vec<u8>>)| {
             let submission: Submission = decode(&mut &body[..]).inspect_err(|error| tracing::error!("{error}")).ok()?;
             let log = Box::new(Log { store: self.clone(), jid: submission.start.jid.clone(), is_from_backlog: true });
-            Some(Share { submission, hosts: hosts.into_iter().map(text).collect(), is_adopted, log })
+            Some(ClaimedHosts { submission, hosts: hosts.into_iter().map(text).collect(), is_adopted, log })
         };
         Ok(rows.into_iter().filter_map(share).collect())
     }

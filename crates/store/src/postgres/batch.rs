@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use brine_functions::Result;
+use brine_error::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -1,6 +1,6 @@
 //! What is stored whole is MessagePack, which unlike JSON and `text` keeps NULs, invalid UTF-8 and keys of any type.
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

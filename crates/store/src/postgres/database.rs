@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, Connection, Encode, FromRow, PgConnection, Type};
 use tokio::runtime::Handle;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -23,7 +23,7 @@ impl Feed for Postgres {
         let latest = self.look_up(Statement::new("SELECT coalesce(max(id), 0) FROM brine.news"))?;
         let seen = latest.first().map_or(0, |&(id,)| id);
         let (follower, news) = mpsc::channel(PAGE);
-        let bell = self.bells.on("brine_news").subscribe();
+        let bell = self.notifications.on("brine_news").subscribe();
         self.database.runtime.spawn(relay(self.database.clone(), seen, bell, follower));
         Ok(news)
     }

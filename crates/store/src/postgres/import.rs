@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 
 use super::Postgres;
 use super::batch::{Batch, Piece};

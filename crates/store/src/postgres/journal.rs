@@ -1,7 +1,7 @@
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 
 use super::Postgres;
 use super::body::decode;

@@ -3,12 +3,12 @@
 mod address;
 mod backlog;
 mod batch;
-mod bells;
 mod body;
 mod database;
 mod feed;
 mod import;
 mod journal;
+mod notifications;
 mod queue;
 mod records;
 mod schema;
@@ -21,15 +21,15 @@ use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::address::Address;
-use self::bells::Bells;
 use self::database::{Database, Row, Statement, random_id};
 pub use self::import::Imported;
-use self::queue::Usher;
+use self::notifications::Notifications;
+use self::queue::QueueTask;
 use self::writer::Writer;
 use crate::Store;
 
@@ -63,8 +63,8 @@ pub struct Postgres(Arc<Client>);
 pub struct Client {
     database: Arc<Database>,
     writer: Writer,
-    bells: Bells,
-    usher: UnboundedSender<queue::Request>,
+    notifications: Notifications,
+    queue_task: UnboundedSender<queue::Request>,
     next_ticket: AtomicI64,
     /// It changes only when a claim is answered, so the next one finds the parts of an answer that was lost.
     next_claim: Mutex<i64>,
@@ -81,15 +81,15 @@ impl Postgres {
         builder.worker_threads(1).thread_name("store").thread_stack_size(STACK_SIZE).enable_all();
         let runtime = builder.build().map_err(failed)?;
         let database = Database::new(settings, runtime.handle().clone());
-        let bells = Bells::new(&database);
+        let notifications = Notifications::new(&database);
         Ok(Self(Arc::new(Client {
             writer: Writer::start(database.clone()).map_err(failed)?,
-            usher: Usher::start(&database, bells.clone()),
+            queue_task: QueueTask::start(&database, notifications.clone()),
             next_ticket: AtomicI64::new(0),
             next_claim: Mutex::new(random_id()),
             pruned: Mutex::default(),
             runtime: Some(runtime),
-            bells,
+            notifications,
             database,
         })))
     }
@@ -120,7 +120,7 @@ impl Drop for Client {
             tracing::warn!("{error}");
         }
         let (reply, left) = tokio::sync::oneshot::channel();
-        let _ = self.usher.send(queue::Request::Close(reply));
+        let _ = self.queue_task.send(queue::Request::Close(reply));
         let database = self.database.clone();
         let _ = self.database.wait(async move {
             let _ = left.await;

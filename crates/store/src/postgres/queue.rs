@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
-use brine_session::{Claim, Error, Queue, Reply, Session, Standing, Ticket};
+use brine_session::{Claim, Error, Queue, QueueStatus, Reply, Session, Ticket};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
 
 use super::Postgres;
-use super::bells::Bells;
 use super::body::text;
 use super::database::{Database, RETRY_PAUSE, Statement, Trouble};
+use super::notifications::Notifications;
 
 /// How often a waiter looks whether the holder's time is up.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -31,13 +31,13 @@ pub enum Request {
 pub struct Place {
     host: String,
     job: String,
-    standing: watch::Sender<Standing>,
+    standing: watch::Sender<QueueStatus>,
     is_in_line: bool,
 }
 
 impl Place {
     fn waits(&self) -> bool {
-        !matches!(*self.standing.borrow(), Standing::Holding)
+        !matches!(*self.standing.borrow(), QueueStatus::Holding)
     }
 }
 
@@ -45,7 +45,7 @@ fn claim(master: String, pid: i64, job: String, micros: i64) -> Claim {
     Claim { master, pid: pid as u32, job, since: SystemTime::UNIX_EPOCH + Duration::from_micros(micros as u64) }
 }
 
-fn failure(error: brine_functions::Error) -> Error {
+fn failure(error: brine_error::Error) -> Error {
     Error::Store(error.to_string())
 }
 
@@ -58,7 +58,7 @@ fn with_rules(statement: Statement, database: &Database) -> Statement {
 impl Postgres {
     async fn ask(&self, request: impl FnOnce(Answer) -> Request) -> Result<(), Error> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.usher.send(request(reply));
+        let _ = self.queue_task.send(request(reply));
         answer.await.map_err(|_| Error::Closed)?
     }
 
@@ -80,9 +80,9 @@ impl Queue for Postgres {
             let line_up = |host: &String| {
                 let number = self.next_ticket.fetch_add(1, Ordering::Relaxed);
                 // The usher replaces this standing before it replies.
-                let (standing, news) = watch::channel(Standing::Failed(Error::Closed));
-                let usher = self.usher.clone();
-                let ticket = Ticket::new(news, move || drop(usher.send(Request::Leave(number))));
+                let (standing, news) = watch::channel(QueueStatus::Failed(Error::Closed));
+                let queue_task = self.queue_task.clone();
+                let ticket = Ticket::new(news, move || drop(queue_task.send(Request::Leave(number))));
                 (ticket, (number, Place { host: host.clone(), job: job.to_owned(), standing, is_in_line: false }))
             };
             let (tickets, places) = hosts.iter().map(line_up).unzip();
@@ -119,9 +119,9 @@ impl Queue for Postgres {
     }
 }
 
-pub struct Usher {
+pub struct QueueTask {
     database: Arc<Database>,
-    bells: Bells,
+    notifications: Notifications,
     /// By ticket, and so in order of arrival.
     places: BTreeMap<i64, Place>,
     /// Whether the database may have places that are no longer wanted.
@@ -131,19 +131,19 @@ pub struct Usher {
     away_since: Option<Instant>,
 }
 
-impl Usher {
-    pub fn start(database: &Arc<Database>, bells: Bells) -> mpsc::UnboundedSender<Request> {
+impl QueueTask {
+    pub fn start(database: &Arc<Database>, notifications: Notifications) -> mpsc::UnboundedSender<Request> {
         let (requests, inbox) = mpsc::unbounded_channel();
-        let usher = Self {
+        let queue_task = Self {
             database: database.clone(),
-            bells,
+            notifications,
             places: BTreeMap::new(),
             has_left: false,
             joining: Vec::new(),
             flushing: Vec::new(),
             away_since: None,
         };
-        database.runtime.spawn(usher.serve(inbox));
+        database.runtime.spawn(queue_task.serve(inbox));
         requests
     }
 
@@ -156,7 +156,7 @@ impl Usher {
             let is_waiting = self.places.values().any(Place::waits);
             let pause = if self.away_since.is_some() { RETRY_PAUSE } else { WATCH_INTERVAL.min(self.database.pulse()) };
             let rung = async {
-                let channel = || self.bells.on(&format!("brine_turn_{}", self.database.me)).subscribe();
+                let channel = || self.notifications.on(&format!("brine_turn_{}", self.database.me)).subscribe();
                 bell.get_or_insert_with(channel).changed().await
             };
             let first = tokio::select! {
@@ -216,16 +216,17 @@ impl Usher {
             .bind(waiting().map(|(&ticket, _)| ticket).collect::<Vec<_>>());
         let rows = self.database.attempt(&with_rules(statement, &self.database)).await?;
         let standing = |(ticket, holds, master, pid, job, micros)| {
-            (ticket, if holds { Standing::Holding } else { Standing::Behind(claim(master, pid, job, micros)) })
+            (ticket, if holds { QueueStatus::Holding } else { QueueStatus::Behind(claim(master, pid, job, micros)) })
         };
-        let mut standings: HashMap<i64, Standing> = rows.into_iter().map(standing).collect();
+        let mut standings: HashMap<i64, QueueStatus> = rows.into_iter().map(standing).collect();
         self.has_left = false;
         for (ticket, place) in self.places.iter_mut().filter(|(_, place)| place.waits()) {
             // A waiter that was taken for dead joins again.
             place.is_in_line = standings.contains_key(ticket);
             let Some(now) = standings.remove(ticket) else { continue };
             place.standing.send_if_modified(|known| {
-                let is_news = !matches!((&*known, &now), (Standing::Behind(old), Standing::Behind(new)) if old == new);
+                let is_news =
+                    !matches!((&*known, &now), (QueueStatus::Behind(old), QueueStatus::Behind(new)) if old == new);
                 *known = now;
                 is_news
             });
@@ -238,7 +239,7 @@ impl Usher {
         let error = failure(self.database.explain(trouble.clone()));
         self.flushing.drain(..).for_each(|reply| drop(reply.send(Err(error.clone()))));
         let (standing, answer) = match trouble {
-            Trouble::Refused(_) => (Standing::Failed(error.clone()), Err(error)),
+            Trouble::Refused(_) => (QueueStatus::Failed(error.clone()), Err(error)),
             Trouble::Away(_) => {
                 if self.away_since.get_or_insert_with(Instant::now).elapsed() < self.database.settings.patience {
                     return;
@@ -246,7 +247,7 @@ impl Usher {
                 if self.places.values().any(Place::waits) {
                     tracing::warn!("{error}; the jobs that wait go on in any order, under the lock of each host");
                 }
-                (Standing::Holding, Ok(()))
+                (QueueStatus::Holding, Ok(()))
             }
         };
         for place in self.places.values().filter(|place| place.waits()) {

@@ -1,6 +1,6 @@
 //! Logins and boots.
 
-use brine_functions::Result;
+use brine_error::Result;
 
 use super::Postgres;
 use super::body::{decode, encode, text};

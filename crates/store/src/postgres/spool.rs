@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use brine_functions::{Result, fail};
+use brine_error::{Result, fail};
 use serde::de::IgnoredAny;
 
 use super::batch::Batch;

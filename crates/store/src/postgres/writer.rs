@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use brine_functions::{Error, Result};
+use brine_error::{Error, Result};
 
 use super::batch::{Batch, Piece, ending};
 use super::database::{Database, RETRY_PAUSE, Trouble};
@@ -43,7 +43,7 @@ pub struct Writer(Sender<Request>);
 impl Writer {
     pub fn start(database: Arc<Database>) -> io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
-        let scribe = Scribe {
+        let writer_thread = WriterThread {
             spool: Spool::new(database.settings.spool.clone(), database.me),
             database,
             batches: VecDeque::new(),
@@ -51,7 +51,7 @@ impl Writer {
             passed_over: HashSet::new(),
             swept: None,
         };
-        thread::Builder::new().name("journal".into()).spawn(move || scribe.serve(&inbox))?;
+        thread::Builder::new().name("journal".into()).spawn(move || writer_thread.serve(&inbox))?;
         Ok(Self(requests))
     }
 
@@ -91,7 +91,7 @@ fn closed() -> Error {
     Error::new("the store was closed")
 }
 
-struct Scribe {
+struct WriterThread {
     database: Arc<Database>,
     spool: Spool,
     batches: VecDeque<Batch>,
@@ -102,7 +102,7 @@ struct Scribe {
     swept: Option<Instant>,
 }
 
-impl Scribe {
+impl WriterThread {
     fn serve(mut self, inbox: &Receiver<Request>) {
         // A process that never uses the store never connects.
         let Ok(first) = inbox.recv() else { return };

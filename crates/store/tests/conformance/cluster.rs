@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use brine_store::Store;
-use brine_store::backlog::Share;
+use brine_store::backlog::ClaimedHosts;
 use brine_store::event::Event;
 use brine_store::postgres::{Imported, Postgres, Settings};
 use brine_value::{Value, map};
@@ -90,7 +90,7 @@ fn a_daemon_that_was_taken_for_dead_adds_no_second_return_or_end() {
     let (slow, quick) = (site.store(), site.store());
     let mut news = quick.feed.follow().unwrap();
     slow.backlog.submit(None, &submission("a", &["web"])).unwrap();
-    let stale: Share = slow.backlog.claim(1).unwrap().remove(0);
+    let stale: ClaimedHosts = slow.backlog.claim(1).unwrap().remove(0);
     SERVER.sql(site.url(), "UPDATE brine.part SET process = NULL").unwrap();
     complete(&quick, quick.backlog.claim(1).unwrap().remove(0), "first");
     complete(&slow, stale, "second");

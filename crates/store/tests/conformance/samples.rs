@@ -1,7 +1,7 @@
 //! Records to store, and short ways to tell what came back.
 
 use brine_store::Store;
-use brine_store::backlog::{Share, Submission};
+use brine_store::backlog::{ClaimedHosts, Submission};
 use brine_store::event::{Event, HostReturn, Jid, JobStart, ReturnKind};
 use brine_store::feed::News;
 use brine_store::journal::{Entry, JobLog};
@@ -67,7 +67,7 @@ pub fn end(log: Box<dyn JobLog>) {
 }
 
 /// Logs `value` for each host, and finishes them.
-pub fn complete(store: &Store, Share { submission, hosts, log, .. }: Share, value: &str) {
+pub fn complete(store: &Store, ClaimedHosts { submission, hosts, log, .. }: ClaimedHosts, value: &str) {
     hosts.iter().for_each(|host| log.append(&returned(host, value)).unwrap());
     drop(log);
     store.backlog.finish(&submission.start, &hosts).unwrap();

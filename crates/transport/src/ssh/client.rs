@@ -10,12 +10,12 @@ use tokio::io::copy_bidirectional;
 use tokio::net::{TcpStream, UnixStream};
 
 use super::options::{RemoteForward, SshOptions};
-use super::trust::{Standing, Trust};
+use super::trust::{Trust, TrustLevel};
 use crate::HostKeyError;
 
 pub(super) struct Client {
     trust: Arc<Trust>,
-    standing: Arc<OnceLock<Standing>>,
+    trust_level: Arc<OnceLock<TrustLevel>>,
     forwarded_agent: Option<PathBuf>,
     forwards: Vec<RemoteForward>,
 }
@@ -30,13 +30,13 @@ pub(super) enum Fault {
 
 impl Client {
     /// `standing` is set once the host's key has been judged.
-    pub fn new(options: &SshOptions, trust: Arc<Trust>, standing: Arc<OnceLock<Standing>>) -> Self {
+    pub fn new(options: &SshOptions, trust: Arc<Trust>, trust_level: Arc<OnceLock<TrustLevel>>) -> Self {
         let forwarded_agent = options.agent.clone().filter(|_| options.forward_agent);
-        Self { trust, standing, forwarded_agent, forwards: options.remote_forwards.clone() }
+        Self { trust, trust_level, forwarded_agent, forwards: options.remote_forwards.clone() }
     }
 
     fn is_trusted(&self) -> bool {
-        self.standing.get() == Some(&Standing::Trusted)
+        self.trust_level.get() == Some(&TrustLevel::Trusted)
     }
 }
 
@@ -45,8 +45,8 @@ impl client::Handler for Client {
     type Error = Fault;
 
     async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Fault> {
-        let standing = self.trust.judge(offered)?;
-        self.standing.get_or_init(|| standing);
+        let trust_level = self.trust.judge(offered)?;
+        self.trust_level.get_or_init(|| trust_level);
         Ok(true)
     }
 

@@ -14,7 +14,7 @@ use super::login::Login;
 use super::options::{Proxy, SshOptions};
 use super::route::{self, Lease, Route};
 use super::session::Session;
-use super::trust::{Standing, Trust};
+use super::trust::{Trust, TrustLevel};
 use crate::{Error, printable};
 
 /// A busy sshd drops new connections (`MaxStartups`). These are the mean pauses before trying again, in milliseconds.
@@ -70,16 +70,16 @@ impl<'a> Dialer<'a> {
             keepalive_max: options.keepalive_count,
             ..Config::default()
         };
-        let standing = Arc::new(OnceLock::new());
-        let client = Client::new(options, Arc::clone(&self.trust), Arc::clone(&standing));
+        let trust_level = Arc::new(OnceLock::new());
+        let client = Client::new(options, Arc::clone(&self.trust), Arc::clone(&trust_level));
         let mut handle = match client::connect_stream(Arc::new(config), route, client).await {
             Ok(handle) => handle,
             Err(fault) => return Err(self.explain(fault, lease).await),
         };
 
         self.doing = "logging in";
-        let standing = standing.get().copied().unwrap_or(Standing::Suspect);
-        Login::new(&mut handle, options).run(self.identities, standing).await?;
+        let trust_level = trust_level.get().copied().unwrap_or(TrustLevel::Suspect);
+        Login::new(&mut handle, options).run(self.identities, trust_level).await?;
         self.doing = "forwarding ports";
         self.forward_ports(&handle).await?;
         lease.keep();

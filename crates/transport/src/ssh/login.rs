@@ -9,7 +9,7 @@ use russh::{MethodKind, MethodSet};
 use super::client::Client;
 use super::identity::Identity;
 use super::options::{LoginMethod, SshOptions};
-use super::trust::Standing;
+use super::trust::TrustLevel;
 use crate::{Error, Secret, printable};
 
 /// A server may send notices between its questions, but not for ever.
@@ -32,8 +32,8 @@ impl<'a> Login<'a> {
         Self { handle, options, accepted: None, attempts: Vec::new() }
     }
 
-    pub async fn run(mut self, identities: &[Identity], standing: Standing) -> Result<(), Error> {
-        match self.try_methods(identities, standing).await {
+    pub async fn run(mut self, identities: &[Identity], trust_level: TrustLevel) -> Result<(), Error> {
+        match self.try_methods(identities, trust_level).await {
             Ok(true) => return Ok(()),
             Ok(false) if !self.handle.is_closed() => {}
             // Nothing had been refused, so this is the connection's doing and worth another try.
@@ -50,9 +50,9 @@ impl<'a> Login<'a> {
         Err(Error::Denied { user: self.options.user.clone(), address: self.options.address(), attempts: self.attempts })
     }
 
-    async fn try_methods(&mut self, identities: &[Identity], standing: Standing) -> Attempt {
+    async fn try_methods(&mut self, identities: &[Identity], trust_level: TrustLevel) -> Attempt {
         let options = self.options;
-        let password = options.password.as_ref().filter(|_| standing == Standing::Trusted);
+        let password = options.password.as_ref().filter(|_| trust_level == TrustLevel::Trusted);
         if password.is_none() && options.password.is_some() {
             self.attempts.push("the password was withheld, because the host key has changed".to_owned());
         }

@@ -12,7 +12,6 @@ mod login;
 mod openssh_options;
 mod option_values;
 mod options;
-mod pace;
 mod route;
 mod session;
 mod trust;

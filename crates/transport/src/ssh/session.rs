@@ -11,7 +11,6 @@ use tokio::time::timeout;
 
 use super::client::Client;
 use super::options::SshOptions;
-use super::pace::Pace;
 use crate::channel::{Exit, FarEnd, Process};
 use crate::{Error, Terminal, printable};
 
@@ -97,10 +96,9 @@ impl Session {
         let keep_connected = Arc::clone(&self.handle);
         tokio::spawn(async move {
             let FarEnd { stdin, stdout, process } = far_end;
-            let pace = Pace::default();
             let exit = tokio::select! {
-                exit = receive(&mut incoming, stdout, terminal, &process, &pace) => exit,
-                never = send(stdin, &outgoing, &pace) => match never {},
+                exit = receive(&mut incoming, stdout, terminal, &process) => exit,
+                never = send(stdin, &outgoing) => match never {},
             };
             process.finish(exit);
             // Unread messages would block the whole session, and the request to close with it.
@@ -116,11 +114,10 @@ impl Session {
     }
 }
 
-async fn send(mut stdin: DuplexStream, channel: &ChannelWriteHalf<Msg>, pace: &Pace) -> std::convert::Infallible {
+async fn send(mut stdin: DuplexStream, channel: &ChannelWriteHalf<Msg>) -> std::convert::Infallible {
     loop {
         let mut packet = Vec::with_capacity(PACKET);
-        let Ok(length @ 1..) = stdin.read_buf(&mut packet).await else { break };
-        pace.admit(length).await;
+        let Ok(1..) = stdin.read_buf(&mut packet).await else { break };
         if channel.data_bytes(packet).await.is_err() {
             break;
         }
@@ -136,7 +133,6 @@ async fn receive(
     mut stdout: DuplexStream,
     terminal: Terminal,
     process: &Process,
-    pace: &Pace,
 ) -> Exit {
     let mut requests = ["a terminal", "to run the command"].into_iter().skip(usize::from(terminal == Terminal::None));
     let mut exit = Exit::Lost;
@@ -148,7 +144,6 @@ async fn receive(
                 Err(_) => break,
             },
             ChannelMsg::ExtendedData { data, .. } => process.push_stderr(&data),
-            ChannelMsg::WindowAdjusted { new_size } => pace.note_window(new_size),
             ChannelMsg::Eof => drop(stdout.shutdown().await),
             ChannelMsg::ExitStatus { exit_status } => exit = Exit::Code(exit_status),
             ChannelMsg::ExitSignal { signal_name, .. } => exit = Exit::Signal(name_of(signal_name)),

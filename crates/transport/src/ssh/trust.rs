@@ -14,7 +14,7 @@ use crate::HostKeyError;
 
 /// How far an accepted host is believed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum TrustLevel {
     Trusted,
     /// Its key changed, and only the policy lets it through.
     Suspect,
@@ -94,18 +94,18 @@ impl Trust {
     }
 
     /// Records the key of a new host, where the policy allows one.
-    pub fn judge(&self, offered: &PublicKeyOrCertificate) -> Result<Standing, HostKeyError> {
+    pub fn judge(&self, offered: &PublicKeyOrCertificate) -> Result<TrustLevel, HostKeyError> {
         let public_key = offered.public_key();
         let key = public_key.key_data();
         match (self.verify(key, offered.certificate()), self.policy) {
-            (Ok(()), _) => Ok(Standing::Trusted),
+            (Ok(()), _) => Ok(TrustLevel::Trusted),
             (Err(HostKeyError::Unknown { .. }), HostKeyPolicy::AcceptNew | HostKeyPolicy::Off) => {
                 self.record(key);
-                Ok(Standing::Trusted)
+                Ok(TrustLevel::Trusted)
             }
             (Err(doubt @ (HostKeyError::Changed { .. } | HostKeyError::Certificate { .. })), HostKeyPolicy::Off) => {
                 tracing::warn!("{doubt}");
-                Ok(Standing::Suspect)
+                Ok(TrustLevel::Suspect)
             }
             (Err(error), _) => {
                 self.refused.get_or_init(|| key.clone());

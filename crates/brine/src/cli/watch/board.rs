@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use brine_master::event::Event;
+use brine_store::event::Event;
 use console::{Alignment, measure_text_width, pad_str};
 use indexmap::IndexMap;
 

@@ -8,9 +8,9 @@ mod wording;
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use brine_master::config::Settings;
-use brine_master::event::Event;
-use brine_master::journal::Entry;
+use brine_site::config::Settings;
+use brine_store::event::Event;
+use brine_store::journal::Entry;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use brine_master::event::{Event, HostReturn, Jid, ReturnKind};
+use brine_store::event::{Event, HostReturn, Jid, ReturnKind};
 use brine_value::{Map, Value};
 
 use super::wording::{self, Fate};

@@ -1,6 +1,6 @@
 //! `--stream`: a line for each state as it ends, and for each line that a command prints.
 
-use brine_master::event::Event;
+use brine_store::event::Event;
 
 use super::wording::{self, Fate};
 use crate::cli::masking::presentable;

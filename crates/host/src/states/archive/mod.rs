@@ -1,7 +1,7 @@
 mod contents;
 mod plan;
 
-use brine_engine::{Intent, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_value::Value;
@@ -126,14 +126,14 @@ impl Extracted {
     }
 }
 
-fn extracted(turn: &Turn<'_>, state: Extracted) -> Result<Verdict> {
+fn extracted(turn: &StateContext<'_>, state: Extracted) -> Result<CheckResult> {
     state.validate()?;
     if let Some(marker) = state.if_missing.as_ref().filter(|marker| marker.exists()) {
-        return Ok(Verdict::unchanged(format!("Path {marker} exists")));
+        return Ok(CheckResult::unchanged(format!("Path {marker} exists")));
     }
     let is_remote = |address: &&Address| is_web_address(&address.url) || address.url.starts_with("salt://");
     match state.source.0.iter().find(is_remote).map(|address| redact(&address.url)) {
-        Some(address) => Ok(Verdict::pending(Fetch { address, state })),
+        Some(address) => Ok(CheckResult::needs_change(Fetch { address, state })),
         None => Plan::draw_up(turn.context, state),
     }
 }
@@ -149,10 +149,10 @@ impl Intent for Fetch {
         Report::would_change(format!("Archive {} would be fetched, and extracted if that is needed", self.address))
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         match Plan::draw_up(turn.context, self.state)? {
-            Verdict::Settled(report) => Ok(report),
-            Verdict::Pending(plan) => plan.apply(turn),
+            CheckResult::Done(report) => Ok(report),
+            CheckResult::NeedsChange(plan) => plan.apply(turn),
         }
     }
 }

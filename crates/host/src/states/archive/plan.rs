@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, Value, map};
@@ -65,7 +65,7 @@ impl Receipt {
 }
 
 impl Plan {
-    pub fn draw_up(context: &Context, state: Extracted) -> Result<Verdict> {
+    pub fn draw_up(context: &Context, state: Extracted) -> Result<CheckResult> {
         let owner = Permissions { uid: state.user.id()?, gid: state.group.id()?, mode: None };
         let listed = match state.trim_output.clone().filter(Value::is_truthy) {
             None => usize::MAX,
@@ -77,7 +77,7 @@ impl Plan {
         let receipt = Receipt::find(&state, &source)?;
         let is_current = receipt.as_ref().and_then(Receipt::is_current);
         if state.skip_files_list_verify && is_current == Some(true) {
-            return Ok(Verdict::unchanged("The archive's checksum is that of the last extraction"));
+            return Ok(CheckResult::unchanged("The archive's checksum is that of the last extraction"));
         }
         let path = cache::fetch(context, &source, !state.use_etag)?;
         let archive = Archive { path, format, options, password: state.password.clone() };
@@ -96,7 +96,7 @@ impl Plan {
             listed,
         };
         plan.has_wrong_owner = plan.removals.is_none() && !plan.wrongly_owned()?.is_empty();
-        Ok(Verdict::pending(plan))
+        Ok(CheckResult::needs_change(plan))
     }
 
     fn wrongly_owned(&self) -> Result<Vec<PathBuf>> {
@@ -214,7 +214,7 @@ impl Intent for Plan {
     }
 
     /// What was done before a failure is still reported.
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
         let report = match self.perform(&mut changes) {
             Err(fault) => Report::failed(fault.to_string()),

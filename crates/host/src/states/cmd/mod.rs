@@ -2,7 +2,7 @@ mod stateful;
 #[cfg(test)]
 mod tests;
 
-use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::{Context, Result};
 use brine_value::{Map, map};
 
@@ -55,12 +55,12 @@ command_arguments! {
     }
 }
 
-fn wait<A>(_: &Turn<'_>, _: A) -> Result<Verdict> {
-    Ok(Verdict::unchanged(""))
+fn wait<A>(_: &StateContext<'_>, _: A) -> Result<CheckResult> {
+    Ok(CheckResult::unchanged(""))
 }
 
-fn run(turn: &Turn<'_>, state: Run) -> Result<Verdict> {
-    Ok(Verdict::pending(Execution {
+fn run(turn: &StateContext<'_>, state: Run) -> Result<CheckResult> {
+    Ok(CheckResult::needs_change(Execution {
         context: turn.context.clone(),
         settings: Settings { python_shell: Some(true), use_vt: true, ..state.settings(turn.context) },
         name: state.name,
@@ -69,10 +69,10 @@ fn run(turn: &Turn<'_>, state: Run) -> Result<Verdict> {
     }))
 }
 
-fn script(turn: &Turn<'_>, state: RunScript) -> Result<Verdict> {
+fn script(turn: &StateContext<'_>, state: RunScript) -> Result<CheckResult> {
     let settings = Settings { use_vt: true, ..state.settings(turn.context) };
     let variables = state.defaults.into_iter().chain(state.context).collect();
-    Ok(Verdict::pending(Execution {
+    Ok(CheckResult::needs_change(Execution {
         context: turn.context.clone(),
         settings,
         name: state.name,
@@ -144,7 +144,7 @@ impl Intent for Execution {
         }
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         self.execute(&self.name)
     }
 }

@@ -1,6 +1,6 @@
 //! `file.absent`, and the two states that only look: `file.exists` and `file.missing`.
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, map};
@@ -22,25 +22,27 @@ arguments! {
     }
 }
 
-pub fn absent(_: &Turn<'_>, Absent { name, .. }: Absent) -> Result<Verdict> {
-    let Some(found) = fs::lstat(&name)? else { return Ok(Verdict::unchanged(format!("File {name} is not present"))) };
+pub fn absent(_: &StateContext<'_>, Absent { name, .. }: Absent) -> Result<CheckResult> {
+    let Some(found) = fs::lstat(&name)? else {
+        return Ok(CheckResult::unchanged(format!("File {name} is not present")));
+    };
     if found.is_dir() {
         fs::refuse_root(&name)?;
     }
-    Ok(Verdict::pending(Removal { name, is_folder: found.is_dir() }))
+    Ok(CheckResult::needs_change(Removal { name, is_folder: found.is_dir() }))
 }
 
-pub fn exists(_: &Turn<'_>, Look { name, .. }: Look) -> Result<Verdict> {
+pub fn exists(_: &StateContext<'_>, Look { name, .. }: Look) -> Result<CheckResult> {
     match fs::stat(&name)? {
-        Some(_) => Ok(Verdict::unchanged(format!("Path {} exists", name.display()))),
+        Some(_) => Ok(CheckResult::unchanged(format!("Path {} exists", name.display()))),
         None => fail!("Specified path {} does not exist", name.display()),
     }
 }
 
-pub fn missing(_: &Turn<'_>, Look { name, .. }: Look) -> Result<Verdict> {
+pub fn missing(_: &StateContext<'_>, Look { name, .. }: Look) -> Result<CheckResult> {
     match fs::stat(&name)? {
         Some(_) => fail!("Specified path {} exists", name.display()),
-        None => Ok(Verdict::unchanged(format!("Path {} is missing", name.display()))),
+        None => Ok(CheckResult::unchanged(format!("Path {} is missing", name.display()))),
     }
 }
 
@@ -61,7 +63,7 @@ impl Intent for Removal {
         Report::would_change(format!("{kind} {} is set for removal", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         fs::remove(&self.name)?;
         let kind = if self.is_folder { "directory" } else { "file" };
         Ok(Report::succeeded(format!("Removed {kind} {}", self.name)).with_changes(self.changes()))

@@ -1,6 +1,6 @@
 use std::sync::PoisonError;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
@@ -24,7 +24,7 @@ fn key(file: &AbsolutePath) -> String {
 }
 
 /// It changes nothing on the machine, so all its work is done here, in test mode too.
-pub fn check(turn: &Turn<'_>, state: Accumulated) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Accumulated) -> Result<CheckResult> {
     if state.text.0.is_empty() {
         fail!("the argument 'text' is missing");
     }
@@ -38,16 +38,16 @@ pub fn check(turn: &Turn<'_>, state: Accumulated) -> Result<Verdict> {
             }
         }
     }
-    Ok(Verdict::unchanged(format!("Accumulator {} for file {} was charged by text", state.name, state.filename)))
+    Ok(CheckResult::unchanged(format!("Accumulator {} for file {} was charged by text", state.name, state.filename)))
 }
 
 /// Each of a file's accumulators, by name.
-pub fn for_template(turn: &Turn<'_>, file: &AbsolutePath) -> Option<Map> {
+pub fn for_template(turn: &StateContext<'_>, file: &AbsolutePath) -> Option<Map> {
     turn.notes.lock().unwrap_or_else(PoisonError::into_inner).get(key(file).as_str())?.as_map().cloned()
 }
 
 /// The items of the accumulators that this state requires, or of all the file's if it requires none.
-pub fn for_block(turn: &Turn<'_>, file: &AbsolutePath) -> Vec<String> {
+pub fn for_block(turn: &StateContext<'_>, file: &AbsolutePath) -> Vec<String> {
     let accumulators = for_template(turn, file).unwrap_or_default();
     let is_required = |name: &Value| {
         turn.required.iter().any(|step| step.function == "accumulated" && name.as_str() == Some(&step.name))

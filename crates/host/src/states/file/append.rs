@@ -1,6 +1,6 @@
 //! `file.append` and `file.prepend`.
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Context, Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -43,7 +43,7 @@ arguments! {
     }
 }
 
-pub fn append(turn: &Turn<'_>, state: Add) -> Result<Verdict> {
+pub fn append(turn: &StateContext<'_>, state: Add) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?;
     let addition = state.missing_lines(turn.context, &file.text)?;
     let new = if addition.is_empty() { file.text.clone() } else { terminated(&file.text) + &addition };
@@ -57,7 +57,7 @@ pub fn append(turn: &Turn<'_>, state: Add) -> Result<Verdict> {
     Ok(state.finish(edit))
 }
 
-pub fn prepend(turn: &Turn<'_>, state: Add) -> Result<Verdict> {
+pub fn prepend(turn: &StateContext<'_>, state: Add) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?;
     let addition = state.missing_lines(turn.context, if state.header { "" } else { &file.text })?;
     let mut start = split_lines(&file.text);
@@ -87,9 +87,9 @@ impl Add {
         Ok(texts.iter().flat_map(|text| split_lines(text)).flat_map(|line| [line, "\n"]).collect())
     }
 
-    fn finish(&self, edit: Edit) -> Verdict {
+    fn finish(&self, edit: Edit) -> CheckResult {
         let predicted = (!edit.file.exists).then(|| map! { "new" => self.name.to_string() });
-        Edit { predicted, makedirs: self.makedirs, ..edit }.hiding(self.show_changes, diff::HIDDEN).verdict()
+        Edit { predicted, makedirs: self.makedirs, ..edit }.hiding(self.show_changes, diff::HIDDEN).checked()
     }
 }
 

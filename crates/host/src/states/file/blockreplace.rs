@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Result, arguments, fail};
 use brine_value::Map;
@@ -51,7 +51,7 @@ arguments! {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: BlockReplace) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: BlockReplace) -> Result<CheckResult> {
     let placements = [
         state.append_if_not_found,
         state.prepend_if_not_found,
@@ -70,12 +70,12 @@ pub fn check(turn: &Turn<'_>, state: BlockReplace) -> Result<Verdict> {
         None => state.add_block(&file.text, &body, newline)?,
     };
     let backup = Backup::for_owner(state.backup);
-    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
+    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
 }
 
 impl BlockReplace {
     /// All that goes between the markers.
-    fn body(&self, turn: &Turn<'_>) -> Result<String> {
+    fn body(&self, turn: &StateContext<'_>) -> Result<String> {
         let sources = Sources {
             source: self.source.clone(),
             source_hash: self.source_hash.clone(),

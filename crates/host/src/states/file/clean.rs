@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use brine_engine::Turn;
+use brine_engine::StateContext;
 use brine_functions::Result;
 use brine_functions::arguments::FromArgument;
 
@@ -15,7 +15,7 @@ use crate::pattern::PathPatterns;
 /// What is below `folder` and neither in `managed`, nor the business of a required file state, nor `excluded`. Each
 /// folder comes before its content.
 pub fn strays(
-    turn: &Turn<'_>,
+    turn: &StateContext<'_>,
     folder: &Path,
     mut managed: Vec<PathBuf>,
     excluded: &PathPatterns,

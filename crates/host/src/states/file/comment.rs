@@ -1,6 +1,6 @@
 //! `file.comment` and `file.uncomment`.
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, arguments, fail};
 use brine_value::map;
 
@@ -24,14 +24,14 @@ arguments! {
     }
 }
 
-pub fn comment(_: &Turn<'_>, state: Comment) -> Result<Verdict> {
+pub fn comment(_: &StateContext<'_>, state: Comment) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?.existing()?;
     let mark = escape(&state.char);
     let new = state.rewrite(&file.text, &format!(r"^(?!\s*{mark})"), |line| format!("{}{line}", state.char))?;
     state.conclude(file, new, &format!(r"{mark}[ \t]*"), "Pattern already commented")
 }
 
-pub fn uncomment(_: &Turn<'_>, state: Comment) -> Result<Verdict> {
+pub fn uncomment(_: &StateContext<'_>, state: Comment) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?.existing()?;
     let bare = |line: &str| line.trim_start_matches(|c| state.char.contains(c)).to_owned();
     let new = state.rewrite(&file.text, &format!(r"^{}\s*", escape(&state.char)), bare)?;
@@ -57,14 +57,14 @@ impl Comment {
     }
 
     /// With nothing to change, the lines have to be there in their wanted form, which is after `done_prefix`.
-    fn conclude(self, file: TextFile, new: String, done_prefix: &str, done: &str) -> Result<Verdict> {
+    fn conclude(self, file: TextFile, new: String, done_prefix: &str, done: &str) -> Result<CheckResult> {
         if new != file.text {
             let predicted = Some(map! { self.name.to_string() => "updated" });
-            Ok(Edit { predicted, backup: Backup::for_owner(self.backup), ..Edit::new(self.name, file, new) }.verdict())
+            Ok(Edit { predicted, backup: Backup::for_owner(self.backup), ..Edit::new(self.name, file, new) }.checked())
         } else if self.pattern(done_prefix)?.is_in(&file.text)? {
-            Ok(Verdict::unchanged(done))
+            Ok(CheckResult::unchanged(done))
         } else if self.ignore_missing {
-            Ok(Verdict::unchanged("Pattern not found and ignore_missing set to True"))
+            Ok(CheckResult::unchanged("Pattern not found and ignore_missing set to True"))
         } else {
             fail!("{}: Pattern not found", self.regex)
         }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_value::map;
@@ -39,7 +39,7 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, mut state: Copy) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, mut state: Copy) -> Result<CheckResult> {
     let Some(found) = fs::stat(&state.source)? else {
         fail!("Source file \"{}\" is not present", state.source.display())
     };
@@ -47,7 +47,7 @@ pub fn check(_: &Turn<'_>, mut state: Copy) -> Result<Verdict> {
         state.name = state.name.child(&base.to_string_lossy());
     }
     if !state.force && fs::lstat(&state.name)?.is_some() {
-        return Ok(Verdict::unchanged(format!(
+        return Ok(CheckResult::unchanged(format!(
             "The target file \"{}\" exists and will not be overwritten",
             state.name
         )));
@@ -56,7 +56,7 @@ pub fn check(_: &Turn<'_>, mut state: Copy) -> Result<Verdict> {
     if fs::is_within(&original, &state.name) {
         fail!("{} cannot be replaced by {}, which would go with it", state.name, state.source.display());
     }
-    Ok(Verdict::pending(Copying { state, original, original_permissions: Permissions::of(&found) }))
+    Ok(CheckResult::needs_change(Copying { state, original, original_permissions: Permissions::of(&found) }))
 }
 
 struct Copying {
@@ -72,7 +72,7 @@ impl Intent for Copying {
         Report::would_change(format!("File \"{}\" is set to be copied to \"{name}\"", source.display()))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self { state, original, original_permissions } = *self;
         let mut changes = map! { state.name.to_string() => shown(&state.source) };
         let permissions = if state.preserve {

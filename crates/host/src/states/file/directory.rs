@@ -1,7 +1,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -77,7 +77,7 @@ impl Recursion {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Directory) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Directory) -> Result<CheckResult> {
     if state.clean && state.max_depth.is_some() {
         fail!("max_depth and clean cannot be used together");
     }
@@ -86,7 +86,12 @@ pub fn check(turn: &Turn<'_>, state: Directory) -> Result<Verdict> {
     let found = fs::lstat(&state.name)?;
     let obstacle = found.as_ref().map(|found| state.obstacle(found)).transpose()?.flatten();
     let Some(found) = found.filter(|_| obstacle.is_none()) else {
-        return Ok(Verdict::pending(Creation { name: state.name, access, makedirs: state.makedirs, obstacle }));
+        return Ok(CheckResult::needs_change(Creation {
+            name: state.name,
+            access,
+            makedirs: state.makedirs,
+            obstacle,
+        }));
     };
     let mut repairs = Vec::new();
     if !state.children_only {
@@ -96,9 +101,9 @@ pub fn check(turn: &Turn<'_>, state: Directory) -> Result<Verdict> {
     let strays =
         if state.clean { clean::strays(turn, &state.name, Vec::new(), &state.exclude_pat)? } else { Vec::new() };
     if repairs.is_empty() && strays.is_empty() {
-        return Ok(Verdict::unchanged(format!("The directory {} is in the correct state", state.name)));
+        return Ok(CheckResult::unchanged(format!("The directory {} is in the correct state", state.name)));
     }
-    Ok(Verdict::pending(Upkeep { is_silent: state.recurse.has("silent"), name: state.name, repairs, strays }))
+    Ok(CheckResult::needs_change(Upkeep { is_silent: state.recurse.has("silent"), name: state.name, repairs, strays }))
 }
 
 impl Directory {
@@ -179,7 +184,7 @@ impl Intent for Creation {
             .with_changes(self.changes(changes))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let permissions = self.access.permissions()?;
         let mut changes = Map::new();
         match &self.obstacle {
@@ -245,7 +250,7 @@ impl Intent for Upkeep {
         Report::would_change(format!("The directory {} is set to be changed", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let mut changes = self.changes();
         for repair in &self.repairs {
             repair.apply()?;

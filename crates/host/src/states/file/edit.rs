@@ -1,6 +1,6 @@
 //! What the states that edit a file have in common.
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, Value, map};
@@ -46,11 +46,11 @@ impl Edit {
         self
     }
 
-    pub fn verdict(self) -> Verdict {
+    pub fn checked(self) -> CheckResult {
         if self.file.exists && self.new == self.file.text {
-            return Verdict::unchanged("No changes needed to be made");
+            return CheckResult::unchanged("No changes needed to be made");
         }
-        Verdict::pending(self)
+        CheckResult::needs_change(self)
     }
 }
 
@@ -60,7 +60,7 @@ impl Intent for Edit {
         Report::would_change(format!("File {} is set to be updated", self.name)).with_changes(changes.clone())
     }
 
-    fn apply(mut self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let permissions = self.access.permissions()?;
         prepare_parent(&self.name, self.makedirs, Permissions::default())?;
         self.file.save(&self.new, self.backup.as_ref(), permissions)?;

@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::path::PathBuf;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, map};
 
@@ -42,9 +42,9 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn check(self, context: &Context) -> Result<Verdict> {
+    pub fn check(self, context: &Context) -> Result<CheckResult> {
         let correct = format!("File {} is in the correct state", self.name);
-        Ok(self.compare(context)?.map_or_else(|| Verdict::unchanged(correct), Verdict::pending))
+        Ok(self.compare(context)?.map_or_else(|| CheckResult::unchanged(correct), CheckResult::needs_change))
     }
 
     /// `None` if the file is as it should be.
@@ -125,7 +125,7 @@ impl Intent for Install {
             .with_changes(self.predicted.clone())
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let permissions = self.wanted.access.permissions()?;
         let locked = self.old_flags.filter(|flags| flags.unlocked() != *flags);
         locked.iter().try_for_each(|flags| flags.unlocked().apply(&self.path))?;

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::Only;
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map, repr};
@@ -58,7 +58,7 @@ struct Revision {
     diff: String,
 }
 
-pub fn check(_: &Turn<'_>, state: KeyValue) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: KeyValue) -> Result<CheckResult> {
     let pairs = match (&state.key, &state.value, &state.key_values) {
         (Some(key), Some(value), None) => map! { key => value.clone() },
         (None, None, Some(pairs)) if !pairs.is_empty() => pairs.clone(),
@@ -66,7 +66,7 @@ pub fn check(_: &Turn<'_>, state: KeyValue) -> Result<Verdict> {
     };
     let file = TextFile::open(&state.name)?;
     if !file.exists && state.ignore_if_missing && !state.create_if_missing {
-        return Ok(Verdict::unchanged(format!("{} is not there", state.name)));
+        return Ok(CheckResult::unchanged(format!("{} is not there", state.name)));
     }
     let file = if state.create_if_missing { file } else { file.existing()? };
     let mut settings =
@@ -89,7 +89,7 @@ pub fn check(_: &Turn<'_>, state: KeyValue) -> Result<Verdict> {
         revision.diff.insert_str(0, &format!("  <SOF>\n{}", marked(&missing)));
     }
     let edit = Edit { changes: map! { "diff" => revision.diff }, ..Edit::new(state.name, file, revision.text) };
-    Ok(edit.hiding(state.show_changes, diff::HIDDEN).verdict())
+    Ok(edit.hiding(state.show_changes, diff::HIDDEN).checked())
 }
 
 impl KeyValue {

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored};
 use brine_functions::{Result, arguments, fail};
 use brine_value::Value;
@@ -67,7 +67,7 @@ impl FromArgument for Action {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Line) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Line) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?;
     let file = if state.create { file } else { file.existing()? };
     let new = state.edit(&file.text)?;
@@ -78,7 +78,7 @@ pub fn check(turn: &Turn<'_>, state: Line) -> Result<Verdict> {
     }
     let suffix = BackupSuffix(state.backup.then(|| jiff::Zoned::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string()));
     let backup = Backup::for_editor(suffix);
-    Ok(Edit { backup, access, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
+    Ok(Edit { backup, access, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
 }
 
 impl Line {

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Only, Unsupported};
 use brine_functions::{Arguments, Context, Error, Result, arguments, fail};
 use brine_value::suggest::did_you_mean;
@@ -125,19 +125,19 @@ impl FileMode {
     }
 }
 
-pub fn check(turn: &Turn<'_>, mut state: Managed) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, mut state: Managed) -> Result<CheckResult> {
     state.source.0.retain(|address| !["", "False"].contains(&address.url.as_str()));
     let warnings = state.warnings();
-    let verdict = if state.create || state.name.is_file() {
+    let checked = if state.create || state.name.is_file() {
         state.wanted(turn)?.check(turn.context)?
     } else {
-        Verdict::unchanged(format!("File {} is not present and is not set for creation", state.name))
+        CheckResult::unchanged(format!("File {} is not present and is not set for creation", state.name))
     };
-    Ok(amend(verdict, move |report| report.warnings.extend(warnings.clone())))
+    Ok(amend(checked, move |report| report.warnings.extend(warnings.clone())))
 }
 
 /// A source's content, rendered if there is a template. Salt gives that the state's own arguments as variables.
-pub fn load(turn: &Turn<'_>, wanted: &mut Wanted, source: Source, template: Option<&Template>) -> Result<()> {
+pub fn load(turn: &StateContext<'_>, wanted: &mut Wanted, source: Source, template: Option<&Template>) -> Result<()> {
     let Some(template) = template else {
         wanted.content = Some(Content::Source(source));
         return Ok(());
@@ -173,7 +173,7 @@ impl Managed {
         warnings
     }
 
-    fn wanted(self, turn: &Turn<'_>) -> Result<Wanted> {
+    fn wanted(self, turn: &StateContext<'_>) -> Result<Wanted> {
         let context = turn.context;
         let layers = [&self.variables.0, &self.defaults, &self.context].map(Map::clone);
         let template = Template::new(self.template.as_deref(), layers)?;

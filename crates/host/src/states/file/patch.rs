@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, map};
@@ -37,7 +37,7 @@ arguments! {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Patch) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Patch) -> Result<CheckResult> {
     let Some(found) = fs::stat(&state.name)? else { fail!("{} does not exist", state.name) };
     let request = Request {
         addresses: state.source.0,
@@ -58,13 +58,13 @@ pub fn check(turn: &Turn<'_>, state: Patch) -> Result<Verdict> {
 
     // The reverse comes first: a patch that only adds lines can be applied again and again.
     if command.clone().args(["--dry-run", "--reverse", "--fuzz=0"]).run()?.status.is_success() {
-        return Ok(Verdict::unchanged("Patch was already applied"));
+        return Ok(CheckResult::unchanged("Patch was already applied"));
     }
     let trial = command.clone().arg("--dry-run").run()?;
     if !trial.status.is_success() {
         fail!("Patch would not apply cleanly\n{}", trial.complaint());
     }
-    Ok(Verdict::pending(Patching { command, trial }))
+    Ok(CheckResult::needs_change(Patching { command, trial }))
 }
 
 struct Patching {
@@ -86,7 +86,7 @@ impl Intent for Patching {
         Report::would_change("The patch would be applied").with_changes(changes(&self.trial))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let output = self.command.run()?;
         let report = match output.status.is_success() {
             true => Report::succeeded("Patch successfully applied"),

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_value::map;
@@ -21,18 +21,18 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Rename) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Rename) -> Result<CheckResult> {
     let Rename { name, source, .. } = &state;
     if fs::lstat(source)?.is_none() {
-        return Ok(Verdict::unchanged(format!("Source file \"{source}\" has already been moved out of place")));
+        return Ok(CheckResult::unchanged(format!("Source file \"{source}\" has already been moved out of place")));
     }
     if !state.force && fs::lstat(name)?.is_some() {
-        return Ok(Verdict::unchanged(format!("The target file \"{name}\" exists and will not be overwritten")));
+        return Ok(CheckResult::unchanged(format!("The target file \"{name}\" exists and will not be overwritten")));
     }
     if fs::is_within(source, name) || fs::is_within(name, source) {
         fail!("{source} cannot be moved to {name}, since one holds the other");
     }
-    Ok(Verdict::pending(state))
+    Ok(CheckResult::needs_change(state))
 }
 
 impl Intent for Rename {
@@ -40,7 +40,7 @@ impl Intent for Rename {
         Report::would_change(format!("File \"{}\" is set to be moved to \"{}\"", self.source, self.name))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self { name, source, makedirs, .. } = *self;
         prepare_parent(&name, makedirs, Permissions::default())?;
         // One file replaces another in a single step.

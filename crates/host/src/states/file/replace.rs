@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Result, arguments};
 
@@ -41,10 +41,10 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Replace) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Replace) -> Result<CheckResult> {
     let file = TextFile::open_as(&state.name, state.encoding)?;
     if !file.exists && state.ignore_if_missing {
-        return Ok(Verdict::unchanged("No changes needed to be made"));
+        return Ok(CheckResult::unchanged("No changes needed to be made"));
     }
     let file = file.existing()?;
     let substitution = Substitution {
@@ -58,5 +58,5 @@ pub fn check(_: &Turn<'_>, state: Replace) -> Result<Verdict> {
     };
     let new = substitution.apply(&file.text)?;
     let backup = Backup::for_editor(state.backup);
-    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).verdict())
+    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
 }

@@ -1,4 +1,4 @@
-use brine_engine::{Outcome, Turn, Verdict};
+use brine_engine::{CheckResult, Outcome, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, OneOrMany, Unsupported};
 use brine_functions::{Error, Result, arguments, fail};
 use brine_value::merge::{self, Lists};
@@ -80,9 +80,9 @@ impl FromArgument for Format {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Serialize) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Serialize) -> Result<CheckResult> {
     if !state.create && !state.name.is_file() {
-        return Ok(Verdict::unchanged(format!("File {} is not present and is not set for creation", state.name)));
+        return Ok(CheckResult::unchanged(format!("File {} is not present and is not set for creation", state.name)));
     }
     let format = state.serializer.or(state.formatter).unwrap_or(Format::Yaml);
     let encoding = state.encoding.unwrap_or_default();

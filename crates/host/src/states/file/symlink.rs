@@ -2,7 +2,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::map;
@@ -45,7 +45,7 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Symlink) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Symlink) -> Result<CheckResult> {
     let mut access = Access { user: state.user.or(|| state.owner), group: state.group, mode: state.mode };
     if let Some(link) = fs::lstat(&state.name)?.filter(|found| found.is_symlink() && state.inherit_user_and_group) {
         access.user = access.user.or(|| Principal::with_id(link.uid()));
@@ -68,7 +68,7 @@ pub fn check(_: &Turn<'_>, state: Symlink) -> Result<Verdict> {
         backup,
         may_copy: !state.disallow_copy_and_unlink,
     };
-    Ok(link.compare()?.map_or_else(|| Verdict::unchanged(correct), Verdict::pending))
+    Ok(link.compare()?.map_or_else(|| CheckResult::unchanged(correct), CheckResult::needs_change))
 }
 
 pub struct Link {
@@ -149,7 +149,7 @@ impl Intent for Linking {
         Report::would_change(comment).with_changes(changes)
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self(link, work) = *self;
         let Link { name, target, access, .. } = &link;
         let permissions = access.permissions()?;

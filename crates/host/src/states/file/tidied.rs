@@ -2,7 +2,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, OneOrMany, Only};
 use brine_functions::{Error, Result, arguments, fail};
 use brine_value::{Map, Value, map};
@@ -57,7 +57,7 @@ impl FromArgument for Size {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Tidied) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Tidied) -> Result<CheckResult> {
     if !state.name.is_dir() {
         fail!("{} does not exist or is not a directory", state.name);
     }
@@ -70,10 +70,10 @@ pub fn check(_: &Turn<'_>, state: Tidied) -> Result<Verdict> {
         }
     }
     if doomed.is_empty() {
-        return Ok(Verdict::unchanged(format!("Nothing to remove from directory {}", state.name)));
+        return Ok(CheckResult::unchanged(format!("Nothing to remove from directory {}", state.name)));
     }
     doomed.sort_by_key(|path| std::cmp::Reverse(path.components().count()));
-    Ok(Verdict::pending(Tidying { name: state.name, doomed }))
+    Ok(CheckResult::needs_change(Tidying { name: state.name, doomed }))
 }
 
 impl Tidied {
@@ -126,7 +126,7 @@ impl Intent for Tidying {
         Report::would_change(format!("{} is set for tidy", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         self.doomed.iter().try_for_each(|path| fs::remove(path).map(drop))?;
         let comment = format!("Removed {} files or directories from directory {}", self.doomed.len(), self.name);
         Ok(Report::succeeded(comment).with_changes(self.changes()))

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_value::{Map, map};
 
@@ -19,8 +19,8 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Touch) -> Result<Verdict> {
-    Ok(Verdict::pending(Touching { is_new: fs::stat(&state.name)?.is_none(), state }))
+pub fn check(_: &StateContext<'_>, state: Touch) -> Result<CheckResult> {
+    Ok(CheckResult::needs_change(Touching { is_new: fs::stat(&state.name)?.is_none(), state }))
 }
 
 struct Touching {
@@ -40,7 +40,7 @@ impl Intent for Touching {
         Report::would_change(format!("File {} is set to be {deed}", self.state.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Touch { name, atime, mtime, makedirs } = &self.state;
         prepare_parent(name, *makedirs, Permissions::default())?;
         fs::touch(name, *atime, *mtime)?;

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::Result;
 use brine_value::map;
 
@@ -14,7 +14,7 @@ clone_arguments! {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Cloned) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Cloned) -> Result<CheckResult> {
     let repository = state.repository(turn.context)?;
     let Cloned { name, target, branch, .. } = state;
     if !target.exists() {
@@ -24,7 +24,7 @@ pub fn check(turn: &Turn<'_>, state: Cloned) -> Result<Verdict> {
     }
     let current = repository.branch()?.unwrap_or_else(|| "HEAD".into());
     let Some(branch) = branch.filter(|branch| **branch != *current) else {
-        return Ok(Verdict::unchanged(format!("Repository already exists at {target}")));
+        return Ok(CheckResult::unchanged(format!("Repository already exists at {target}")));
     };
     let changes = map! { "branch" => map! { "old" => current, "new" => &*branch } };
     let verb = format!("changed to '{branch}'");

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, map};
@@ -48,7 +48,12 @@ arguments! {
     }
 }
 
-fn config(turn: &Turn<'_>, user: Option<&str>, repo: Option<&AbsolutePath>, is_global: bool) -> Result<Command> {
+fn config(
+    turn: &StateContext<'_>,
+    user: Option<&str>,
+    repo: Option<&AbsolutePath>,
+    is_global: bool,
+) -> Result<Command> {
     let config = git::command(acting_user(turn.context, user)?.as_ref()).args(["config", "--null"]);
     match repo {
         _ if is_global => Ok(config.arg("--global")),
@@ -57,7 +62,7 @@ fn config(turn: &Turn<'_>, user: Option<&str>, repo: Option<&AbsolutePath>, is_g
     }
 }
 
-pub fn set(turn: &Turn<'_>, state: Set) -> Result<Verdict> {
+pub fn set(turn: &StateContext<'_>, state: Set) -> Result<CheckResult> {
     let wanted = match (state.value, state.multivar) {
         (Some(value), None) => vec![value],
         (None, Some(CommaList(values))) if !values.is_empty() => values,
@@ -67,7 +72,7 @@ pub fn set(turn: &Turn<'_>, state: Set) -> Result<Verdict> {
     let listed = config.clone().args(["--get-all", &state.name]).read_accepting(&[1])?;
     let current: Vec<_> = listed.split_terminator('\0').map(str::to_owned).collect();
     if current == wanted {
-        return Ok(Verdict::unchanged(format!("'{}' is already set", state.name)));
+        return Ok(CheckResult::unchanged(format!("'{}' is already set", state.name)));
     }
     let modes = std::iter::once("--replace-all").chain(std::iter::repeat("--add"));
     let writes: Vec<_> =
@@ -77,7 +82,7 @@ pub fn set(turn: &Turn<'_>, state: Set) -> Result<Verdict> {
     Ok(setting.predicting(change.clone()).reporting(map! { &*state.name => change }))
 }
 
-pub fn unset(turn: &Turn<'_>, state: Unset) -> Result<Verdict> {
+pub fn unset(turn: &StateContext<'_>, state: Unset) -> Result<CheckResult> {
     let config = config(turn, state.user.as_deref(), state.repo.as_ref(), state.global)?;
     let keys = format!("^{}$", state.name.trim_start_matches('^').trim_end_matches('$'));
     let listed = config.clone().args(["--get-regexp", "--", &keys]).args(&state.value_regex).read_accepting(&[1])?;
@@ -87,7 +92,7 @@ pub fn unset(turn: &Turn<'_>, state: Unset) -> Result<Verdict> {
         matches.entry(key).or_default().push(value);
     }
     if matches.is_empty() {
-        return Ok(Verdict::unchanged("No matching keys are set"));
+        return Ok(CheckResult::unchanged("No matching keys are set"));
     }
     if let Some((key, _)) = matches.iter().find(|(_, values)| values.len() > 1 && !state.all) {
         fail!("Several values of '{key}' match. Set 'all' to remove them.");

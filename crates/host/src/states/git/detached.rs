@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Error, Result};
 use brine_value::{Map, map};
 
@@ -44,11 +44,11 @@ struct Detaching {
     preparation: Preparation,
 }
 
-pub fn check(turn: &Turn<'_>, state: Detached) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Detached) -> Result<CheckResult> {
     let repository = state.repository(turn.context)?;
     if !repository.is_checkout() {
         let clears = super::needs_clearing(&state.target, "force_clone", state.force_clone)?;
-        return Ok(Verdict::pending(Detaching {
+        return Ok(CheckResult::needs_change(Detaching {
             state,
             repository,
             head: None,
@@ -67,9 +67,9 @@ pub fn check(turn: &Turn<'_>, state: Detached) -> Result<Verdict> {
     };
     let is_there = matches!(&preparation, Preparation::None(commit) if Some(commit) == head.as_ref());
     if is_there && !state.hard_reset && !(state.submodules && repository.has_stale_submodules()?) {
-        return Ok(Verdict::unchanged("Already checked out at correct revision"));
+        return Ok(CheckResult::unchanged("Already checked out at correct revision"));
     }
-    Ok(Verdict::pending(Detaching { state, repository, head, preparation }))
+    Ok(CheckResult::needs_change(Detaching { state, repository, head, preparation }))
 }
 
 impl Detached {
@@ -138,7 +138,7 @@ impl Intent for Detaching {
         }
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(Progress::of(&self.state.target, |progress| self.perform(progress)))
     }
 }

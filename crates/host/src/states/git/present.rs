@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, arguments};
 use brine_value::map;
@@ -32,10 +32,10 @@ arguments! {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let repository = Repository::new(&state.name, Access::new(turn.context, state.user.as_deref())?);
     if if state.bare { repository.is_bare() } else { repository.is_checkout() } {
-        return Ok(Verdict::unchanged(format!("Repository already exists at {}", state.name)));
+        return Ok(CheckResult::unchanged(format!("Repository already exists at {}", state.name)));
     }
     let clearing = super::needs_clearing(&state.name, "force", state.force)?.then(|| Clearing(repository.path.clone()));
     let mut changes = map! { "new" => state.name.to_string() };

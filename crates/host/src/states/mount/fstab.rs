@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Result, arguments};
 use brine_value::map;
@@ -49,7 +49,7 @@ arguments! {
     }
 }
 
-pub fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
+pub fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let wanted = Entry {
         device: state.mount_by.map_or(Ok(state.name.clone()), |kind| device::rename(&state.name, &kind))?,
         point: state.fs_file,
@@ -72,17 +72,17 @@ pub fn present(_: &Turn<'_>, state: Present) -> Result<Verdict> {
         Some(Edit::Updated) if !state.not_change => {
             Change::new(fstab, subject, "updated").reporting(map! { "persist" => "change" })
         }
-        _ => Verdict::unchanged(format!("{subject} is already there")),
+        _ => CheckResult::unchanged(format!("{subject} is already there")),
     })
 }
 
-pub fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
+pub fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     // A device that is gone has no other name to look up, so its mount point has to do.
     let device = state.mount_by.map_or(Some(state.name.clone()), |kind| device::rename(&state.name, &kind).ok());
     let mut fstab = Fstab::read(&state.config)?;
     let subject = format!("The entry for {} in {}", state.fs_file, state.config.display());
     if !fstab.remove(&state.fs_file, device.as_deref()) {
-        return Ok(Verdict::unchanged(format!("{subject} is already missing")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already missing")));
     }
     Ok(Change::new(fstab, subject, "removed").reporting(map! { "persist" => "removed" }))
 }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
@@ -99,7 +99,7 @@ impl Mounted {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Mounted) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
     let mut wanted = state.entry()?;
     let active = mounts::at(&wanted.point)?;
     let mut fstab = Fstab::read(&state.config)?;
@@ -112,9 +112,19 @@ pub fn check(_: &Turn<'_>, state: Mounted) -> Result<Verdict> {
     let edit = state.persist.then(|| fstab.set(&wanted, &state.match_on)).flatten();
     let makes_point = state.mkmnt && !Path::new(&wanted.point).exists();
     if step.is_none() && edit.is_none() && !makes_point {
-        return Ok(Verdict::unchanged(if state.mount { "Target was already mounted" } else { "Target is as wanted" }));
+        return Ok(CheckResult::unchanged(if state.mount {
+            "Target was already mounted"
+        } else {
+            "Target is as wanted"
+        }));
     }
-    Ok(Verdict::pending(Work { wanted, user: state.user, makes_point, step, record: edit.map(|edit| (edit, fstab)) }))
+    Ok(CheckResult::needs_change(Work {
+        wanted,
+        user: state.user,
+        makes_point,
+        step,
+        record: edit.map(|edit| (edit, fstab)),
+    }))
 }
 
 /// Salt copies the options of a bind mount's source into its entry. Those are left there.
@@ -125,10 +135,10 @@ fn inherited_options(wanted: &Entry, recorded: &[String]) -> Result<Vec<String>>
     Ok(recorded.iter().filter(|option| options.contains(option) && !wanted.has(option)).cloned().collect())
 }
 
-pub fn remount(_: &Turn<'_>, state: Mounted) -> Result<Verdict> {
+pub fn remount(_: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
     let wanted = state.entry()?;
     if mounts::at(&wanted.point)?.is_none() {
-        return Ok(Verdict::unchanged(format!("{} is not mounted", wanted.point)));
+        return Ok(CheckResult::unchanged(format!("{} is not mounted", wanted.point)));
     }
     let user = state.user.as_deref().map(User::require).transpose()?;
     Ok(Change::new(mounts::remount(&wanted, user), &wanted.point, "remounted").reporting(Map::new()))
@@ -206,7 +216,7 @@ impl Intent for Work {
     }
 
     /// What was done before a failure is still reported.
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let (summary, mut changes) = (self.summary("was"), Map::new());
         let report = match self.perform(&mut changes) {
             Ok(()) => Report::succeeded(summary),

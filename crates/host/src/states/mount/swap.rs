@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_value::Map;
 
@@ -19,16 +19,16 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Swap) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Swap) -> Result<CheckResult> {
     let (point, fstype) = ("none".into(), "swap".into());
     let wanted = Entry { device: state.name, point, fstype, options: Vec::new(), dump: 0, pass: 0 }.tidied()?;
     let mut fstab = Fstab::read(&state.config)?;
     let edit = state.persist.then(|| fstab.set(&wanted, &MatchOn::default())).flatten();
     let activates = mounts::swap(&wanted.device)?.is_none();
     if edit.is_none() && !activates {
-        return Ok(Verdict::unchanged(format!("Swap {} already active", wanted.device)));
+        return Ok(CheckResult::unchanged(format!("Swap {} already active", wanted.device)));
     }
-    Ok(Verdict::pending(Work { device: wanted.device, activates, record: edit.map(|edit| (edit, fstab)) }))
+    Ok(CheckResult::needs_change(Work { device: wanted.device, activates, record: edit.map(|edit| (edit, fstab)) }))
 }
 
 struct Work {
@@ -49,7 +49,7 @@ impl Intent for Work {
         Report::would_change(self.summary("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let (summary, mut changes) = (self.summary("was"), Map::new());
         if self.activates {
             Command::new("swapon").args(["--", &self.device]).perform()?;

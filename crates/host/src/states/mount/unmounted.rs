@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments};
 use brine_value::Map;
@@ -26,13 +26,13 @@ arguments! {
     }
 }
 
-pub fn check(_: &Turn<'_>, state: Unmounted) -> Result<Verdict> {
+pub fn check(_: &StateContext<'_>, state: Unmounted) -> Result<CheckResult> {
     let user = state.user.as_deref().map(User::require).transpose()?;
     let unmount = mounts::at(&state.name)?.map(|active| mounts::unmount(&active.point, user));
     let mut fstab = Fstab::read(&state.config)?;
     let purge = (state.persist && fstab.remove(&state.name, state.device.as_deref())).then_some(fstab);
     let verb = match (&unmount, &purge) {
-        (None, None) => return Ok(Verdict::unchanged("Target was already unmounted")),
+        (None, None) => return Ok(CheckResult::unchanged("Target was already unmounted")),
         (Some(_), None) => "unmounted",
         (None, Some(_)) => "removed from the fstab",
         (Some(_), Some(_)) => "unmounted and removed from the fstab",

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::Result;
 use brine_value::map;
 
@@ -33,7 +33,7 @@ fn canonical(name: &str) -> String {
     name.to_lowercase().replace("utf8mb3", "utf8")
 }
 
-pub fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let settings = [("CHARACTER SET", &state.character_set), ("COLLATE", &state.collate)];
     let is_met = |current: &str| {
@@ -42,7 +42,7 @@ pub fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
     };
     let (action, verb, change) = match find(&server, name)? {
         Some(current) if is_met(&current) => {
-            return Ok(Verdict::unchanged(format!("Database {name} is already present")));
+            return Ok(CheckResult::unchanged(format!("Database {name} is already present")));
         }
         Some(_) => ("ALTER", "updated", "Updated"),
         None => ("CREATE", "created", "Present"),
@@ -55,10 +55,10 @@ pub fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
     Ok(Change::new(script, format!("Database {name}"), verb).reporting(map! { name => change }))
 }
 
-pub fn absent(turn: &Turn<'_>, state: Absent) -> Result<Verdict> {
+pub fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     if find(&server, name)?.is_none() {
-        return Ok(Verdict::unchanged(format!("Database {name} is not present")));
+        return Ok(CheckResult::unchanged(format!("Database {name} is not present")));
     }
     let script = server.script([format!("DROP DATABASE {}", identifier(name))]);
     Ok(Change::new(script, format!("Database {name}"), "removed").reporting(map! { name => "Absent" }))

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{FromArgument, Only};
 use brine_functions::{Result, fail};
 use brine_value::{Value, map};
@@ -134,12 +134,12 @@ impl Grants {
     }
 }
 
-pub fn present(turn: &Turn<'_>, state: Grants) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: Grants) -> Result<CheckResult> {
     let server = state.server(turn)?;
     let held = state.held(&server)?;
     let has_account = || server.authentication(&state.user, &state.host).map(|found| found.is_some());
     if state.wanted()?.all(|privilege| held.includes(privilege)) && (!held.privileges.is_empty() || has_account()?) {
-        return Ok(Verdict::unchanged(format!("{} is already present", state.subject())));
+        return Ok(CheckResult::unchanged(format!("{} is already present", state.subject())));
     }
     let clears = state.revoke_first && held.privileges.iter().any(|privilege| privilege != GRANT_OPTION);
     let mut statements = state.revocations(&held.scope, clears.then_some(ALL));
@@ -150,7 +150,7 @@ pub fn present(turn: &Turn<'_>, state: Grants) -> Result<Verdict> {
     Ok(Change::new(server.script(statements), state.subject(), "added").reporting(map! { state.name => "Present" }))
 }
 
-pub fn absent(turn: &Turn<'_>, state: Grants) -> Result<Verdict> {
+pub fn absent(turn: &StateContext<'_>, state: Grants) -> Result<CheckResult> {
     if state.revoke_first {
         fail!("'revoke_first' is only for granting");
     }
@@ -162,7 +162,7 @@ pub fn absent(turn: &Turn<'_>, state: Grants) -> Result<Verdict> {
     };
     let statements = state.revocations(&held.scope, state.wanted()?.filter(is_held));
     if statements.is_empty() {
-        return Ok(Verdict::unchanged(format!("{} is not present", state.subject())));
+        return Ok(CheckResult::unchanged(format!("{} is not present", state.subject())));
     }
     Ok(Change::new(server.script(statements), state.subject(), "revoked").reporting(map! { state.name => "Absent" }))
 }

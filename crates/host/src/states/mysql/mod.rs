@@ -25,7 +25,7 @@ macro_rules! server_arguments {
         }
 
         impl $name {
-            fn server(&self, turn: &Turn<'_>) -> Result<crate::apps::mysql::Server> {
+            fn server(&self, turn: &StateContext<'_>) -> Result<crate::apps::mysql::Server> {
                 let login = crate::apps::mysql::Login {
                     user: self.connection_user.as_deref(),
                     password: self.connection_pass.as_deref(),

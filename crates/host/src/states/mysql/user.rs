@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Result, fail};
 use brine_value::map;
@@ -81,12 +81,12 @@ impl Present {
     }
 }
 
-pub fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let (server, credential) = (state.server(turn)?, state.credential()?);
     let subject = format!("User {}@{}", state.name, state.host);
     let (action, verb, change) = match server.authentication(&state.name, &state.host)? {
         Some(current) if state.has(&server, &credential, &current) => {
-            return Ok(Verdict::unchanged(format!("{subject} is already present")));
+            return Ok(CheckResult::unchanged(format!("{subject} is already present")));
         }
         Some(_) => ("ALTER", "updated", "Updated"),
         None => ("CREATE", "created", "Present"),
@@ -96,10 +96,10 @@ pub fn present(turn: &Turn<'_>, state: Present) -> Result<Verdict> {
     Ok(Change::new(script, subject, verb).reporting(map! { state.name => change }))
 }
 
-pub fn absent(turn: &Turn<'_>, state: Absent) -> Result<Verdict> {
+pub fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let (server, subject) = (state.server(turn)?, format!("User {}@{}", state.name, state.host));
     if server.authentication(&state.name, &state.host)?.is_none() {
-        return Ok(Verdict::unchanged(format!("{subject} is not present")));
+        return Ok(CheckResult::unchanged(format!("{subject} is not present")));
     }
     let script = server.script([format!("DROP USER {}", account(&state.name, &state.host))]);
     Ok(Change::new(script, subject, "removed").reporting(map! { state.name => "Absent" }))

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, fail};
 
 use super::{conclude, listed};
@@ -16,7 +16,7 @@ package_arguments! {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: GroupInstalled) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: GroupInstalled) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
     let group = packages.manager.group(&Item::new(&state.name, None)?.name)?;
     if let Some(name) = group.mandatory.iter().find(|name| state.skip.0.contains(name)) {
@@ -27,9 +27,9 @@ pub fn check(turn: &Turn<'_>, state: GroupInstalled) -> Result<Verdict> {
     let inventory = packages.inventory()?;
     names.retain(|name| !state.skip.0.contains(name) && !inventory.installed.has(name));
     if names.is_empty() {
-        return Ok(Verdict::unchanged(format!("Group '{}' is already installed", state.name)));
+        return Ok(CheckResult::unchanged(format!("Group '{}' is already installed", state.name)));
     }
-    Ok(Verdict::pending(Completion { packages, names }))
+    Ok(CheckResult::needs_change(Completion { packages, names }))
 }
 
 struct Completion {
@@ -42,7 +42,7 @@ impl Intent for Completion {
         Report::would_change(format!("The following packages would be installed: {}", listed(&self.names)))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let done = self.packages.install(self.names.iter().map(|name| Target::new(name, None)).collect(), false)?;
         let inventory = self.packages.inventory()?;
         let unmet: Vec<_> =

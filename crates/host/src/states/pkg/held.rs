@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_value::Map;
@@ -58,23 +58,23 @@ impl Holds {
     }
 }
 
-pub fn held(turn: &Turn<'_>, state: Held) -> Result<Verdict> {
+pub fn held(turn: &StateContext<'_>, state: Held) -> Result<CheckResult> {
     let (packages, names) = prepare(turn, &Items::or_single(state.pkgs, &state.name, state.version)?)?;
     let mut holds = Holds::towards(&packages, &names, true)?;
     if state.replace {
         holds.0.extend(packages.holds()?.into_iter().filter(|name| !names.contains(name)).map(|name| (name, false)));
     }
-    Ok(verdict(packages, holds))
+    Ok(checked(packages, holds))
 }
 
-pub fn unheld(turn: &Turn<'_>, state: Unheld) -> Result<Verdict> {
+pub fn unheld(turn: &StateContext<'_>, state: Unheld) -> Result<CheckResult> {
     let (packages, names) = prepare(turn, &Items::or_single(state.pkgs, &state.name, state.version)?)?;
     let names = if state.all { packages.holds()?.into_iter().collect() } else { names };
     let holds = Holds::towards(&packages, &names, false)?;
-    Ok(verdict(packages, holds))
+    Ok(checked(packages, holds))
 }
 
-fn prepare(turn: &Turn<'_>, items: &[Item]) -> Result<(Packages, Vec<String>)> {
+fn prepare(turn: &StateContext<'_>, items: &[Item]) -> Result<(Packages, Vec<String>)> {
     if Family::of(turn.context)? == Family::Suse && items.iter().any(|item| item.detail.is_some()) {
         fail!("brine does not support zypper's locks on particular versions");
     }
@@ -83,8 +83,12 @@ fn prepare(turn: &Turn<'_>, items: &[Item]) -> Result<(Packages, Vec<String>)> {
     Ok((packages, names))
 }
 
-fn verdict(packages: Packages, holds: Holds) -> Verdict {
-    if holds.is_empty() { Verdict::unchanged("No changes made") } else { Verdict::pending(Change { packages, holds }) }
+fn checked(packages: Packages, holds: Holds) -> CheckResult {
+    if holds.is_empty() {
+        CheckResult::unchanged("No changes made")
+    } else {
+        CheckResult::needs_change(Change { packages, holds })
+    }
 }
 
 struct Change {
@@ -98,7 +102,7 @@ impl Intent for Change {
         Report::succeeded(self.holds.describe("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
         for (name, &is_held) in &self.holds.0 {
             match self.packages.set_hold(name, is_held) {

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Outcome, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{Only, Unsupported};
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, Value, map};
@@ -67,7 +67,7 @@ impl Need {
     }
 }
 
-pub fn check(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
     let mut refresh = needs_refresh(state.refresh);
     let (items, needs) = match (state.pkgs.clone(), state.sources.clone().filter(|sources| !sources.0.is_empty())) {
@@ -86,13 +86,13 @@ pub fn check(turn: &Turn<'_>, state: Installed) -> Result<Verdict> {
     if needs.is_empty() {
         let holds = state.hold.map(|is_held| Holds::towards(&packages, &names, is_held)).transpose()?;
         return Ok(match holds.filter(|holds| !holds.is_empty()) {
-            Some(holds) => Verdict::pending(OnlyHolds(packages, holds)),
-            None if names.is_empty() => Verdict::unchanged("No packages to install provided"),
-            None => Verdict::unchanged("All specified packages are already installed"),
+            Some(holds) => CheckResult::needs_change(OnlyHolds(packages, holds)),
+            None if names.is_empty() => CheckResult::unchanged("No packages to install provided"),
+            None => CheckResult::unchanged("All specified packages are already installed"),
         });
     }
     packages.refresh_if(refresh)?;
-    Ok(Verdict::pending(Installation { packages, names, needs, state }))
+    Ok(CheckResult::needs_change(Installation { packages, names, needs, state }))
 }
 
 impl Installed {
@@ -163,7 +163,7 @@ impl Intent for Installation {
             .with_changes(self.needs.iter().map(change).collect())
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let targets = self.needs.iter().map(|need| need.target(&self.packages)).collect::<Result<_>>()?;
         if let Some(address) = &self.state.debconf {
             debconf::set(&debconf::fetch(turn.context, address, None)?)?;
@@ -203,7 +203,7 @@ impl Intent for OnlyHolds {
         Report::would_change(self.1.describe("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(Report::succeeded(self.1.describe("is now")).with_changes(self.1.apply(&self.0)?))
     }
 }

@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, fail};
 use brine_value::{Map, map};
@@ -29,11 +29,11 @@ package_arguments! {
     }
 }
 
-pub fn latest(turn: &Turn<'_>, state: Latest) -> Result<Verdict> {
+pub fn latest(turn: &StateContext<'_>, state: Latest) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
     let names = packages.listed_names(&Items::or_single(state.pkgs, &state.name, None)?);
     if names.is_empty() {
-        return Ok(Verdict::unchanged("No packages to install provided"));
+        return Ok(CheckResult::unchanged("No packages to install provided"));
     }
     packages.refresh_if(needs_refresh(state.refresh))?;
     let (offers, inventory) = (packages.newer(&names)?, packages.inventory()?);
@@ -42,12 +42,12 @@ pub fn latest(turn: &Turn<'_>, state: Latest) -> Result<Verdict> {
         fail!("no repository has the package {unknown}");
     }
     if offers.is_empty() {
-        return Ok(Verdict::unchanged(format!("All packages are up-to-date ({}).", listed(&names))));
+        return Ok(CheckResult::unchanged(format!("All packages are up-to-date ({}).", listed(&names))));
     }
     Upgrade::pending(packages, offers, Scope::Named)
 }
 
-pub fn uptodate(turn: &Turn<'_>, state: UpToDate) -> Result<Verdict> {
+pub fn uptodate(turn: &StateContext<'_>, state: UpToDate) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
     packages.refresh_if(state.refresh)?;
     let mut offers = packages.manager.upgrades()?;
@@ -56,7 +56,7 @@ pub fn uptodate(turn: &Turn<'_>, state: UpToDate) -> Result<Verdict> {
         offers.retain(|name, _| names.contains(name));
     }
     if offers.is_empty() {
-        return Ok(Verdict::unchanged("System is already up-to-date"));
+        return Ok(CheckResult::unchanged("System is already up-to-date"));
     }
     Upgrade::pending(packages, offers, if state.pkgs.is_some() { Scope::Named } else { Scope::System })
 }
@@ -75,13 +75,13 @@ struct Upgrade {
 }
 
 impl Upgrade {
-    fn pending(packages: Packages, offers: Offers, scope: Scope) -> Result<Verdict> {
+    fn pending(packages: Packages, offers: Offers, scope: Scope) -> Result<CheckResult> {
         let inventory = packages.inventory()?;
         let change = |(name, version)| {
             (name, map! { "new" => version, "old" => inventory.installed.text(String::as_str(name)) })
         };
         let expected = offers.iter().map(change).collect();
-        Ok(Verdict::pending(Self { packages, offers, expected, scope }))
+        Ok(CheckResult::needs_change(Self { packages, offers, expected, scope }))
     }
 }
 
@@ -92,7 +92,7 @@ impl Intent for Upgrade {
             .with_changes(self.expected.clone())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         if self.scope == Scope::System {
             let done = self.packages.transact(|manager| manager.upgrade_all())?;
             return Ok(conclude(done, &[], "update", "Upgrade ran successfully".into()));

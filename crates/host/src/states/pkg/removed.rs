@@ -1,4 +1,4 @@
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::Result;
 use brine_value::map;
 
@@ -16,22 +16,22 @@ package_arguments! {
     }
 }
 
-pub fn removed(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+pub fn removed(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
     check(turn, state, false)
 }
 
-pub fn purged(turn: &Turn<'_>, state: Removed) -> Result<Verdict> {
+pub fn purged(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
     check(turn, state, true)
 }
 
-fn check(turn: &Turn<'_>, state: Removed, purge: bool) -> Result<Verdict> {
+fn check(turn: &StateContext<'_>, state: Removed, purge: bool) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
     let items = Items::or_single(state.pkgs, &state.name, state.version)?;
     let targets = packages.present(&items, purge)?;
     if targets.is_empty() {
-        return Ok(Verdict::unchanged("All specified packages are already absent"));
+        return Ok(CheckResult::unchanged("All specified packages are already absent"));
     }
-    Ok(Verdict::pending(Removal { packages, items, targets, purge }))
+    Ok(CheckResult::needs_change(Removal { packages, items, targets, purge }))
 }
 
 struct Removal {
@@ -59,7 +59,7 @@ impl Intent for Removal {
         Report::would_change(self.summary("will be")).with_changes(changes.collect())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let done = self.packages.remove(&self.targets, self.purge)?;
         let left = self.packages.present(&self.items, self.purge)?;
         let unmet: Vec<_> = left.iter().map(|target| target.name.as_str()).collect();

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, Value, map};
 
@@ -57,7 +57,7 @@ impl Managed {
     }
 }
 
-pub fn managed(turn: &Turn<'_>, state: Managed) -> Result<Verdict> {
+pub fn managed(turn: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
     let mut sources = Sources::read(state.file.as_deref())?;
     let ppa = Ppa::named(state.ppa.as_deref(), &state.name);
     let subject = format!("Package repo '{}'", state.name);
@@ -74,8 +74,8 @@ pub fn managed(turn: &Turn<'_>, state: Managed) -> Result<Verdict> {
         (None, Some(ppa)) => {
             let change =
                 |command| Change::new(command, subject, "configured").predicting(map! { "repo" => &state.name });
-            let verdict = ppa.add().map(|command| change(command).reporting(map! { "repo" => ppa.name() }));
-            return Ok(verdict.unwrap_or_else(|error| Awaited::or_fail(error.to_string())));
+            let checked = ppa.add().map(|command| change(command).reporting(map! { "repo" => ppa.name() }));
+            return Ok(checked.unwrap_or_else(|error| Awaited::or_fail(error.to_string())));
         }
     };
     let edited = place(&mut sources, &wanted, &state)?;
@@ -128,7 +128,7 @@ fn differences(old: &Entry, new: &Entry) -> Map {
     changed.map(|((key, old), (_, new))| (key, map! { "new" => new, "old" => old })).collect()
 }
 
-pub fn absent(turn: &Turn<'_>, state: Absent) -> Result<Verdict> {
+pub fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let (mut sources, mut is_edited) = (Sources::read(None)?, false);
     let ppa = Ppa::named(state.ppa.as_deref(), &state.name);
     let unwanted = Entry::parse(&state.name).filter(|_| ppa.is_none());

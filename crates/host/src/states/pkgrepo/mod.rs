@@ -2,7 +2,7 @@ mod apt;
 mod ppa;
 mod rpm;
 
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, Keywords, OneOrMany, Only, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_value::Value;
@@ -100,7 +100,7 @@ impl Managed {
     }
 }
 
-fn managed(turn: &Turn<'_>, state: Managed) -> Result<Verdict> {
+fn managed(turn: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
     if state.enabled.is_some() && state.disabled.is_some() {
         fail!("only one of 'enabled' and 'disabled' can be given");
     }
@@ -110,17 +110,17 @@ fn managed(turn: &Turn<'_>, state: Managed) -> Result<Verdict> {
     }
 }
 
-fn absent(turn: &Turn<'_>, state: Absent) -> Result<Verdict> {
+fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     match Family::of(turn.context)? {
         Family::Debian => apt::absent(turn, state),
         family => rpm::absent(family, &state.name),
     }
 }
 
-fn configured(name: &str) -> Verdict {
-    Verdict::unchanged(format!("Package repo '{name}' already configured"))
+fn configured(name: &str) -> CheckResult {
+    CheckResult::unchanged(format!("Package repo '{name}' already configured"))
 }
 
-fn missing(name: &str) -> Verdict {
-    Verdict::unchanged(format!("Package repo {name} is absent"))
+fn missing(name: &str) -> CheckResult {
+    CheckResult::unchanged(format!("Package repo {name} is absent"))
 }

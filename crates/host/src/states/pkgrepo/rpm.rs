@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use brine_engine::Verdict;
+use brine_engine::CheckResult;
 use brine_functions::{Result, fail};
 use brine_value::{Map, Value, map};
 
@@ -79,7 +79,7 @@ fn is_same(old: Option<&str>, new: Option<&str>) -> bool {
     old.map(meaning) == new.map(meaning)
 }
 
-pub fn managed(family: Family, state: &Managed) -> Result<Verdict> {
+pub fn managed(family: Family, state: &Managed) -> Result<CheckResult> {
     let (id, settings) = (&state.name, state.rpm_settings(family)?);
     require_word("id for a repository", id)?;
     let (path, mut ini) = open(family, id)?;
@@ -116,7 +116,7 @@ pub fn managed(family: Family, state: &Managed) -> Result<Verdict> {
     Ok(change.predicting(changes.clone()).reporting(changes))
 }
 
-pub fn absent(family: Family, id: &str) -> Result<Verdict> {
+pub fn absent(family: Family, id: &str) -> Result<CheckResult> {
     let (path, mut ini) = open(family, id)?;
     if ini.remove_section(id).is_none() {
         return Ok(missing(id));

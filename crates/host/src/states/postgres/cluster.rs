@@ -1,6 +1,6 @@
 //! A server's data folder.
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, arguments, fail};
 use brine_value::map;
 
@@ -73,13 +73,13 @@ fn find(version: &str, name: &str) -> Result<Option<[String; 2]>> {
     }))
 }
 
-pub fn present(_: &Turn<'_>, state: Cluster) -> Result<Verdict> {
+pub fn present(_: &StateContext<'_>, state: Cluster) -> Result<CheckResult> {
     let label = format!("{}/{}", state.version, state.name);
     if let Some([port, folder]) = find(&state.version, &state.name)? {
         if state.port.is_some_and(|wanted| wanted != port) || state.datadir.is_some_and(|wanted| wanted != folder) {
             fail!("Cluster {label} has the port {port} and the folder {folder}, which cannot be changed");
         }
-        return Ok(Verdict::unchanged(format!("Cluster {label} is already present")));
+        return Ok(CheckResult::unchanged(format!("Cluster {label} is already present")));
     }
     let creation = (Command::new("pg_createcluster").option("--port", state.port))
         .option("--locale", state.locale)
@@ -91,18 +91,18 @@ pub fn present(_: &Turn<'_>, state: Cluster) -> Result<Verdict> {
     Ok(Change::new(creation, format!("Cluster {label}"), "created").reporting(map! { label => "Present" }))
 }
 
-pub fn absent(_: &Turn<'_>, NoCluster { name, version }: NoCluster) -> Result<Verdict> {
+pub fn absent(_: &StateContext<'_>, NoCluster { name, version }: NoCluster) -> Result<CheckResult> {
     if find(&version, &name)?.is_none() {
-        return Ok(Verdict::unchanged(format!("Cluster {version}/{name} is not present")));
+        return Ok(CheckResult::unchanged(format!("Cluster {version}/{name} is not present")));
     }
     let removal = Command::new("pg_dropcluster").args(["--stop", &version, &name]);
     Ok(Change::new(removal, format!("Cluster {version}/{name}"), "removed").reporting(map! { &*name => "Absent" }))
 }
 
-pub fn initdb(turn: &Turn<'_>, state: DataFolder) -> Result<Verdict> {
+pub fn initdb(turn: &StateContext<'_>, state: DataFolder) -> Result<CheckResult> {
     let subject = format!("Postgres data directory {}", state.name);
     if state.name.join("PG_VERSION").is_file() {
-        return Ok(Verdict::unchanged(format!("{subject} is already present")));
+        return Ok(CheckResult::unchanged(format!("{subject} is already present")));
     }
     let initdb = (Command::new(postgres::program(turn.context, "initdb")?).arg("--pgdata").arg(&*state.name))
         .args(["--auth", &state.auth, "--encoding", &state.encoding])

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, fail};
 use brine_value::map;
 
@@ -38,7 +38,7 @@ server_arguments! {
     }
 }
 
-pub fn present(turn: &Turn<'_>, state: Database) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: Database) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let current = server.row(&format!(
         "SELECT pg_get_userbyid(datdba) AS owner, spcname AS tablespace, datcollate AS lc_collate, \

@@ -20,7 +20,7 @@ macro_rules! server_arguments {
         }
 
         impl $name {
-            fn server(&self, turn: &Turn<'_>) -> Result<crate::apps::postgres::Server> {
+            fn server(&self, turn: &StateContext<'_>) -> Result<crate::apps::postgres::Server> {
                 let login = crate::apps::postgres::Login {
                     runas: self.user.as_deref(),
                     database: self.maintenance_db.as_deref(),
@@ -41,7 +41,7 @@ mod objects;
 mod privileges;
 mod role;
 
-use brine_engine::{State, Turn, Verdict, states};
+use brine_engine::{CheckResult, State, StateContext, states};
 use brine_functions::Result;
 use brine_value::map;
 
@@ -51,17 +51,17 @@ use crate::settings::Effect;
 
 pub const STATES: &[State] = states! {
     /// Creates or updates a PostgreSQL role that can log in.
-    "postgres_user.present" => |turn: &Turn<'_>, state| role::present(turn, &state, true);
+    "postgres_user.present" => |turn: &StateContext<'_>, state| role::present(turn, &state, true);
     /// Drops a PostgreSQL role.
-    "postgres_user.absent" => |turn: &Turn<'_>, state: Named| ROLE.drop(&state.server(turn)?, &state.name, "");
+    "postgres_user.absent" => |turn: &StateContext<'_>, state: Named| ROLE.drop(&state.server(turn)?, &state.name, "");
     /// Creates or updates a PostgreSQL role that cannot log in.
-    "postgres_group.present" => |turn: &Turn<'_>, state| role::present(turn, &state, false);
+    "postgres_group.present" => |turn: &StateContext<'_>, state| role::present(turn, &state, false);
     /// Drops a PostgreSQL role.
-    "postgres_group.absent" => |turn: &Turn<'_>, state: Named| ROLE.drop(&state.server(turn)?, &state.name, "");
+    "postgres_group.absent" => |turn: &StateContext<'_>, state: Named| ROLE.drop(&state.server(turn)?, &state.name, "");
     /// Creates a PostgreSQL database, or changes its owner or tablespace.
     "postgres_database.present" => database::present;
     /// Drops a PostgreSQL database.
-    "postgres_database.absent" => |turn: &Turn<'_>, state: Named| DATABASE.drop(&state.server(turn)?, &state.name, "");
+    "postgres_database.absent" => |turn: &StateContext<'_>, state: Named| DATABASE.drop(&state.server(turn)?, &state.name, "");
     /// Creates a schema.
     "postgres_schema.present" => objects::schema_present;
     /// Drops a schema.
@@ -73,7 +73,7 @@ pub const STATES: &[State] = states! {
     /// Creates a tablespace, or changes its owner or options.
     "postgres_tablespace.present" => objects::tablespace_present;
     /// Drops a tablespace.
-    "postgres_tablespace.absent" => |turn: &Turn<'_>, state: Named| TABLESPACE.drop(&state.server(turn)?, &state.name, "");
+    "postgres_tablespace.absent" => |turn: &StateContext<'_>, state: Named| TABLESPACE.drop(&state.server(turn)?, &state.name, "");
     /// Grants privileges, or membership of a group.
     "postgres_privileges.present" => privileges::present;
     /// Revokes privileges, or membership of a group.
@@ -115,19 +115,19 @@ impl Kind {
         Change::new(effect, format!("{} {name}", self.noun), verb)
     }
 
-    fn unchanged(&self, name: &str) -> Verdict {
-        Verdict::unchanged(format!("{} {name} is already present", self.noun))
+    fn unchanged(&self, name: &str) -> CheckResult {
+        CheckResult::unchanged(format!("{} {name} is already present", self.noun))
     }
 
     /// `clauses` follow the name in the statement.
-    fn create(&self, server: &Server, name: &str, clauses: &str) -> Verdict {
+    fn create(&self, server: &Server, name: &str, clauses: &str) -> CheckResult {
         let script = server.script([format!("CREATE {} {}{clauses}", self.noun, identifier(name))]);
         self.change(name, script, "created").reporting(map! { name => "Present" })
     }
 
-    fn drop(&self, server: &Server, name: &str, clauses: &str) -> Result<Verdict> {
+    fn drop(&self, server: &Server, name: &str, clauses: &str) -> Result<CheckResult> {
         if !self.exists(server, name)? {
-            return Ok(Verdict::unchanged(format!("{} {name} is not present", self.noun)));
+            return Ok(CheckResult::unchanged(format!("{} {name} is not present", self.noun)));
         }
         let script = server.script([format!("DROP {} {}{clauses}", self.noun, identifier(name))]);
         Ok(self.change(name, script, "removed").reporting(map! { name => "Absent" }))

@@ -1,6 +1,6 @@
 //! Schemas, extensions and tablespaces.
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, fail};
 use brine_value::{Map, Value, map};
@@ -60,7 +60,7 @@ server_arguments! {
     }
 }
 
-pub fn schema_present(turn: &Turn<'_>, state: Schema) -> Result<Verdict> {
+pub fn schema_present(turn: &StateContext<'_>, state: Schema) -> Result<CheckResult> {
     let database = state.server(turn)?.in_database(&state.dbname);
     if SCHEMA.exists(&database, &state.name)? {
         return Ok(SCHEMA.unchanged(&state.name));
@@ -68,11 +68,11 @@ pub fn schema_present(turn: &Turn<'_>, state: Schema) -> Result<Verdict> {
     Ok(SCHEMA.create(&database, &state.name, &clause("AUTHORIZATION", state.owner.as_deref(), identifier)))
 }
 
-pub fn schema_absent(turn: &Turn<'_>, state: NoSchema) -> Result<Verdict> {
+pub fn schema_absent(turn: &StateContext<'_>, state: NoSchema) -> Result<CheckResult> {
     SCHEMA.drop(&state.server(turn)?.in_database(&state.dbname), &state.name, "")
 }
 
-pub fn extension_present(turn: &Turn<'_>, state: Extension) -> Result<Verdict> {
+pub fn extension_present(turn: &StateContext<'_>, state: Extension) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let (schema, version) = (state.schema.as_deref(), state.ext_version.as_deref());
     let query = format!(
@@ -100,11 +100,11 @@ fn numbers(version: &str) -> Vec<u64> {
     version.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }
 
-pub fn extension_absent(turn: &Turn<'_>, state: NoExtension) -> Result<Verdict> {
+pub fn extension_absent(turn: &StateContext<'_>, state: NoExtension) -> Result<CheckResult> {
     EXTENSION.drop(&state.server(turn)?, &state.name, if state.cascade { " CASCADE" } else { "" })
 }
 
-pub fn tablespace_present(turn: &Turn<'_>, state: Tablespace) -> Result<Verdict> {
+pub fn tablespace_present(turn: &StateContext<'_>, state: Tablespace) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let current = server.row(&format!(
         "SELECT pg_get_userbyid(spcowner) AS owner, pg_tablespace_location(oid) AS location, spcoptions \

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Result, fail};
 use brine_value::{Value, map};
@@ -179,10 +179,10 @@ impl Privileges {
     }
 }
 
-pub fn present(turn: &Turn<'_>, state: Privileges) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: Privileges) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let Standing { subject, has_all: false, .. } = state.standing(&server)? else {
-        return Ok(Verdict::unchanged("The requested privileges are already set"));
+        return Ok(CheckResult::unchanged("The requested privileges are already set"));
     };
     let option = match state.object_type.0 {
         _ if !state.grant_option => "",
@@ -193,13 +193,13 @@ pub fn present(turn: &Turn<'_>, state: Privileges) -> Result<Verdict> {
     Ok(Change::new(script, subject, &format!("granted to {name}")).reporting(map! { name => "Present" }))
 }
 
-pub fn absent(turn: &Turn<'_>, state: Privileges) -> Result<Verdict> {
+pub fn absent(turn: &StateContext<'_>, state: Privileges) -> Result<CheckResult> {
     if state.grant_option {
         fail!("'grant_option' is only for granting");
     }
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let Standing { subject, has_any: true, .. } = state.standing(&server)? else {
-        return Ok(Verdict::unchanged("The requested privileges are not set"));
+        return Ok(CheckResult::unchanged("The requested privileges are not set"));
     };
     let script = server.script([format!("REVOKE {subject} FROM {}", identifier(name))]);
     Ok(Change::new(script, subject, &format!("revoked from {name}")).reporting(map! { name => "Absent" }))

@@ -1,4 +1,4 @@
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::Result;
 use brine_value::{Map, Value, map};
 
@@ -76,7 +76,7 @@ impl Role {
 }
 
 /// A role that is created without a word on `login` gets `logs_in`.
-pub fn present(turn: &Turn<'_>, state: &Role, logs_in: bool) -> Result<Verdict> {
+pub fn present(turn: &StateContext<'_>, state: &Role, logs_in: bool) -> Result<CheckResult> {
     let (server, name) = (state.server(turn)?, state.name.as_str());
     let current = state.current(&server)?;
     let (mut options, mut updates) = (String::new(), Map::new());

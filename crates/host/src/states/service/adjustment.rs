@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, fail};
 use brine_value::Map;
 
@@ -55,11 +55,11 @@ impl Adjustment {
         Self { no_block, delay, ..self }
     }
 
-    pub fn verdict(self) -> Verdict {
+    pub fn checked(self) -> CheckResult {
         if self.steps().is_empty() && !self.is_stale {
-            Verdict::Settled(self.preview())
+            CheckResult::Done(self.preview())
         } else {
-            Verdict::pending(self)
+            CheckResult::needs_change(self)
         }
     }
 
@@ -117,7 +117,7 @@ impl Intent for Adjustment {
         }
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
         let report = match self.carry_out(&mut changes) {
             Ok(()) if changes.is_empty() && self.unmet.is_enabled.is_some() => {

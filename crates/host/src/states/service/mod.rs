@@ -2,7 +2,7 @@ mod adjustment;
 
 use std::time::Duration;
 
-use brine_engine::{Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Value, map};
@@ -21,13 +21,13 @@ pub const STATES: &[State] = states! {
     /// Stops a service.
     "service.dead" => dead, react: stop;
     /// Has a service start at boot.
-    "service.enabled" => |_: &Turn<'_>, state| at_boot(state, true);
+    "service.enabled" => |_: &StateContext<'_>, state| at_boot(state, true);
     /// Keeps a service from starting at boot.
-    "service.disabled" => |_: &Turn<'_>, state| at_boot(state, false);
+    "service.disabled" => |_: &StateContext<'_>, state| at_boot(state, false);
     /// Keeps a service from being started at all.
-    "service.masked" => |_: &Turn<'_>, state| mask(state, true);
+    "service.masked" => |_: &StateContext<'_>, state| mask(state, true);
     /// Lifts a mask.
-    "service.unmasked" => |_: &Turn<'_>, state| mask(state, false);
+    "service.unmasked" => |_: &StateContext<'_>, state| mask(state, false);
 };
 
 arguments! {
@@ -96,23 +96,23 @@ impl Service {
         Ok(delay)
     }
 
-    fn check(&self, is_running: bool) -> Result<Verdict> {
+    fn check(&self, is_running: bool) -> Result<CheckResult> {
         let unit = self.unit()?;
         if systemd::is_offline()? {
-            return Ok(Verdict::unchanged(OFFLINE));
+            return Ok(CheckResult::unchanged(OFFLINE));
         }
         let status = unit.status()?;
         if !status.exists {
             let report = if is_running { Report::failed } else { Report::succeeded };
-            return Ok(Verdict::pending(Awaited(report(unavailable(&self.name)))));
+            return Ok(CheckResult::needs_change(Awaited(report(unavailable(&self.name)))));
         }
         let unmasking = unit.unmasking(is_running && self.unmask, is_running && self.unmask_runtime);
         let goal = Goal { is_running: Some(is_running), is_enabled: self.enable.map(|enable| enable.0) };
         let adjustment = Adjustment::towards(goal, &self.name, unit, status, unmasking)?;
-        Ok(adjustment.paced(self.no_block, self.delay()?).verdict())
+        Ok(adjustment.paced(self.no_block, self.delay()?).checked())
     }
 
-    fn react(&self, unit: Unit, verb: &'static str) -> Result<Verdict> {
+    fn react(&self, unit: Unit, verb: &'static str) -> Result<CheckResult> {
         let command = unit.command(verb).flags([(self.no_block, "--no-block")]);
         let done = if verb == "stop" { "stopped".into() } else { format!("{verb}ed") };
         let reaction = Reaction { unit, command, delay: self.delay()? };
@@ -124,18 +124,18 @@ fn unavailable(name: &str) -> String {
     format!("The named service {name} is not available")
 }
 
-fn running(_: &Turn<'_>, state: Service) -> Result<Verdict> {
+fn running(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     state.check(true)
 }
 
-fn dead(_: &Turn<'_>, state: Service) -> Result<Verdict> {
+fn dead(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     state.check(false)
 }
 
-fn restart(_: &Turn<'_>, state: Service) -> Result<Verdict> {
+fn restart(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     let unit = state.unit()?;
     if systemd::is_offline()? {
-        return Ok(Verdict::unchanged(OFFLINE));
+        return Ok(CheckResult::unchanged(OFFLINE));
     }
     let verb = match (unit.status()?.activity, state.reload, state.force) {
         (Activity::Stopped, ..) => "start",
@@ -146,10 +146,10 @@ fn restart(_: &Turn<'_>, state: Service) -> Result<Verdict> {
     state.react(unit, verb)
 }
 
-fn stop(_: &Turn<'_>, state: Service) -> Result<Verdict> {
+fn stop(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     let unit = state.unit()?;
     if unit.status()?.activity == Activity::Stopped {
-        return Ok(Verdict::unchanged("Service is already stopped"));
+        return Ok(CheckResult::unchanged("Service is already stopped"));
     }
     state.react(unit, "stop")
 }
@@ -167,24 +167,24 @@ impl Effect for Reaction {
     }
 }
 
-fn at_boot(state: AtBoot, is_enabled: bool) -> Result<Verdict> {
+fn at_boot(state: AtBoot, is_enabled: bool) -> Result<CheckResult> {
     let unit = Unit::new(&state.name)?;
     let status = unit.status()?;
     if !status.exists {
         let comment = unavailable(&state.name);
-        return Ok(if is_enabled { Awaited::or_fail(comment) } else { Verdict::unchanged(comment) });
+        return Ok(if is_enabled { Awaited::or_fail(comment) } else { CheckResult::unchanged(comment) });
     }
     let unmasking = unit.unmasking(is_enabled && state.unmask, is_enabled && state.unmask_runtime);
     let goal = Goal { is_running: None, is_enabled: Some(is_enabled) };
-    Ok(Adjustment::towards(goal, &state.name, unit, status, unmasking)?.verdict())
+    Ok(Adjustment::towards(goal, &state.name, unit, status, unmasking)?.checked())
 }
 
-fn mask(state: Mask, is_masked: bool) -> Result<Verdict> {
+fn mask(state: Mask, is_masked: bool) -> Result<CheckResult> {
     let unit = Unit::new(&state.name)?;
     let scope = if state.runtime { "runtime " } else { "" };
     let verb = format!("{scope}{}", if is_masked { "masked" } else { "unmasked" });
     if unit.is_masked(state.runtime) == is_masked {
-        return Ok(Verdict::unchanged(format!("Service {} is already {verb}", state.name)));
+        return Ok(CheckResult::unchanged(format!("Service {} is already {verb}", state.name)));
     }
     let changes = map! { format!("{scope}masked") => map! { "old" => !is_masked, "new" => is_masked } };
     let change = Change::new(unit.set_masked(is_masked, state.runtime), format!("Service {}", state.name), &verb);

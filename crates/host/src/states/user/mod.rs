@@ -1,7 +1,7 @@
 mod account;
 mod password;
 
-use brine_engine::{Intent, Outcome, Report, State, Turn, Verdict, states};
+use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, Only};
 use brine_functions::{Result, arguments};
 use brine_value::{Map, Value};
@@ -114,7 +114,7 @@ arguments! {
     }
 }
 
-fn present(_: &Turn<'_>, mut state: Present) -> Result<Verdict> {
+fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
     // Formulas pass an empty string for what their pillar leaves out.
     for text in [&mut state.gid, &mut state.home, &mut state.shell, &mut state.password] {
         text.take_if(|text| text.is_empty());
@@ -129,13 +129,15 @@ fn present(_: &Turn<'_>, mut state: Present) -> Result<Verdict> {
     if !missing.is_empty() {
         return Ok(Awaited::or_fail(format!("The following group(s) are not present: {}", missing.join(","))));
     }
-    let Some(user) = User::named(&state.name) else { return Ok(Verdict::pending(Creation { state, password })) };
+    let Some(user) = User::named(&state.name) else {
+        return Ok(CheckResult::needs_change(Creation { state, password }));
+    };
     let mut edits = Edits::for_account(&state, &user)?;
     edits.0.extend(password.edits(password.entry()?.as_ref())?.0);
     if edits.0.is_empty() {
-        return Ok(Verdict::unchanged(format!("User {} is present and up to date", state.name)));
+        return Ok(CheckResult::unchanged(format!("User {} is present and up to date", state.name)));
     }
-    Ok(Verdict::pending(Update { name: state.name, password, edits }))
+    Ok(CheckResult::needs_change(Update { name: state.name, password, edits }))
 }
 
 impl Present {
@@ -167,7 +169,7 @@ impl Intent for Creation {
         Report::would_change(format!("User {} set to be added", self.state.name))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Self { state, password } = *self;
         let new = NewUser {
             groups: state.all_groups().into_iter().map(|group| group.name).collect(),
@@ -209,7 +211,7 @@ impl Intent for Update {
         Report::would_change(format!("The following user attributes are set to be changed:\n{}", self.edits))
     }
 
-    fn apply(mut self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let before = self.attributes()?;
         let outcome = std::mem::take(&mut self.edits).perform();
         let mut changes = Map::new();
@@ -221,10 +223,10 @@ impl Intent for Update {
     }
 }
 
-fn absent(_: &Turn<'_>, state: Absent) -> Result<Verdict> {
+fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     Ok(match User::named(&state.name) {
-        Some(user) => Verdict::pending(Removal { groups: user.group_names(), state }),
-        None => Verdict::unchanged(format!("User {} is not present", state.name)),
+        Some(user) => CheckResult::needs_change(Removal { groups: user.group_names(), state }),
+        None => CheckResult::unchanged(format!("User {} is not present", state.name)),
     })
 }
 
@@ -238,7 +240,7 @@ impl Intent for Removal {
         Report::would_change(format!("User {} set for removal", self.state.name))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let name = &self.state.name;
         tools::delete_user(name, self.state.purge, self.state.force)?;
         let gone =

@@ -3,7 +3,7 @@ mod tasks;
 
 use std::path::PathBuf;
 
-use brine_engine::{Step, Turn, Verdict};
+use brine_engine::{CheckResult, StateContext, Step};
 use brine_functions::arguments::{Ignored, Keywords, OneOrMany};
 use brine_functions::{Args, Arguments, Context, Error, Result, TreePath, arguments, fail};
 use brine_value::{Map, Value};
@@ -94,7 +94,7 @@ pub fn paths_of(context: &Context, step: &Step) -> Result<Vec<PathBuf>> {
     Ok(state.paths(&state.layout(&Context { saltenv: step.file_environment(), ..context.clone() })?))
 }
 
-pub fn check(turn: &Turn<'_>, mut state: Recurse) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, mut state: Recurse) -> Result<CheckResult> {
     if state.variables.0.contains_key("mode") {
         fail!("file.recurse takes file_mode and dir_mode, not mode");
     }
@@ -123,13 +123,19 @@ pub fn check(turn: &Turn<'_>, mut state: Recurse) -> Result<Verdict> {
         tasks.extend(task.map_err(|cause| Error::during(&key, cause))?.map(|task| (key, task)));
     }
     let is_new = !state.name.is_dir();
-    let verdict = if tasks.is_empty() && strays.is_empty() && !is_new {
-        Verdict::unchanged(format!("The directory {} is in the correct state", state.name))
+    let checked = if tasks.is_empty() && strays.is_empty() && !is_new {
+        CheckResult::unchanged(format!("The directory {} is in the correct state", state.name))
     } else {
-        Verdict::pending(Mirroring { folders: state.access(state.dir_mode), name: state.name, is_new, tasks, strays })
+        CheckResult::needs_change(Mirroring {
+            folders: state.access(state.dir_mode),
+            name: state.name,
+            is_new,
+            tasks,
+            strays,
+        })
     };
     let warnings = managed::unused_arguments::<Recurse>(&state.variables, template.is_some());
-    Ok(amend(verdict, move |report| report.warnings.extend(warnings.clone())))
+    Ok(amend(checked, move |report| report.warnings.extend(warnings.clone())))
 }
 
 impl Recurse {
@@ -167,7 +173,7 @@ impl Recurse {
 
     fn check_file(
         &self,
-        turn: &Turn<'_>,
+        turn: &StateContext<'_>,
         name: AbsolutePath,
         place: TreePath,
         template: Option<&Template>,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use brine_engine::{Intent, Report, Turn};
+use brine_engine::{Intent, Report, StateContext};
 use brine_functions::Result;
 use brine_value::{Map, map};
 
@@ -30,7 +30,7 @@ impl Intent for Folder {
         Report::would_change("").with_changes(map! { shown(&self.name) => changes })
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let mut changes = self.preview().changes;
         if let Some(repair) = self.repair {
             repair.apply()?;
@@ -50,7 +50,7 @@ impl Intent for InPlaceOfFolder {
         self.1.preview()
     }
 
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         fs::remove(&self.0)?;
         Box::new(self.1).apply(turn)
     }
@@ -74,7 +74,7 @@ impl Intent for Mirroring {
     }
 
     /// As in Salt, a file that fails does not hold up the others.
-    fn apply(self: Box<Self>, turn: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         fs::make_folders(&self.name, self.folders.permissions()?)?;
         let (mut changes, mut faults) = (Map::new(), Vec::new());
         // Salt does not report that it made the top folder.

@@ -1,6 +1,6 @@
 //! A first clone, and the upkeep of a bare one.
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::Result;
 use brine_value::{Map, map};
 
@@ -15,9 +15,9 @@ struct Cloning {
     clears: bool,
 }
 
-pub(super) fn check(goal: Goal, wanted: Option<Revision>) -> Result<Verdict> {
+pub(super) fn check(goal: Goal, wanted: Option<Revision>) -> Result<CheckResult> {
     let clears = needs_clearing(&goal.state.target, "force_clone", goal.state.force_clone)?;
-    Ok(Verdict::pending(Cloning { goal, wanted, clears }))
+    Ok(CheckResult::needs_change(Cloning { goal, wanted, clears }))
 }
 
 impl Cloning {
@@ -63,7 +63,7 @@ impl Intent for Cloning {
         Report::would_change(format!("{url} would be cloned to {target}{warning}")).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(Progress::of(&self.goal.state.target, |progress| self.perform(progress)))
     }
 }
@@ -75,7 +75,7 @@ impl Intent for BareFetch {
         Report::succeeded(format!("Bare repository at {} would be fetched", self.0.state.target))
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         let Goal { state, repository } = &self.0;
         if !self.0.has_right_url()? {
             repository.set_url(&state.remote, &state.name)?;

@@ -1,7 +1,7 @@
 mod clone;
 mod update;
 
-use brine_engine::{Turn, Verdict};
+use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Error, Result, fail};
 use brine_value::Value;
@@ -71,7 +71,7 @@ struct Goal {
     repository: Repository,
 }
 
-pub fn check(turn: &Turn<'_>, mut state: Latest) -> Result<Verdict> {
+pub fn check(turn: &StateContext<'_>, mut state: Latest) -> Result<CheckResult> {
     state.bare |= state.mirror;
     if state.bare && &*state.rev != "HEAD" {
         fail!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
@@ -90,9 +90,9 @@ pub fn check(turn: &Turn<'_>, mut state: Latest) -> Result<Verdict> {
     match wanted {
         _ if !exists => clone::check(goal, wanted),
         Some(wanted) => update::check(goal, wanted, &refs),
-        None if goal.state.bare => Ok(Verdict::pending(clone::BareFetch(goal))),
+        None if goal.state.bare => Ok(CheckResult::needs_change(clone::BareFetch(goal))),
         None if goal.repository.head()?.is_some() => fail!("The remote repository is empty, and the local one is not"),
-        None => Ok(Verdict::unchanged(super::up_to_date(&goal.state.target))),
+        None => Ok(CheckResult::unchanged(super::up_to_date(&goal.state.target))),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Bringing a checkout to the wanted revision, without losing local work unless that was asked for.
 
-use brine_engine::{Intent, Report, Turn, Verdict};
+use brine_engine::{CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, fail};
 use brine_value::{Map, glob, map};
 
@@ -24,13 +24,13 @@ struct Update {
     is_forced: bool,
 }
 
-pub(super) fn check(goal: Goal, wanted: Revision, refs: &Refs) -> Result<Verdict> {
+pub(super) fn check(goal: Goal, wanted: Revision, refs: &Refs) -> Result<CheckResult> {
     let Goal { state, repository } = &goal;
     let (head, is_dirty) = (repository.head()?, repository.is_dirty()?);
     let is_current = wanted.is(head.as_deref());
     if is_dirty && is_current && state.force_reset != Reset::Always {
         let hint = "but with uncommitted changes. Set 'force_reset' to discard them.";
-        return Ok(Verdict::unchanged(format!("{}, {hint}", up_to_date(&state.target))));
+        return Ok(CheckResult::unchanged(format!("{}, {hint}", up_to_date(&state.target))));
     }
     let switch = match state.branch.as_deref() {
         Some(branch) if repository.branch()?.as_deref() != Some(branch) => {
@@ -53,14 +53,14 @@ pub(super) fn check(goal: Goal, wanted: Revision, refs: &Refs) -> Result<Verdict
         switch,
     };
     if update.is_needless()? {
-        return Ok(Verdict::unchanged(up_to_date(&update.goal.state.target)));
+        return Ok(CheckResult::unchanged(up_to_date(&update.goal.state.target)));
     }
     if update.moves_head() {
         let discards_changes = is_dirty && update.goal.state.force_reset != Reset::OnRemoteChanges;
         update.is_forced = discards_changes || (update.is_fetched && !update.is_fast_forward()?);
         update.refuse_loss(update.is_forced)?;
     }
-    Ok(Verdict::pending(update))
+    Ok(CheckResult::needs_change(update))
 }
 
 fn is_fetched(Goal { state, repository }: &Goal, wanted: &Revision) -> Result<bool> {
@@ -201,7 +201,7 @@ impl Intent for Update {
         Report::would_change(format!("Repository would be {verb} to {}", short(commit))).with_changes(changes)
     }
 
-    fn apply(self: Box<Self>, _: &Turn<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
         Ok(Progress::of(&self.goal.state.target, |progress| self.perform(progress)))
     }
 }

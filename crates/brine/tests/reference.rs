@@ -1,0 +1,76 @@
+//! Keeps `docs/reference` equal to the declarations.
+
+use std::fs;
+use std::path::Path;
+
+use brine_sls::StateFunction;
+
+use brine::program::{CATALOGUE, entries_of};
+use brine_functions::catalogue::{Entry, sorted};
+use brine_orchestrate::STEPS;
+
+const REWRITE: &str = "UPDATE_REFERENCE=1 cargo test --test reference";
+
+fn page(title: &str, introduction: &str, entries: &[Entry]) -> String {
+    let modules: Vec<_> = entries.chunk_by(|one, next| one.module() == next.module()).collect();
+    let mut page = format!("# {title}\n\n<!-- Generated from the declarations by `{REWRITE}`. -->\n\n{introduction}\n");
+    let has_several = modules.len() > 1;
+    if has_several {
+        let links: Vec<_> = modules.iter().map(|module| format!("[{0}](#{0})", module[0].module())).collect();
+        page += &format!("\n{}\n", links.join(" ·\n"));
+    }
+    for module in modules {
+        if has_several {
+            page += &format!("\n## {}\n", module[0].module());
+        }
+        let level = if has_several { "###" } else { "##" };
+        page.extend(module.iter().map(|entry| format!("\n{level} `{}`\n\n{}\n", entry.name, entry.describe())));
+    }
+    page
+}
+
+fn pages() -> [(&'static str, String); 5] {
+    let (on_states, plain): (Vec<_>, Vec<_>) =
+        CATALOGUE.functions.iter().copied().partition(|entry| entry.module() == "state");
+    let options = Entry { name: "", doc: "Each also takes these named arguments:", params: StateFunction::OPTIONS };
+    let states = sorted(entries_of(&brine_host::STATES));
+    [
+        ("states", page("States", "What an SLS file can declare. `sys.state_doc` prints the same.", &states)),
+        ("functions", page("Functions", "What `brine ssh` and templates can call. `sys.doc` prints the same.", &plain)),
+        ("state-functions", page("Running states", &options.describe(), &on_states)),
+        (
+            "steps",
+            page("Orchestration steps", "What an orchestration adds to the states.", &sorted(entries_of(&STEPS))),
+        ),
+        (
+            "runners",
+            page(
+                "Runners",
+                "What `brine run` can call. `sys.runner_doc` prints the same.",
+                &CATALOGUE.master_functions,
+            ),
+        ),
+    ]
+}
+
+#[test]
+fn the_pages_are_current() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference");
+    for (name, page) in pages() {
+        let path = folder.join(name).with_extension("md");
+        if std::env::var_os("UPDATE_REFERENCE").is_some() {
+            fs::write(&path, &page).unwrap();
+        }
+        assert!(fs::read_to_string(&path).unwrap() == page, "docs/reference/{name}.md is stale: run `{REWRITE}`");
+    }
+}
+
+#[test]
+fn everything_has_a_doc_and_a_name_of_its_own() {
+    for entries in [&CATALOGUE.functions, &CATALOGUE.states, &CATALOGUE.master_functions] {
+        for (index, entry) in entries.iter().enumerate() {
+            assert!(!entry.doc.is_empty(), "{} has no doc", entry.name);
+            assert!(entries[..index].iter().all(|other| other.name != entry.name), "{} is declared twice", entry.name);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `brine check`: what would go wrong with a tree, found without a host.
+//!
+//! It does not depend on the master, so it cannot connect, and all that it renders sees only the stand-ins of
+//! [`offline`], so it can run nothing.
+
+mod classifier;
+mod compiler;
+mod declarations;
+mod hosts;
+mod offline;
+mod profile;
+mod report;
+mod steps;
+mod unknown;
+mod unrendered;
+mod watched;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::thread;
+
+use brine_engine::{Library, STACK_SIZE};
+use brine_functions::{Fault, Files, Registry, SYNCED_KINDS, TreePath};
+
+use self::compiler::{Outcome, TreeCompiler, View};
+use self::hosts::Subject;
+use self::offline::Site;
+pub use self::profile::Profile;
+pub use self::report::{Finding, Kind, Level, Report};
+use self::watched::{Sls, Watched};
+use brine_site::config::Config;
+
+/// How many unlike hosts are tried for a file that no host gets.
+const MAX_SAMPLES: usize = 8;
+
+/// The folders of Python that only Salt's own master loads.
+const MASTER_KINDS: [&str; 5] = ["pillar", "renderers", "returners", "roster", "runners"];
+
+#[derive(Default)]
+pub struct Options {
+    /// Globs of the ids to check for. None means all.
+    pub targets: Vec<String>,
+    /// Stands in for every host's grains, cached or not.
+    pub profile: Option<&'static Profile>,
+    pub grains_file: Option<PathBuf>,
+}
+
+/// Lists what an orchestration can use, which is all that a host has and more.
+#[derive(Clone, Copy)]
+pub struct Names {
+    pub states: &'static Library,
+    pub functions: &'static Registry,
+}
+
+/// Fails only if there is nothing to check, or a setting makes all else meaningless.
+pub fn check(config: &Config, options: &Options, names: Names) -> Result<Report, Fault> {
+    thread::scope(|scope| {
+        let worker =
+            thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || check_here(config, options, names));
+        let worker = worker.map_err(|cause| Fault::new(format!("cannot start a thread: {cause}")))?;
+        worker.join().unwrap_or_else(|_| Err(Fault::new("brine met an internal error")))
+    })
+}
+
+fn check_here(config: &Config, options: &Options, names: Names) -> Result<Report, Fault> {
+    let mut report = Report::default();
+    let site = Site::new(config, names, &mut report)?;
+    let (states, pillar) = (site.states.sls_files()?, site.pillar.sls_files()?);
+    if states.is_empty() {
+        return Err(no_states(config));
+    }
+    check_config(config, &mut report);
+    let subjects = hosts::gather(config, &site, options, &mut report)?;
+    let has_thin_hosts = !subjects.iter().all(|subject| subject.has_bundle);
+    if has_thin_hosts {
+        report_python(&site.states, &SYNCED_KINDS, Kind::NeedsBundle, "runs only under a Salt Bundle", &mut report)?;
+    }
+    report_python(&site.states, &MASTER_KINDS, Kind::Unsupported, "is never loaded by brine", &mut report)?;
+    report.files.extend(states.iter().chain(&pillar).map(|sls| sls.shown.clone()));
+
+    let compiler = TreeCompiler::new(&site, &states, config);
+    let mut reached = HashSet::new();
+    let samples = check_hosts(&compiler, &subjects, &mut reached, &mut report)?;
+    sweep(&pillar, &samples, &mut reached, &mut report, |view, sls| compiler.pillar_file(view, sls))?;
+    sweep(&states, &samples, &mut reached, &mut report, |view, sls| compiler.state_file(view, sls))?;
+    if has_thin_hosts {
+        unrendered::report_names(&site.states, &states, names, &mut report);
+    }
+    Ok(report)
+}
+
+fn no_states(config: &Config) -> Fault {
+    let roots: Vec<_> =
+        config.file_roots.iter().flat_map(|(_, roots)| roots).map(|root| root.to_string_lossy()).collect();
+    let roots = if roots.is_empty() { "file_roots".into() } else { roots.join(", ") };
+    let hint = format!(
+        "the config was looked for in {}; give -c the folder that holds 'master'. Relative file_roots start from the working folder",
+        config.folder.display()
+    );
+    Fault::new(format!("there is nothing to check: no SLS file is in {roots}")).with_hint(hint)
+}
+
+fn check_config(config: &Config, report: &mut Report) {
+    for warning in &config.ignored {
+        report.add(Finding::of(Level::Warning, Kind::Config, warning));
+    }
+    for (key, roots) in [("file_roots", &config.file_roots), ("pillar_roots", &config.pillar_roots)] {
+        let is_set = config.settings.flag(key);
+        let is_missing = |root: &&PathBuf| is_set && !root.is_dir() && !root.to_string_lossy().contains("__env__");
+        for root in roots.iter().flat_map(|(_, roots)| roots).filter(is_missing) {
+            let fault = config.settings.fault(key, format_args!("{} is not a folder", root.display()));
+            report.add(Finding::of(Level::Warning, Kind::Config, &fault));
+        }
+    }
+}
+
+fn report_python(tree: &Watched, folders: &[&str], kind: Kind, fate: &str, report: &mut Report) -> Result<(), Fault> {
+    for saltenv in tree.environments() {
+        for folder in folders {
+            let listing = tree.list(&TreePath::new(&saltenv, &format!("_{folder}"))?)?;
+            for path in listing.files.iter().filter(|path| path.ends_with(".py")) {
+                let file = tree.display_name(&TreePath::new(&saltenv, path)?);
+                report.add(Finding::new(Level::Warning, kind, &file, None, format!("this Python module {fate}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Compiles each host's pillar and highstate. Returns a few hosts that differ in their system or their pillar's keys.
+fn check_hosts<'a>(
+    compiler: &TreeCompiler<'_>,
+    subjects: &'a [Subject],
+    reached: &mut HashSet<String>,
+    report: &mut Report,
+) -> Result<Vec<View<'a>>, Fault> {
+    let (mut samples, mut sorts) = (Vec::new(), HashSet::new());
+    for subject in subjects {
+        let (view, outcome) = compiler.host(subject)?;
+        reached.extend(outcome.read.iter().cloned());
+        report.absorb(outcome, Some(&subject.host.id));
+        if samples.len() < MAX_SAMPLES && sorts.insert(view.sort()) {
+            samples.push(view);
+        }
+    }
+    Ok(samples)
+}
+
+/// Judges the files that no host has `reached`, each as the host that suits it best. One that another includes or
+/// imports is judged as a part of that.
+fn sweep(
+    files: &[Sls],
+    samples: &[View<'_>],
+    reached: &mut HashSet<String>,
+    report: &mut Report,
+    examine: impl Fn(&View<'_>, &Sls) -> Result<Outcome, Fault>,
+) -> Result<(), Fault> {
+    let (mut outcomes, mut parts) = (Vec::new(), HashSet::new());
+    for sls in files {
+        if !reached.insert(sls.shown.clone()) {
+            continue;
+        }
+        let mut best: Option<Outcome> = None;
+        for view in samples {
+            let outcome = examine(view, sls)?;
+            let is_settled = outcome.count(Level::NotJudged) == 0;
+            best = best.into_iter().chain([outcome]).min_by_key(|outcome| outcome.count(Level::NotJudged));
+            if is_settled {
+                break;
+            }
+        }
+        let Some(outcome) = best else { continue };
+        parts.extend(outcome.read.iter().filter(|&file| *file != sls.shown).cloned());
+        reached.extend(outcome.read.iter().cloned());
+        outcomes.push((sls, outcome));
+    }
+    // What only a part has read, as when it renders otherwise on its own, would be lost with it.
+    let (own, superseded): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(|(sls, _)| !parts.contains(&sls.shown));
+    let covered: HashSet<_> = own.iter().flat_map(|(_, outcome)| outcome.read.iter().cloned()).collect();
+    let needed = superseded.into_iter().filter(|(_, outcome)| !outcome.read.iter().all(|file| covered.contains(file)));
+    own.into_iter().chain(needed).for_each(|(_, outcome)| report.absorb(outcome, None));
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! All that a template can reach during a check. The crates that render do no I/O of their own: they have only the
+//! files, the machine, the keyring and the mine of a [`Context`], and each of the last three is a stand-in here.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use brine_functions::render::{Input, Keyring, Renderer, TemplateCache, decrypt_within};
+use brine_functions::{
+    Args, Context, Fault, Function, Machine, Mine, MineQuery, Place, Registry, Result, Return, Runtime, fail,
+};
+use brine_sls::pillar::External;
+use brine_value::{Map, Value};
+
+use super::watched::Watched;
+use super::{Finding, Kind, Level, Names, Report};
+use brine_site::config::Config;
+use brine_site::fileserver::Layout;
+use brine_site::{ext_pillar, opts};
+
+const NEEDS_HOST: &str = "it needs a live host";
+const NEEDS_MASTER: &str = "it would run on the master, and a check runs nothing";
+
+pub const PGP_MESSAGE: &str = "-----BEGIN PGP MESSAGE-----";
+pub const NOT_DECRYPTED: &str = "its secrets were not decrypted, since a check does not run gpg";
+/// It passes for a word, a host's name and base64.
+pub const SECRET: &str = "notDecrypted";
+
+/// Whether a template failed because it called for what a check does not have.
+pub fn was_refused(message: &str) -> bool {
+    [NEEDS_HOST, NEEDS_MASTER].iter().any(|refusal| message.contains(refusal))
+}
+
+/// Says which machine a template's calls would go to.
+#[derive(Clone, Copy)]
+pub enum Absent {
+    Host,
+    Master,
+}
+
+/// A machine that knows its functions' names, and calls none.
+struct StandIn(Absent, &'static Registry);
+
+impl Machine for StandIn {
+    fn functions(&self) -> &Registry {
+        self.1
+    }
+
+    fn call(&self, _: &Context, _: &Function, _: Args) -> Result<Return> {
+        fail!("{}", if let Absent::Host = self.0 { NEEDS_HOST } else { NEEDS_MASTER })
+    }
+
+    fn runtime(&self) -> Runtime<'_> {
+        if let Absent::Host = self.0 { Runtime::Thin } else { Runtime::Master }
+    }
+}
+
+impl Mine for Absent {
+    fn get(&self, _: &MineQuery) -> Result<Map> {
+        fail!("{NEEDS_HOST}")
+    }
+}
+
+/// Gives the same text for every message.
+#[derive(Default)]
+pub struct NoKeys(AtomicBool);
+
+impl NoKeys {
+    /// Whether it was asked since the last call.
+    pub fn take_was_asked(&self) -> bool {
+        self.0.swap(false, Ordering::Relaxed)
+    }
+}
+
+impl Keyring for NoKeys {
+    fn decrypt(&self, _: &str) -> Result<Vec<u8>> {
+        self.0.store(true, Ordering::Relaxed);
+        Ok(SECRET.into())
+    }
+}
+
+pub struct Site {
+    pub names: Names,
+    pub opts: Arc<Map>,
+    pub states: Arc<Watched>,
+    pub pillar: Arc<Watched>,
+    pub keyring: Arc<NoKeys>,
+    /// Those that only read files.
+    pub externals: Vec<Box<dyn External>>,
+    pub lacks_externals: bool,
+    templates: Arc<TemplateCache>,
+}
+
+impl Site {
+    pub fn new(config: &Config, names: Names, report: &mut Report) -> Result<Self, Fault> {
+        let (mut externals, mut lacks_externals) = (Vec::new(), false);
+        for (name, made) in ext_pillar::entries(config)? {
+            match made {
+                Ok(external) if ext_pillar::only_reads(&name) => {
+                    externals.push(external);
+                    continue;
+                }
+                Ok(_) => {
+                    let fault = config.settings.fault("ext_pillar", format_args!("{name}: {NEEDS_MASTER}"));
+                    report.add(Finding::not_judged(Kind::NeedsHost, &fault, None));
+                }
+                Err(fault) => report.add(Finding::of(Level::Error, Kind::Config, &fault)),
+            }
+            lacks_externals = true;
+        }
+        Ok(Self {
+            names,
+            opts: opts::of_master(config).into(),
+            states: Watched::new(Layout::new(config.file_roots.clone(), &config.settings)?).into(),
+            pillar: Watched::new(Layout::new(config.pillar_roots.clone(), &config.settings)?).into(),
+            keyring: Arc::default(),
+            externals,
+            lacks_externals,
+            templates: Arc::default(),
+        })
+    }
+
+    /// The one place where a check makes a context.
+    pub fn context(&self, id: &str, grains: Arc<Map>, opts: Arc<Map>, machine: Absent) -> Context {
+        Context {
+            saltenv: opts.get("saltenv").and_then(Value::as_str).unwrap_or("base").into(),
+            grains,
+            opts,
+            templates: self.templates.clone(),
+            keyring: Some(self.keyring.clone()),
+            mine: matches!(machine, Absent::Host).then(|| Arc::new(machine) as _),
+            ..Context::new(id, self.states.clone(), Arc::new(StandIn(machine, self.names.functions)))
+        }
+    }
+}
+
+pub struct RosterRenderer {
+    pub context: Context,
+    /// A roster takes only text for an error, so the fault itself, with its line, goes here.
+    pub faults: mpsc::Sender<Fault>,
+}
+
+impl RosterRenderer {
+    /// The error whose fault has been sent.
+    pub const SENT: &str = "the template failed";
+}
+
+impl brine_roster::Renderer for RosterRenderer {
+    fn jinja(&self, path: &Path, text: &str) -> Result<String, String> {
+        let name = path.to_string_lossy();
+        let input = Input::Inline { name: &name, content: text.as_bytes() };
+        let rendered = Renderer::new(&self.context).template(input, &Map::new()).map_err(|fault| {
+            let sent = self.faults.send(fault.at(Place::named(&*name)));
+            sent.map_or_else(|unsent| unsent.0.to_string(), |()| Self::SENT.into())
+        })?;
+        Ok(String::from_utf8_lossy(&rendered).into_owned())
+    }
+
+    fn gpg(&self, data: Value) -> Result<Value, String> {
+        decrypt_within(self.context.keyring.as_deref(), data).map_err(|error| error.to_string())
+    }
+}

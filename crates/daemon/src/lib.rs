@@ -1,0 +1,3 @@
+//! Runs the backlog, the reactor and the events.
+
+pub mod backlog;

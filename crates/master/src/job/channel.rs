@@ -1,0 +1,173 @@
+//! Frames to and from one runner, and the answers to what it asks.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_functions::{Error, Files, Result, TreePath};
+use brine_wire::frame::{self, Header};
+use brine_wire::{Answer, BatchedFile, Question, ToMaster, ToRunner};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::timeout;
+
+use super::{JobContext, file_batch};
+use crate::mine::{Asker, JobMine};
+use brine_site::fileserver::Tree;
+
+const CHUNK_SIZE: u64 = 256 * 1024;
+/// With the chunk size, this bounds the memory of a stream.
+const FRAMES_AHEAD: usize = 4;
+/// A runner gives up on a master that is silent for a minute or more.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+pub type Frame = Arc<[u8]>;
+
+pub fn encode(message: &ToRunner) -> Result<Frame> {
+    frame::encode(message).map(Into::into).map_err(|cause| Error::during("cannot send the job", cause))
+}
+
+/// What a job lets its hosts ask about.
+#[derive(Clone)]
+pub struct Answers {
+    tree: Arc<Tree>,
+    mine: Arc<JobMine>,
+}
+
+impl JobContext {
+    pub(super) fn answers(&self) -> Answers {
+        Answers { tree: self.sources.files.clone(), mine: self.mine.clone() }
+    }
+}
+
+pub struct RunnerChannel {
+    outbox: Sender<Frame>,
+    inbox: Receiver<Result<ToMaster, frame::Error>>,
+    writer: JoinHandle<()>,
+    /// Dropping it ends the reader.
+    _reader: JoinSet<()>,
+}
+
+impl RunnerChannel {
+    pub fn new(
+        input: impl AsyncRead + Unpin + Send + 'static,
+        output: impl AsyncWrite + Unpin + Send + 'static,
+        answers: Answers,
+    ) -> Self {
+        let (outbox, outgoing) = mpsc::channel(FRAMES_AHEAD);
+        let (incoming, inbox) = mpsc::channel(FRAMES_AHEAD);
+        let writer = tokio::spawn(async move { drop(write_all(output, outgoing).await) });
+        let mut reader = JoinSet::new();
+        reader.spawn(read_all(input, incoming, outbox.clone(), answers));
+        Self { outbox, inbox, writer, _reader: reader }
+    }
+
+    /// A connection that has ended shows in [`Self::next`].
+    pub async fn send_frame(&self, frame: Frame) {
+        let _ = self.outbox.send(frame).await;
+    }
+
+    pub async fn send(&self, message: &ToRunner) -> Result<()> {
+        self.send_frame(encode(message)?).await;
+        Ok(())
+    }
+
+    /// The next message that is not a question, or `None` at the connection's end. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<ToMaster>> {
+        match self.inbox.recv().await {
+            Some(Ok(message)) => Ok(Some(message)),
+            None | Some(Err(frame::Error::Io(_))) => Ok(None),
+            Some(Err(fault)) => Err(Error::during("the host broke the protocol", fault)),
+        }
+    }
+
+    /// Writes what is still waiting, and then the end of input.
+    pub async fn close(self) {
+        let Self { outbox, writer, _reader, .. } = self;
+        drop((outbox, _reader));
+        let _ = writer.await;
+    }
+}
+
+async fn write_all(mut output: impl AsyncWrite + Unpin, mut outgoing: Receiver<Frame>) -> Result<(), frame::Error> {
+    let alive: Frame = frame::encode(&ToRunner::Alive)?.into();
+    while let Some(frame) = timeout(HEARTBEAT, outgoing.recv()).await.unwrap_or_else(|_| Some(alive.clone())) {
+        output.write_all(&frame).await?;
+        if outgoing.is_empty() {
+            output.flush().await?;
+        }
+    }
+    Ok(output.shutdown().await?)
+}
+
+async fn read_all(
+    input: impl AsyncRead + Unpin,
+    incoming: Sender<Result<ToMaster, frame::Error>>,
+    outbox: Sender<Frame>,
+    answers: Answers,
+) {
+    let mut input = BufReader::new(input);
+    let mut answering: Option<JoinHandle<()>> = None;
+    loop {
+        match read(&mut input).await {
+            Ok(ToMaster::Ask(question)) => {
+                // One at a time, so that a host cannot use up the master's threads.
+                if let Some(earlier) = answering.take() {
+                    let _ = earlier.await;
+                }
+                let (outbox, Answers { tree, mine }) = (outbox.clone(), answers.clone());
+                answering = Some(tokio::task::spawn_blocking(move || answer(&tree, &mine, question, &outbox)));
+            }
+            message => {
+                let is_last = message.is_err();
+                if incoming.send(message).await.is_err() || is_last {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+async fn read(input: &mut (impl AsyncRead + Unpin)) -> Result<ToMaster, frame::Error> {
+    let mut bytes = [0; Header::SIZE];
+    input.read_exact(&mut bytes).await?;
+    let header = Header::new(bytes);
+    let mut body = vec![0; header.body_length::<ToMaster>()?];
+    input.read_exact(&mut body).await?;
+    header.decode(&body)
+}
+
+fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame>) {
+    let send = |answer| {
+        let sent = outbox.blocking_send(encode(&ToRunner::Answer(answer))?);
+        sent.map_err(|_| Error::new("the connection has ended"))
+    };
+    let answered = match question {
+        Question::File(file) => {
+            file_batch::pack(tree, &file, BatchedFile::INLINE_UP_TO).map(Answer::File).and_then(send)
+        }
+        Question::FileBatch(files) => send(Answer::FileBatch(file_batch::on_request(tree, files))),
+        Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
+        Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
+        Question::Modules => file_batch::custom_modules(tree).map(Answer::Modules).and_then(send),
+        Question::Stream { file, offset } => stream(tree, &file, offset, send),
+    };
+    if let Err(error) = answered {
+        let _ = send(Answer::Failed(error));
+    }
+}
+
+fn stream(tree: &Tree, file: &TreePath, offset: u64, send: impl Fn(Answer) -> Result<()>) -> Result<()> {
+    let unreadable = |cause| Error::during(format_args!("cannot read {file}"), cause);
+    let mut source = tree.open(file)?;
+    source.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+    loop {
+        let mut chunk = Vec::with_capacity(CHUNK_SIZE as usize);
+        let length = (&source).take(CHUNK_SIZE).read_to_end(&mut chunk).map_err(unreadable)?;
+        send(Answer::Chunk(chunk.into()))?;
+        if length == 0 {
+            return Ok(());
+        }
+    }
+}

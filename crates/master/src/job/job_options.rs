@@ -1,0 +1,70 @@
+//! Who a job is from, and the few settings that it may have of its own.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use brine_host::accounts::User;
+use brine_roster::{Host, Password};
+use brine_value::Value;
+use serde::{Deserialize, Serialize};
+
+use brine_store::event::JobStart;
+
+/// The fields of [`JobStart`] that a job hands down to its steps.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    pub user: String,
+    pub eauth: Option<String>,
+    pub metadata: Option<Box<Value>>,
+    pub causes: Vec<String>,
+}
+
+impl Origin {
+    /// As in Salt, the user behind `sudo` if there is one.
+    pub fn this_user() -> Self {
+        static NAME: LazyLock<String> = LazyLock::new(|| {
+            let behind_sudo = std::env::var("SUDO_USER").ok().map(|name| format!("sudo_{name}"));
+            behind_sudo.or_else(|| User::current().map(|user| user.name)).unwrap_or_default()
+        });
+        Self { user: NAME.clone(), ..Self::default() }
+    }
+
+    pub fn of(start: &JobStart) -> Self {
+        let JobStart { user, eauth, metadata, causes, .. } = start.clone();
+        Self { user, eauth, metadata, causes }
+    }
+}
+
+/// What a command line would set for its whole process, and a daemon has to take for each job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobOptions {
+    pub roster_file: Option<PathBuf>,
+    pub user: Option<String>,
+    /// Never stored, so a job in the backlog can have none.
+    #[serde(skip)]
+    pub password: Option<Password>,
+    pub sudo: Option<bool>,
+    pub sudo_user: Option<String>,
+    pub timeout: Option<Duration>,
+    pub max_procs: Option<usize>,
+    pub wipe: bool,
+    pub rand_thin_dir: bool,
+    pub regen_thin: bool,
+    pub refresh_cache: bool,
+}
+
+impl JobOptions {
+    /// The roster's word stands.
+    pub(super) fn fill(&self, host: Host) -> Host {
+        Host {
+            user: host.user.or_else(|| self.user.clone()),
+            passwd: host.passwd.or_else(|| self.password.clone()),
+            sudo: host.sudo.or(self.sudo),
+            sudo_user: host.sudo_user.or_else(|| self.sudo_user.clone()),
+            timeout: host.timeout.or(self.timeout),
+            ..host
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The functions of `brine run`. Those that change anything get a journal.
+
+mod fileserver;
+mod jobs;
+mod manage;
+mod pillar;
+mod session;
+mod state;
+mod store;
+mod test;
+
+use brine_functions::arguments::{Keywords, Rest};
+use brine_functions::{Args, Context, Error, Function, Registry, Result, Return, arguments, functions};
+use brine_value::suggest::did_you_mean;
+use brine_value::{Map, Value};
+
+use crate::orchestrator::Orchestrator;
+
+pub static MASTER_FUNCTIONS: Registry = Registry(&[
+    fileserver::FUNCTIONS,
+    jobs::FUNCTIONS,
+    manage::FUNCTIONS,
+    brine_functions::MINE_FUNCTIONS,
+    pillar::FUNCTIONS,
+    brine_functions::SYNC_FUNCTIONS,
+    session::FUNCTIONS,
+    state::FUNCTIONS,
+    store::FUNCTIONS,
+    test::FUNCTIONS,
+]);
+
+pub fn find(name: &str) -> Result<&'static Function> {
+    MASTER_FUNCTIONS.find(name).ok_or_else(|| {
+        let hint = did_you_mean(name, MASTER_FUNCTIONS.all().map(|known| known.name));
+        Error::new(format!("the runner '{name}' is not available{hint}"))
+    })
+}
+
+pub const FROM_TEMPLATES: &[Function] = functions! {
+    /// Calls a runner function, from an orchestration's template.
+    "saltutil.runner" => call, Changes;
+};
+
+arguments! {
+    struct Call {
+        name: String,
+        arg: Option<Vec<Value>>,
+        kwarg: Option<Map>,
+        positional: Rest,
+        named: Keywords,
+    }
+}
+
+fn call(context: &Context, call: Call) -> Result<Return> {
+    let positional = call.arg.into_iter().flatten().chain(call.positional.0).collect();
+    let named = call.kwarg.into_iter().flatten().chain(call.named.0).collect();
+    Orchestrator::of(context)?.run_on_master(&call.name, Args { positional, named })
+}

@@ -1,0 +1,76 @@
+//! Orchestration: the engine on the master, with the `salt.*` states beside a host's.
+
+mod event;
+mod function;
+mod hosts;
+mod ready;
+mod runner;
+mod state;
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use brine_engine::{Library, Observer, StateResult, Step};
+use brine_functions::{Args, Context, Error, Result, fail};
+use brine_sls::{Prepared, Request};
+use brine_value::{Map, Value};
+
+pub use self::hosts::{Expression, Seconds, with_timeout};
+use crate::orchestrator::Orchestrator;
+use brine_master::{Outcome, Results};
+use brine_site::sources::Sources;
+use brine_store::event::Event;
+
+pub static STEPS: Library = Library(&[event::STATES, function::STATES, ready::STATES, runner::STATES, state::STATES]);
+
+pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine_host::STATES.0].concat().leak()));
+
+/// Does on the master what the `state.*` function `function` does on a host.
+pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
+    let orchestrator = Orchestrator::of(context)?;
+    let Some(request) = Request::parse(function, args).transpose()? else { fail!("'{function}' runs no states") };
+    let sources = Sources::new(orchestrator.master.site().clone());
+    let view = sources.master_view();
+    let prepared = view.pillar(request.pillar_options()).and_then(|pillar| {
+        let context = Context { mine: context.mine.clone(), ..view.context(pillar, Arc::new(orchestrator.clone())) };
+        Ok((request.prepare(&context, &LIBRARY)?, context))
+    });
+    Ok(match prepared {
+        Err(faults) => Outcome::faults(&faults),
+        Ok((Prepared::Show(value), _)) => Outcome::of_call(Ok(value.into())),
+        Ok((Prepared::Run(plan), context)) => {
+            let plan = Arc::new(plan);
+            let results = Mutex::new(Results { plan: Some(plan.clone()), ..Results::default() });
+            let watch = Watch { orchestrator, id: &context.id, results };
+            brine_engine::run(&plan, &context, &LIBRARY, &watch);
+            let end =
+                if watch.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) };
+            watch.results.into_inner().unwrap_or_else(PoisonError::into_inner).complete(end)
+        }
+    })
+}
+
+struct Watch<'a> {
+    orchestrator: &'a Orchestrator,
+    id: &'a str,
+    results: Mutex<Results>,
+}
+
+impl Observer for Watch<'_> {
+    fn started(&self, step: &Step) {
+        self.orchestrator.recorder.record(Event::StateStarted { host: self.id.to_owned(), tag: step.tag() });
+    }
+
+    fn finished(&self, result: &StateResult) {
+        let event = Event::StateFinished { host: self.id.to_owned(), tag: result.tag.clone(), result: result.to_map() };
+        self.orchestrator.recorder.record(event);
+        self.results.lock().unwrap_or_else(PoisonError::into_inner).finished.push(result.clone());
+    }
+
+    fn should_stop(&self) -> bool {
+        self.orchestrator.is_interrupted()
+    }
+
+    fn reread_grains(&self) -> Result<Map> {
+        Ok(Map::clone(&Sources::new(self.orchestrator.master.site().clone()).master_view().grains))
+    }
+}

@@ -1,0 +1,289 @@
+//! A job that runs on the master: a runner function, such as an orchestration. Its [`Orchestrator`] is the machine
+//! that its functions and states see, and their way to start jobs on hosts.
+
+use std::any::Any;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use brine_functions::catalogue::Catalogue;
+use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
+use brine_roster::Host;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, watch};
+
+use crate::functions_on_master;
+use brine_master::JobMine;
+use brine_master::on_own_thread;
+use brine_master::{Connections, INTERRUPTED, LiveOutput, Origin, Outcome, Recorder};
+use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind, Targeted};
+use brine_site::sources::Sources;
+use brine_store::event::{Event, HostReturn, Jid, JobStart};
+use brine_store::journal::Entry;
+
+/// How deeply runners may start runners, so that an orchestration that calls itself ends.
+const MAX_DEPTH: usize = 16;
+
+/// Lists what the templates of an orchestration can call.
+pub static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
+    Registry(
+        [brine_host::FUNCTIONS.0, brine_functions::catalogue::SYS.0, &[functions_on_master::FROM_TEMPLATES]]
+            .concat()
+            .leak(),
+    )
+});
+
+pub struct MasterJob {
+    /// One is made if none is given.
+    pub jid: Option<Jid>,
+    pub function: String,
+    pub args: Args,
+    pub interrupt: watch::Receiver<Interrupt>,
+}
+
+/// What a runner shares with the runners that it starts.
+struct OrchestrationContext {
+    runtime: Handle,
+    origin: Origin,
+    interrupt: watch::Receiver<Interrupt>,
+    watcher: mpsc::UnboundedSender<Entry>,
+    connections: Arc<Connections>,
+    /// For each host, the boot in which it was first reached, or in which it was last found ready.
+    boots: Mutex<HashMap<String, String>>,
+}
+
+#[derive(Clone)]
+pub struct Orchestrator {
+    pub master: Arc<Master>,
+    pub recorder: Arc<Recorder>,
+    jid: Jid,
+    depth: usize,
+    shared: Arc<OrchestrationContext>,
+}
+
+/// What a job on hosts came to.
+#[derive(Default)]
+pub struct Returns {
+    pub by_host: BTreeMap<String, HostReturn>,
+    pub boots: HashMap<String, String>,
+}
+
+/// Runs a runner function to its end. `watcher` gets its events, and those of the runners that it starts.
+pub async fn run_on_master(
+    master: &Arc<Master>,
+    job: MasterJob,
+    watcher: mpsc::UnboundedSender<Entry>,
+) -> Result<Return> {
+    run_on_master_for(master, Origin::this_user(), job, watcher).await
+}
+
+/// As [`run_runner`], in the name of `origin`.
+pub async fn run_on_master_for(
+    master: &Arc<Master>,
+    origin: Origin,
+    job: MasterJob,
+    watcher: mpsc::UnboundedSender<Entry>,
+) -> Result<Return> {
+    let MasterJob { jid, function, args, interrupt } = job;
+    let run = move |master: &_, shared: &_| Orchestrator::run(master, shared, jid, None, &function, args);
+    with_context(master, origin, interrupt, watcher, run).await
+}
+
+/// Runs a runner whose journal the backlog began and will end.
+pub async fn run_accepted(master: &Arc<Master>, start: JobStart, name: String, args: Args, recorder: Arc<Recorder>) {
+    let (origin, host, journal) = (Origin::of(&start), start.master_id, recorder.clone());
+    let run = move |master: &Arc<Master>, shared: &Arc<OrchestrationContext>| {
+        Orchestrator { master: master.clone(), recorder, jid: start.jid, depth: 1, shared: shared.clone() }
+            .perform(&name, args)
+    };
+    let returned =
+        with_context(master, origin, watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0, run).await;
+    journal.record(Outcome::of_call(returned).of(&host));
+}
+
+pub fn describe_master_job(master: &Master, jid: Jid, name: &str, args: &Args, origin: Origin) -> JobStart {
+    let order = JobRequest::Call { function: format!("runner.{name}"), args: args.clone() };
+    let target = Target::new(&master.config().id, TargetKind::List);
+    let targeted = Targeted { target, hosts: vec![Host::new(&master.config().id)], undecided: Vec::new() };
+    master.describe(jid, &order, &targeted, origin)
+}
+
+async fn with_context(
+    master: &Arc<Master>,
+    origin: Origin,
+    interrupt: watch::Receiver<Interrupt>,
+    watcher: mpsc::UnboundedSender<Entry>,
+    run: impl FnOnce(&Arc<Master>, &Arc<OrchestrationContext>) -> Result<Return> + Send + 'static,
+) -> Result<Return> {
+    let (runtime, connections) = (Handle::current(), Arc::<Connections>::default());
+    let mut killed = interrupt.clone();
+    let killer = tokio::spawn(async move {
+        if killed.wait_for(|&level| level == Interrupt::Kill).await.is_ok() {
+            brine_host::process::kill_all();
+        }
+    });
+    if master.config().settings.flag("stream") {
+        stream_own_commands(master, &watcher);
+    }
+    let shared = Arc::new(OrchestrationContext {
+        runtime,
+        origin,
+        interrupt,
+        watcher,
+        connections: connections.clone(),
+        boots: Mutex::default(),
+    });
+    let master = master.clone();
+    let returned = on_own_thread(move || {
+        let returned = run(&master, &shared);
+        master.prune_journal();
+        returned
+    })
+    .await;
+    killer.abort();
+    connections.close().await;
+    returned?
+}
+
+/// An orchestration's `cmd` states run in this process.
+fn stream_own_commands(master: &Master, watcher: &mpsc::UnboundedSender<Entry>) {
+    // Weak, since the listener lasts for ever, and a watcher reads until its last sender is gone.
+    let (watcher, id, output) = (watcher.downgrade(), master.config().id.clone(), Mutex::<LiveOutput>::default());
+    brine_host::process::listen(move |printed| {
+        let Some(watcher) = watcher.upgrade() else { return };
+        let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+        output.take(&Recorder::new(None, watcher), &id, printed.pid, printed.is_stderr, printed.bytes);
+    });
+}
+
+impl Orchestrator {
+    pub fn of(context: &Context) -> Result<&Self> {
+        (&*context.machine as &dyn Any).downcast_ref().ok_or_else(|| Error::new("this works only on the master"))
+    }
+
+    fn run(
+        master: &Arc<Master>,
+        shared: &Arc<OrchestrationContext>,
+        jid: Option<Jid>,
+        parent: Option<&Self>,
+        name: &str,
+        args: Args,
+    ) -> Result<Return> {
+        let function = functions_on_master::find(name)?;
+        let depth = parent.map_or(1, |parent| parent.depth + 1);
+        if depth > MAX_DEPTH {
+            fail!("runners may start runners only {MAX_DEPTH} deep: does an orchestration call itself?");
+        }
+        let (jid, log) = master.begin(jid, function.access == Access::Changes)?;
+        let recorder = Arc::new(Recorder::new(log, shared.watcher.clone()));
+        let start = describe_master_job(master, jid.clone(), name, &args, shared.origin.clone());
+        recorder.record(Event::Started(JobStart { parent: parent.map(|parent| parent.jid.clone()), ..start }));
+        let orchestrator =
+            Self { master: master.clone(), recorder: recorder.clone(), jid, depth, shared: shared.clone() };
+        let returned = orchestrator.perform(name, args);
+        recorder.record(Outcome::of_call(returned.clone()).of(&master.config().id));
+        recorder.record(Event::Ended);
+        returned
+    }
+
+    fn perform(self, name: &str, args: Args) -> Result<Return> {
+        let function = functions_on_master::find(name)?;
+        let mine = JobMine::new(self.master.clone(), self.shared.runtime.clone(), self.shared.interrupt.clone());
+        let context =
+            Sources::new(self.master.site().clone()).master_view().context(Default::default(), Arc::new(self));
+        (function.body)(&Context { mine: Some(mine), ..context }, args).map_err(|error| Error::during(name, error))
+    }
+
+    /// Runs another runner function as a step of this one.
+    pub fn run_on_master(&self, name: &str, args: Args) -> Result<Return> {
+        Self::run(&self.master, &self.shared, None, Some(self), name, args)
+    }
+
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.shared.runtime.block_on(work)
+    }
+
+    pub fn resolve(&self, target: Target) -> Result<Targeted> {
+        let resolved = self.block_on(self.master.resolve(target, self.shared.interrupt.clone()));
+        resolved.map_err(|fault| Error::new(fault.to_string()))
+    }
+
+    /// Runs a job on hosts as the step `step`. A probe gets new connections, since the kept ones may be dead.
+    pub async fn run_job(&self, step: &str, targeted: Targeted, order: JobRequest) -> Result<Returns> {
+        let is_probe = matches!(order, JobRequest::Probe { .. });
+        if is_probe {
+            targeted.hosts.iter().for_each(|host| self.shared.connections.forget(host));
+        }
+        let mut job = Job::new(targeted, order, self.shared.interrupt.clone());
+        job.origin = self.shared.origin.clone();
+        job.parent = Some((self.jid.clone(), self.shared.connections.clone()));
+        let (watcher, mut entries) = mpsc::unbounded_channel();
+        let mut returns = Returns::default();
+        let follow = async {
+            while let Some(Entry { event, .. }) = entries.recv().await {
+                if !is_probe {
+                    self.recorder.record(Event::Step { step: step.to_owned(), event: event.clone().into() });
+                }
+                match event {
+                    Event::Returned(returned) => drop(returns.by_host.insert(returned.host.clone(), returned)),
+                    Event::Reached { host, boot } => drop(returns.boots.entry(host).or_insert(boot)),
+                    Event::Waiting { host, holder } => {
+                        self.report_wait(
+                            step,
+                            format!("{host} is held by {}", holder.as_deref().unwrap_or("another job")),
+                        );
+                    }
+                    notice @ Event::Notice { .. } => self.recorder.record(notice),
+                    _ => {}
+                }
+            }
+        };
+        tokio::join!(self.master.run(job, watcher), follow).0?;
+        if !is_probe {
+            let mut boots = self.boots();
+            for (host, boot) in &returns.boots {
+                boots.entry(host.clone()).or_insert_with(|| boot.clone());
+            }
+        }
+        Ok(returns)
+    }
+
+    pub fn boots(&self) -> std::sync::MutexGuard<'_, HashMap<String, String>> {
+        self.shared.boots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn report_wait(&self, step: &str, reason: String) {
+        self.recorder.record(Event::StepWaiting { step: step.to_owned(), reason });
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        *self.shared.interrupt.borrow() != Interrupt::None
+    }
+
+    /// Fails as soon as the user interrupts.
+    pub fn pause(&self, duration: Duration) -> Result<()> {
+        let mut interrupt = self.shared.interrupt.clone();
+        let is_interrupted = self.block_on(async {
+            tokio::select! {
+                biased;
+                Ok(_) = interrupt.wait_for(|&level| level != Interrupt::None) => true,
+                () = tokio::time::sleep(duration) => false,
+            }
+        });
+        if is_interrupted { Err(Error::new(INTERRUPTED)) } else { Ok(()) }
+    }
+}
+
+impl Machine for Orchestrator {
+    fn functions(&self) -> &Registry {
+        &FUNCTIONS
+    }
+
+    fn catalogue(&self) -> Option<&Catalogue> {
+        Some(self.master.program().catalogue)
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        (function.body)(context, args)
+    }
+}

@@ -1,0 +1,11 @@
+//! Loads a site: its config, its files and its pillar. This crate reaches no host.
+
+pub mod config;
+pub mod ext_pillar;
+pub mod fileserver;
+pub mod grain_cache;
+mod keyring;
+pub mod opts;
+pub mod roster_renderer;
+pub mod secrets;
+pub mod sources;
