@@ -1,10 +1,9 @@
 # shellcheck shell=sh disable=SC3065,SC3067
-# Finds the runner and becomes it. This much travels on the command line; venv.sh and deploy.sh follow only when
-# they are needed.
+# Finds the runner and becomes it. This much travels on the command line; deploy.sh follows only when it is needed.
 #
-# All three are folded into one line, since csh allows no other: keep each comment on a line of its own, and each
+# Both are folded into one line, since csh allows no other: keep each comment on a line of its own, and each
 # command on one line. `test -O` and `-k` are not POSIX, but dash, bash, ksh and busybox all have them.
-marker=$1 version=$2 sizes=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8 hash_file=$9
+marker=$1 version=$2 sizes=$3 encoding=$4 thin_dir=$5 wipe=$6 regen=$7 opening=$8
 start=$PWD
 own=.brine-${LOGNAME:-${USER:-user}}
 case $thin_dir in
@@ -41,10 +40,6 @@ run() {
 }
 
 [ "$encoding" = raw ] || stty raw -echo 2>/dev/null
-if [ -e "$hash_file" ]; then
-  echo "$marker bundle"
-  IFS= read -r venv && eval "$venv"
-fi
 set -- /var/tmp "${HOME:-/var/lib}" /tmp /dev/shm
 for base; do
   [ -z "$regen" ] && enter "${thin_dir:-$base}" && run

@@ -1,7 +1,7 @@
-//! What holds between master and host whichever runtime serves it, and between the two runtimes.
+//! What holds between master and host, and between two masters on one host.
 
 use anyhow::{Context, Result, ensure};
-use brine_value::map;
+use brine_value::Map;
 use rustix::process::Signal;
 
 use crate::background::Background;
@@ -33,12 +33,10 @@ talk:
 ";
 const WHOLE_LOG: &str = "first\ndone\nsecond\n";
 
-/// Jobs run under `runtime`, while a master with a cache of its own deals with them under `other`.
-pub fn suite(runtime: &str, other: &str) -> Result<()> {
+/// One master runs jobs, while a master with a cache of its own deals with them.
+pub fn suite() -> Result<()> {
     let fleet = Fleet::boot(1, "light")?;
-    fleet.give_bundle()?;
-    let site = |runtime: &str| Site::new(&fleet, &map! { "runtime" => runtime });
-    let stage = Stage { fleet: &fleet, own: site(runtime)?, other: site(other)? };
+    let stage = Stage { fleet: &fleet, own: Site::new(&fleet, &Map::new())?, other: Site::new(&fleet, &Map::new())? };
     stage.own.write("states/job.sls", GATED_JOB)?;
     // The import is computed, so the host has to ask the master for it.
     stage.own.write("states/second", "{% include 'wo' ~ 'rd' %}\n")?;

@@ -78,6 +78,7 @@ pub enum Transport {
 pub enum Runtime {
     #[default]
     Auto,
+    Mixed,
     Thin,
     Venv,
 }

@@ -198,8 +198,9 @@ fn transport(value: &Value) -> Checked<Transport> {
 fn runtime(value: &Value) -> Checked<Runtime> {
     match value.as_str() {
         Some("auto") => Ok(Runtime::Auto),
+        Some("mixed") => Ok(Runtime::Mixed),
         Some("thin") => Ok(Runtime::Thin),
         Some("venv") => Ok(Runtime::Venv),
-        _ => expected("auto, thin or venv", value),
+        _ => expected("auto, mixed, thin or venv", value),
     }
 }

@@ -72,7 +72,8 @@ impl Job {
         brine_host::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
         self.grains = if grains { brine_host::grains::collect() } else { Map::new() };
         let warning = grains.then(brine_host::grains::warning).flatten();
-        self.link.send(&ToMaster::Ready(Greeting { grains: self.grains.clone(), boot: boot::identity(), warning }))
+        let greeting = Greeting { grains: self.grains.clone(), boot: boot::identity(), warning, has_bundle: false };
+        self.link.send(&ToMaster::Ready(greeting))
     }
 
     /// Returns the job under whose lock this one runs: itself, or the one from within which it was started.

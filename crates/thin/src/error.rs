@@ -32,11 +32,11 @@ pub enum Error {
     Timeout { waiting_for: &'static str, after: Duration, said: String },
     #[error("the host has no {0}; install it (busybox's will do)")]
     MissingTool(String),
-    #[error("the host is {0}, and the thin runs only on Linux; use -r, or a Salt Bundle")]
+    #[error("the host is {0}, and the thin runs only on Linux; use -r")]
     NotLinux(String),
     #[error(
         "the host is Linux {machine}, and this brine has no thin for that; put a runner built for it at {}, \
-         or use -r or a Salt Bundle",
+         or use -r",
         path.display()
     )]
     NoRunner { machine: String, path: PathBuf },
@@ -50,10 +50,6 @@ pub enum Error {
     NoGreeting(Ending),
     #[error("cannot add the key to ~/.ssh/authorized_keys ({0}); check that the home folder can be written")]
     KeyNotDeployed(Ending),
-    #[error("the runtime is venv, and the host has no {0}; install a Salt Bundle, as with ssh_pre_flight")]
-    NoBundle(String),
-    #[error("the Salt Bundle of {hash_file} cannot be used: {fault}")]
-    UnfitBundle { hash_file: String, fault: String },
     #[error("cannot take the host lock ({0})")]
     NoHostLock(Ending),
     #[error("cannot put the script on the host ({0})")]

@@ -6,7 +6,7 @@ use brine_transport::{Channel, ChannelReader, Connection, Exit, Process, printab
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use crate::{Ending, Error, Launch, Link, agent, shim, supplied, terminal};
+use crate::{Ending, Error, Launch, Link, shim, supplied, terminal};
 
 /// Enough for the archive on a very slow link. A dead link is noticed sooner, by keepalive.
 const DEPLOY_PATIENCE: Duration = Duration::from_secs(600);
@@ -37,7 +37,6 @@ pub(crate) struct Handshake<'a> {
     phase: Phase,
     gave_password: bool,
     deployed: bool,
-    has_bundle: bool,
     unusable_folders: Vec<String>,
 }
 
@@ -58,7 +57,6 @@ impl<'a> Handshake<'a> {
             phase: Phase::Login,
             gave_password: false,
             deployed: false,
-            has_bundle: false,
             unusable_folders: Vec::new(),
         };
         for _ in 0..MOST_MESSAGES {
@@ -82,15 +80,6 @@ impl<'a> Handshake<'a> {
         };
         match message.split_once(' ').unwrap_or((&message, "")) {
             ("ready", _) => return Ok(true),
-            ("bundle", _) => {
-                (self.phase, self.has_bundle) = (Phase::Starting, true);
-                self.send(shim::venv().as_bytes()).await;
-            }
-            ("agent", _) => self.send(agent::AS_SENT.as_bytes()).await,
-            ("unfit", fault) => return Err(self.unfit(fault)),
-            ("starting" | "absent", _) if self.launch.requires_bundle() && !self.has_bundle => {
-                return Err(Error::NoBundle(self.launch.hash_file().to_owned()));
-            }
             ("starting", _) => self.phase = Phase::Starting,
             ("absent", _) => {
                 self.phase = Phase::Deploying;
@@ -149,7 +138,6 @@ impl<'a> Handshake<'a> {
         let ending = self.ending().await;
         match self.phase {
             _ if ending.exit == Exit::Lost => brine_transport::Error::Lost.into(),
-            Phase::Starting if self.has_bundle => self.unfit(&format!("its Python did not start Salt ({ending})")),
             Phase::Starting => Error::NoGreeting(ending),
             Phase::Deploying => Error::Interrupted(ending),
             Phase::Login if self.launch.sudo.is_none() => Error::Shell(ending),
@@ -167,14 +155,9 @@ impl<'a> Handshake<'a> {
             Phase::Login if self.launch.sudo.is_some() => "the login shell and sudo",
             Phase::Login => "the login shell",
             Phase::Deploying => "the deployment",
-            Phase::Starting if self.has_bundle => return self.unfit("its Python did not start Salt in time"),
             Phase::Starting => "the runner's greeting",
         };
         Error::Timeout { waiting_for, after, said: self.last_words() }
-    }
-
-    fn unfit(&self, fault: &str) -> Error {
-        Error::UnfitBundle { hash_file: self.launch.hash_file().to_owned(), fault: fault.to_owned() }
     }
 
     fn last_words(&mut self) -> String {
@@ -189,7 +172,7 @@ impl<'a> Handshake<'a> {
         let warnings = noteworthy.map(|folder| format!("the thin cannot go in {folder}")).collect();
         let Channel { reader, writer, process } =
             if self.launch.tty { terminal::unwrap(self.channel, &self.marker) } else { self.channel };
-        Link { reader, writer, process, deployed: self.deployed, has_bundle: self.has_bundle, warnings }
+        Link { reader, writer, process, deployed: self.deployed, warnings }
     }
 }
 

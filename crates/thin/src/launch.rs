@@ -16,8 +16,6 @@ pub struct Launch {
     pub password: Option<Secret>,
     /// Run under a terminal, for sudo's `requiretty`.
     pub tty: bool,
-    /// `None` for the thin, whatever the host has.
-    pub bundle: Option<Bundle>,
     /// The first folder to try for the thin. A relative one starts from the login folder.
     pub thin_dir: Option<String>,
     /// A folder on the master, with the user's runners for other architectures.
@@ -31,15 +29,6 @@ pub struct Launch {
     pub umask: Option<u32>,
     /// How long the login shell, sudo and the runner may each take to answer.
     pub timeout: Duration,
-}
-
-/// The Salt Bundle to use in place of the thin, where the host has it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Bundle {
-    /// An absolute path, in the bundle's top folder.
-    pub hash_file: String,
-    /// Whether the lack of a sound bundle is an error.
-    pub is_required: bool,
 }
 
 /// Whom to become.
@@ -57,7 +46,6 @@ impl Launch {
             sudo: None,
             password: None,
             tty: false,
-            bundle: None,
             thin_dir: None,
             supplied: None,
             wipe: false,
@@ -76,14 +64,6 @@ impl Launch {
     /// A login starts at home, so `~/` can be left out.
     pub fn folder(&self) -> Option<&str> {
         self.thin_dir.as_deref().map(|folder| folder.strip_prefix("~/").unwrap_or(folder))
-    }
-
-    pub(crate) fn hash_file(&self) -> &str {
-        self.bundle.as_ref().map_or("", |bundle| &bundle.hash_file)
-    }
-
-    pub(crate) fn requires_bundle(&self) -> bool {
-        self.bundle.as_ref().is_some_and(|bundle| bundle.is_required)
     }
 
     pub(crate) fn terminal(&self) -> Terminal {

@@ -2,9 +2,7 @@
 //!
 //! [`start`] hands the shim (`shim/start.sh`) to the login shell and follows what it says until the runner greets.
 //! The runner is called as `brine-runner MARKER OPENING ENCODING FOLDER`, and greets with the line `MARKER ready`.
-//! Where the host has a Salt Bundle, the agent takes its place.
 
-mod agent;
 mod archive;
 mod authorize;
 mod error;
@@ -22,7 +20,7 @@ pub use archive::Archive;
 pub use authorize::authorize_key;
 pub use error::{Ending, Error};
 use handshake::Handshake;
-pub use launch::{Bundle, Launch, Sudo};
+pub use launch::{Launch, Sudo};
 pub use pre_flight::{Admission, Applicant, Gate};
 pub use raw::{raw_shell, raw_shell_telling};
 
@@ -36,26 +34,13 @@ pub struct Link {
     pub process: Process,
     /// Whether the thin had to be sent.
     pub deployed: bool,
-    /// Whether it is the agent in a Salt Bundle that has greeted.
-    pub has_bundle: bool,
-    /// Folders and bundles that were passed over, where the user would want to know.
+    /// Folders that were passed over, where the user would want to know.
     pub warnings: Vec<String>,
 }
 
-/// `opening` reaches the runner in base64 on its command line, so it must be short and hold no secret.
+/// Starts the runner. `start_arguments` reaches it in base64 on its command line, so it must be short and hold no
+/// secret.
 pub async fn start(connection: &Connection, launch: &Launch, start_arguments: &[u8]) -> Result<Link, Error> {
-    match start_or_redeploy(connection, launch, start_arguments).await {
-        Err(error @ Error::UnfitBundle { .. }) if !launch.requires_bundle() => {
-            let mut link =
-                start_or_redeploy(connection, &Launch { bundle: None, ..launch.clone() }, start_arguments).await?;
-            link.warnings.push(format!("{error}; using the thin"));
-            Ok(link)
-        }
-        outcome => outcome,
-    }
-}
-
-async fn start_or_redeploy(connection: &Connection, launch: &Launch, start_arguments: &[u8]) -> Result<Link, Error> {
     match start_once(connection, launch, start_arguments).await {
         Err(error @ Error::NoGreeting { .. }) => {
             tracing::info!("{error}; deploying it again");

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Applicant, Error, Launch, Sudo, agent, supplied};
+use crate::{Applicant, Error, Launch, Sudo, supplied};
 
 static START: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/start.sh")));
 static DEPLOY: LazyLock<String> = LazyLock::new(|| fold(include_str!("../../../shim/deploy.sh")));
@@ -13,10 +13,10 @@ pub(crate) fn start(launch: &Launch, marker: &str, start_arguments: &[u8]) -> Re
     let encoding = if launch.tty { "base64" } else { "raw" };
     let (wipe, regen, start_arguments) =
         (flag(launch.wipe), flag(launch.regen), BASE64_STANDARD.encode(start_arguments));
-    let (thin_dir, hash_file) = (thin_dir(launch)?, plain("venv_hash_file", launch.hash_file())?);
+    let thin_dir = thin_dir(launch)?;
     let others = supplied::find(launch).into_iter().map(|runner| format!(" {}", runner.size));
     let sizes: String = std::iter::once(launch.archive.runner_size.to_string()).chain(others).collect();
-    let arguments = [launch.archive.version(), &sizes, encoding, thin_dir, wipe, regen, &start_arguments, hash_file];
+    let arguments = [launch.archive.version(), &sizes, encoding, thin_dir, wipe, regen, &start_arguments];
     as_effective_user(launch, &START, marker, &arguments)
 }
 
@@ -77,11 +77,6 @@ pub(crate) fn sudo_prompt(marker: &str) -> String {
 /// The line that the shim reads when it finds no runner.
 pub(crate) fn deployment() -> String {
     format!("{}\n", *DEPLOY)
-}
-
-/// The line that the shim reads when it finds a bundle's hash file.
-pub(crate) fn venv() -> String {
-    format!("loader={}; {}\n", quote(&agent::LOADER), fold(include_str!("../../../shim/venv.sh")))
 }
 
 /// sudo quotes the whole command when it refuses it.

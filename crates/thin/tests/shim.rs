@@ -66,6 +66,7 @@ impl Host {
             job: JobLabel { key, function: "test.ping".into(), master_id: "master".into(), master_pid: 1 },
             purpose: Purpose::Start { lock: false, grains: false, parent: None },
             reconnect_timeout: Duration::from_secs(60),
+            python: Default::default(),
         };
         let mut link = start(&self.connection(), &self.launch, &frame::encode(&opening).unwrap()).await?;
         link.reader.fill_buf().await.unwrap();

@@ -8,14 +8,14 @@
 //! ```
 //!
 //! While it works, the runner may `Ask` for files, one question at a time. After `Stream`, it sends `Output` too.
-//!
-//! The agent for a Salt Bundle (`shim/agent`) stands in for the runner, and knows these types by their names.
 
 mod file_batch;
 pub mod frame;
 mod messages;
+mod python;
 mod start_arguments;
 
 pub use file_batch::{BatchedFile, FileBatch};
 pub use messages::{Answer, Greeting, HostContext, InstallPaths, Progress, Question, ToMaster, ToRunner, Work};
+pub use python::{PythonChoice, Runtime};
 pub use start_arguments::{JobKey, JobLabel, LockNote, PARENT_VARIABLE, Purpose, StartArguments};

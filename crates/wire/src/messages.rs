@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use brine_engine::{Plan, StateResult};
-use brine_functions::files::{FileInfo, Listing};
+use brine_functions::files::Listing;
 use brine_functions::{Args, Error, MineQuery, Result, Return, TreePath};
 use brine_value::Map;
 use serde::{Deserialize, Serialize};
@@ -94,8 +94,6 @@ pub enum ToMaster {
     /// Another job holds the host lock.
     Waiting(Option<JobLabel>),
     Ready(Greeting),
-    /// In place of a greeting: the Salt Bundle has been replaced since the agent started.
-    Superseded,
     Returned(Result<Return>),
     Ask(Question),
     Progress(Progress),
@@ -130,6 +128,8 @@ pub struct Greeting {
     pub boot: String,
     /// What is amiss on the host, but does not stop the job.
     pub warning: Option<String>,
+    /// Whether the runner has found a Salt Bundle that it may use.
+    pub has_bundle: bool,
 }
 
 /// What a job has done so far. The host records these, and replays them to a master that comes back.
@@ -149,8 +149,6 @@ pub enum Question {
     /// Answered by [`Answer::FileBatch`], with those of them that fit.
     FileBatch(Vec<TreePath>),
     List(TreePath),
-    /// The tree's custom Python modules.
-    Modules,
     /// Answered by [`Answer::Chunk`]s, of which an empty one is the last.
     Stream {
         file: TreePath,
@@ -165,7 +163,6 @@ pub enum Answer {
     File(Option<BatchedFile>),
     FileBatch(FileBatch),
     List(Arc<Listing>),
-    Modules(Vec<(TreePath, FileInfo)>),
     Chunk(ByteBuf),
     Failed(Error),
     Mine(Map),

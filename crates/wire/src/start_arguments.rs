@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::PythonChoice;
 use crate::frame::{self, Message};
 
 /// Every command that a job starts finds the job's [`JobKey`] here. A master that is started with it presents it,
@@ -97,6 +98,7 @@ pub struct StartArguments {
     pub purpose: Purpose,
     /// How long the master may stay silent before it counts as gone.
     pub reconnect_timeout: Duration,
+    pub python: PythonChoice,
 }
 
 impl Message for StartArguments {

@@ -46,9 +46,6 @@ fn out_of_turn() -> AttemptError {
 fn as_greeting(message: ToMaster) -> Result<Greeting, AttemptError> {
     match message {
         ToMaster::Ready(greeting) => Ok(greeting),
-        ToMaster::Superseded => {
-            Err(AttemptError::Disconnected("the Salt Bundle was replaced while the job waited".into()))
-        }
         _ => Err(out_of_turn()),
     }
 }
@@ -58,7 +55,6 @@ pub struct Attempt<'a> {
     channel: RunnerChannel,
     process: Process,
     is_resuming: bool,
-    has_bundle: bool,
     /// The setting that this runner has.
     host_context: Option<Frame>,
 }
@@ -92,15 +88,16 @@ impl<'a> Attempt<'a> {
             Purpose::Start { lock: host_job.task.takes_turn(), grains: host_job.task.needs_grains(), parent }
         };
         let reconnect_timeout = host_job.job.master.config.reconnect_timeout;
+        let python = host_job.connection_settings.python.clone();
         let start_arguments =
-            frame::encode(&StartArguments { job: host_job.label.clone(), purpose, reconnect_timeout });
+            frame::encode(&StartArguments { job: host_job.label.clone(), purpose, reconnect_timeout, python });
         let start_arguments = start_arguments.map_err(|cause| Error::during("cannot start the runner", cause))?;
         let is_reconnecting = host_job.give_up_at.is_some() || host_job.is_connection_reused;
         host_job.delivery = host_job.delivery.max(Delivery::Repeatable);
         let link = host_job
             .within_limits(brine_thin::start(connection, &host_job.connection_settings.launch, &start_arguments))
             .await?;
-        let Link { reader, writer, process, warnings, deployed, has_bundle } = link.map_err(|error| {
+        let Link { reader, writer, process, warnings, deployed } = link.map_err(|error| {
             let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
             if is_resuming || is_reconnecting || is_loss(&error) {
@@ -122,7 +119,7 @@ impl<'a> Attempt<'a> {
             output.interrupt();
             channel.send(&ToRunner::Stream).await?;
         }
-        Ok(Self { host_job, channel, process, is_resuming, has_bundle, host_context: None })
+        Ok(Self { host_job, channel, process, is_resuming, host_context: None })
     }
 
     async fn start(&mut self) -> Result<Outcome, AttemptError> {
@@ -133,9 +130,6 @@ impl<'a> Attempt<'a> {
             return Ok(outcome);
         }
         let Some(compiled) = &self.host_job.compiled else { return Err(out_of_turn()) };
-        if compiled.is_for_bundle && !self.has_bundle {
-            return Err(Error::new("the Salt Bundle went away before the job began; nothing was run").into());
-        }
         let (host_context, execute) = (compiled.host_context.clone(), compiled.execute.clone());
         self.host_job.results.plan = compiled.plan.clone();
         if let Some(plan) = &compiled.plan {
@@ -157,7 +151,7 @@ impl<'a> Attempt<'a> {
 
     /// `Some` if no work is left for the host.
     async fn greet_and_prepare(&mut self) -> Result<Option<Outcome>, AttemptError> {
-        let Greeting { grains, boot, warning } = self.greeting().await?;
+        let Greeting { grains, boot, warning, has_bundle } = self.greeting().await?;
         self.host_job.job.recorder.record(Event::Reached { host: self.host_job.host.id.clone(), boot: boot.clone() });
         if self.host_job.job.only_boot().is_some_and(|meant| meant != boot) {
             return Ok(Some(Outcome::error(
@@ -169,7 +163,7 @@ impl<'a> Attempt<'a> {
             self.host_job.job.recorder.record(Event::Notice { host: self.host_job.host.id.clone(), message });
         }
         if self.host_job.compiled.is_none() {
-            match self.prepare(grains).await? {
+            match self.prepare(grains, has_bundle).await? {
                 Preparation::Answered(outcome) => return Ok(Some(outcome)),
                 Preparation::Work(compiled) => self.host_job.compiled = Some(compiled),
             }
@@ -193,14 +187,11 @@ impl<'a> Attempt<'a> {
         as_greeting(message?)
     }
 
-    async fn prepare(&mut self, grains: Map) -> Result<Preparation, AttemptError> {
+    async fn prepare(&mut self, grains: Map, has_bundle: bool) -> Result<Preparation, AttemptError> {
         let (calls, mut called) = mpsc::channel(1);
         let (job, task, host) = (self.host_job.job.clone(), self.host_job.task.clone(), self.host_job.host.clone());
-        let remote = Remote {
-            calls,
-            has_bundle: self.has_bundle,
-            install_paths: self.host_job.connection_settings.install_paths.clone(),
-        };
+        let remote =
+            Remote { calls, has_bundle, install_paths: self.host_job.connection_settings.install_paths.clone() };
         let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, remote)));
         loop {
             tokio::select! {

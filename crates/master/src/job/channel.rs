@@ -150,7 +150,6 @@ fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame
         Question::FileBatch(files) => send(Answer::FileBatch(file_batch::on_request(tree, files))),
         Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
         Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
-        Question::Modules => file_batch::custom_modules(tree).map(Answer::Modules).and_then(send),
         Question::Stream { file, offset } => stream(tree, &file, offset, send),
     };
     if let Err(error) = answered {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use brine_functions::Fault;
 use brine_functions::arguments::OneOrMany;
 use brine_roster::{Host, Key, Runtime, Transport};
-use brine_thin::{Archive, Bundle, Launch, Sudo};
+use brine_thin::{Archive, Launch, Sudo};
 use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
-use brine_wire::InstallPaths;
+use brine_wire::{InstallPaths, PythonChoice};
 
 use super::JobOptions;
 use brine_site::config::Config;
@@ -25,6 +25,7 @@ pub struct ConnectionSettings {
     pub route: Route,
     pub launch: Launch,
     pub install_paths: InstallPaths,
+    pub python: PythonChoice,
     /// The public key that `--key-deploy` adds to the host.
     pub key_to_deploy: Option<String>,
 }
@@ -38,10 +39,8 @@ impl ConnectionSettings {
         let sudo_user = or_else(host.sudo_user.clone(), settings.get("ssh_sudo_user"))?.filter(|user| !user.is_empty());
         let sudo = host.sudo.unwrap_or(settings.flag("ssh_sudo"));
         let (runtime, hash_file) = (runtime(config, host)?, hash_file(config, host)?);
-        let bundle = Bundle { hash_file: hash_file.clone(), is_required: runtime == Runtime::Venv };
         let launch = Launch {
             archive: archive.clone(),
-            bundle: (runtime != Runtime::Thin).then_some(bundle),
             sudo: sudo.then(|| sudo_user.map_or(Sudo::Root, Sudo::User)),
             password: password.clone(),
             tty: host.tty.unwrap_or(false),
@@ -67,8 +66,9 @@ impl ConnectionSettings {
             _ => None,
         };
         let thin_dir = launch.folder().map(Into::into);
+        let python = PythonChoice { runtime, hash_file: hash_file.clone(), wipe: launch.wipe };
         let install_paths = InstallPaths { thin_dir, thin_version: archive.version().into(), hash_file };
-        Ok(Self { route, launch, install_paths, key_to_deploy })
+        Ok(Self { route, launch, install_paths, python, key_to_deploy })
     }
 }
 
@@ -76,16 +76,24 @@ fn or_else<T>(own: Option<T>, usual: Result<Option<T>, Fault>) -> Result<Option<
     Ok(own.or(usual?))
 }
 
-fn runtime(config: &Config, host: &Host) -> Result<Runtime, Fault> {
+fn runtime(config: &Config, host: &Host) -> Result<brine_wire::Runtime, Fault> {
     let usual = match config.settings.get::<String>("runtime")?.as_deref() {
         None | Some("auto") => Runtime::Auto,
+        Some("mixed") => Runtime::Mixed,
         Some("thin") => Runtime::Thin,
         Some("venv") => Runtime::Venv,
         Some(other) => {
-            return Err(config.settings.fault("runtime", format_args!("expected auto, thin or venv, found '{other}'")));
+            return Err(config
+                .settings
+                .fault("runtime", format_args!("expected auto, mixed, thin or venv, found '{other}'")));
         }
     };
-    Ok(host.runtime.unwrap_or(usual))
+    Ok(match host.runtime.unwrap_or(usual) {
+        Runtime::Auto => brine_wire::Runtime::Auto,
+        Runtime::Mixed => brine_wire::Runtime::Mixed,
+        Runtime::Thin => brine_wire::Runtime::Thin,
+        Runtime::Venv => brine_wire::Runtime::Venv,
+    })
 }
 
 fn hash_file(config: &Config, host: &Host) -> Result<String, Fault> {

@@ -1,10 +1,8 @@
 //! The files that travel with a job.
 
-use std::collections::BTreeMap;
-
 use brine_engine::Plan;
 use brine_functions::files::FileInfo;
-use brine_functions::{Context, Files, Result, Runtime, SYNCED_KINDS, TreePath};
+use brine_functions::{Context, Files, Result, TreePath};
 use brine_wire::{BatchedFile, FileBatch};
 
 /// Past this much content in one parcel, small files go as digests too.
@@ -43,9 +41,7 @@ pub fn on_request(files: &dyn Files, wanted: Vec<TreePath>) -> FileBatch {
 pub fn for_plan(plan: &Plan, context: &Context) -> FileBatch {
     let needed = brine_sls::needed_files(plan, context);
     let sizes = needed.files.difference(&needed.foremost).filter_map(|file| Some(context.files.info(file).ok()??.size));
-    // An agent asks for one file at a time.
-    let takes_all = matches!(context.machine.runtime(), Runtime::Bundle(_))
-        || sizes.filter(|&size| size <= BatchedFile::INLINE_UP_TO).sum::<u64>() <= FOLDERS_UP_TO;
+    let takes_all = sizes.filter(|&size| size <= BatchedFile::INLINE_UP_TO).sum::<u64>() <= FOLDERS_UP_TO;
     let wanted = needed.files.into_iter().map(|file| {
         let with_content = takes_all || needed.foremost.contains(&file);
         (file, with_content)
@@ -54,19 +50,4 @@ pub fn for_plan(plan: &Plan, context: &Context) -> FileBatch {
     let list = |folder: TreePath| Some((folder.clone(), context.files.list(&folder).ok()?));
     file_batch.listings.extend(needed.folders.into_iter().filter_map(list));
     file_batch
-}
-
-/// What a Salt Bundle is to load. Where several environments have a file, the first wins.
-pub fn custom_modules(files: &dyn Files) -> Result<Vec<(TreePath, FileInfo)>> {
-    let mut modules = BTreeMap::new();
-    for saltenv in files.environments().iter().rev() {
-        for kind in SYNCED_KINDS {
-            let listing = files.list(&TreePath::new(saltenv, &format!("_{kind}"))?)?;
-            for path in listing.files.iter().filter(|path| !path.ends_with(".pyc")) {
-                let file = TreePath::new(saltenv, path)?;
-                modules.extend(files.info(&file)?.map(|info| (path.clone(), (file, info))));
-            }
-        }
-    }
-    Ok(modules.into_values().collect())
 }

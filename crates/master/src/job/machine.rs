@@ -22,7 +22,7 @@ pub struct HostCall {
     pub reply: oneshot::Sender<Result<Return>>,
 }
 
-/// A runner or an agent that has greeted.
+/// A runner that has greeted.
 pub struct Remote {
     pub calls: mpsc::Sender<HostCall>,
     pub has_bundle: bool,

@@ -28,8 +28,6 @@ pub struct CompiledJob {
     pub host_context: Frame,
     pub execute: Frame,
     pub plan: Option<Arc<Plan>>,
-    /// Then its names have not been checked against the thin's.
-    pub is_for_bundle: bool,
 }
 
 pub fn prepare(job: &JobContext, task: &Task, host: &Host, grains: Map, remote: Remote) -> Preparation {
@@ -82,13 +80,7 @@ fn compile(
     };
     let plan = if let Work::Plan(plan) = &work { Some(plan.clone()) } else { None };
     let file_batch = plan.as_ref().map(|plan| file_batch::for_plan(plan, &context)).unwrap_or_default();
-    let compiled = encode(&ToRunner::Execute { work, file_batch, recorded: task.changes_host() }).and_then(|execute| {
-        Ok(CompiledJob {
-            host_context: machine.host_context(&context)?,
-            execute,
-            plan,
-            is_for_bundle: machine.has_bundle(),
-        })
-    });
+    let compiled = encode(&ToRunner::Execute { work, file_batch, recorded: task.changes_host() })
+        .and_then(|execute| Ok(CompiledJob { host_context: machine.host_context(&context)?, execute, plan }));
     compiled.map_or_else(|error| answered(Err(error)), |compiled| Ok(Preparation::Work(compiled)))
 }
