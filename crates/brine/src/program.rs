@@ -11,11 +11,11 @@ use brine_thin::Archive;
 use brine_thin_archive::{PACKED, RUNNER_SIZE, SHA256};
 
 pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
-    let plain = SHARED.all().chain(brine_host::FUNCTIONS.all()).chain(SYS.all()).map(Entry::from);
+    let plain = SHARED.all().chain(brine_modules::FUNCTIONS.all()).chain(SYS.all()).map(Entry::from);
     let on_states = brine_sls::FUNCTIONS.iter().map(|it| Entry { name: it.name, doc: it.doc, params: it.params });
     Catalogue {
         functions: sorted(plain.chain(on_states).chain(JOB_FUNCTIONS)),
-        states: sorted(entries_of(&brine_host::STATES).chain(entries_of(&STEPS))),
+        states: sorted(entries_of(&brine_modules::STATES).chain(entries_of(&STEPS))),
         master_functions: sorted(MASTER_FUNCTIONS.all().map(Entry::from)),
     }
 });

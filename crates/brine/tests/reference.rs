@@ -33,7 +33,7 @@ fn pages() -> [(&'static str, String); 5] {
     let (on_states, plain): (Vec<_>, Vec<_>) =
         CATALOGUE.functions.iter().copied().partition(|entry| entry.module() == "state");
     let options = Entry { name: "", doc: "Each also takes these named arguments:", params: StateFunction::OPTIONS };
-    let states = sorted(entries_of(&brine_host::STATES));
+    let states = sorted(entries_of(&brine_modules::STATES));
     [
         ("states", page("States", "What an SLS file can declare. `sys.state_doc` prints the same.", &states)),
         ("functions", page("Functions", "What `brine ssh` and templates can call. `sys.doc` prints the same.", &plain)),

@@ -103,7 +103,7 @@ impl<'a> TreeCompiler<'a> {
     fn host_as<'s>(&self, subject: &'s Subject, guess: &Profile) -> Result<(View<'s>, Outcome), Fault> {
         let mut outcome = Outcome::default();
         let view = self.view(subject, guess, &mut outcome)?;
-        self.states(&view, Scope::Highstate, &view.unknowns, &brine_host::STATES, &mut outcome)?;
+        self.states(&view, Scope::Highstate, &view.unknowns, &brine_modules::STATES, &mut outcome)?;
         Ok((view, outcome))
     }
 

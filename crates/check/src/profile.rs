@@ -110,7 +110,7 @@ impl Profile {
                 .filter(|major| major.as_int().is_some())
                 .map(|major| ("osmajorrelease".into(), major)),
         );
-        grains.extend(brine_host::grains::identity(id));
+        grains.extend(brine_modules::grains::identity(id));
         grains
     }
 }

@@ -87,7 +87,7 @@ fn succeeds(command: &str, mut options: Map, context: &Context) -> Result<bool> 
         options.insert("shell", shell.clone());
     }
     let args = Args { positional: vec![command.into()], named: options }.with("python_shell", true);
-    context.machine.guard_succeeds(context, args)
+    Ok(context.call("cmd.retcode", args)?.value == Value::Int(0))
 }
 
 fn returns_true(mut call: Map, context: &Context) -> Result<bool> {

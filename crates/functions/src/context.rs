@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use brine_value::Map;
 use brine_value::suggest::did_you_mean;
-use brine_value::{Map, Value};
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};
@@ -14,11 +14,6 @@ pub trait Machine: std::any::Any + Send + Sync {
 
     /// Runs one of [`Machine::functions`] there.
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return>;
-
-    /// Whether `cmd.retcode` would give zero, which a machine may have a cheaper way to learn.
-    fn guard_succeeds(&self, context: &Context, args: Args) -> Result<bool> {
-        Ok(context.call("cmd.retcode", args)?.value == Value::Int(0))
-    }
 
     /// Returns the names for `sys.doc` and its like, which only the master has.
     fn catalogue(&self) -> Option<&Catalogue> {

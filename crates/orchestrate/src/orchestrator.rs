@@ -27,7 +27,7 @@ const MAX_DEPTH: usize = 16;
 /// Lists what the templates of an orchestration can call.
 pub static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
     Registry(
-        [brine_host::FUNCTIONS.0, brine_functions::catalogue::SYS.0, &[functions_on_master::FROM_TEMPLATES]]
+        [brine_modules::FUNCTIONS.0, brine_functions::catalogue::SYS.0, &[functions_on_master::FROM_TEMPLATES]]
             .concat()
             .leak(),
     )
@@ -119,7 +119,7 @@ async fn with_context(
     let mut killed = interrupt.clone();
     let killer = tokio::spawn(async move {
         if killed.wait_for(|&level| level == Interrupt::Kill).await.is_ok() {
-            brine_host::process::kill_all();
+            brine_system::process::kill_all();
         }
     });
     if master.config().settings.flag("stream") {
@@ -149,7 +149,7 @@ async fn with_context(
 fn stream_own_commands(master: &Master, watcher: &mpsc::UnboundedSender<Entry>) {
     // Weak, since the listener lasts for ever, and a watcher reads until its last sender is gone.
     let (watcher, id, output) = (watcher.downgrade(), master.config().id.clone(), Mutex::<LiveOutput>::default());
-    brine_host::process::listen(move |printed| {
+    brine_system::process::listen(move |printed| {
         let Some(watcher) = watcher.upgrade() else { return };
         let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
         output.take(&Recorder::new(None, watcher), &id, printed.pid, printed.is_stderr, printed.bytes);

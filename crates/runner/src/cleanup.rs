@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use brine_functions::{Error, Result};
-use brine_host::{Copies, Janitor};
+use brine_modules::{Copies, Janitor};
 use brine_value::{Map, map};
 use brine_wire::InstallPaths;
 use sha2::{Digest, Sha256};

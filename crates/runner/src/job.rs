@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use brine_functions::{Context, Error, Result, fail};
-use brine_host::JobMachine;
+use brine_modules::JobMachine;
 use brine_value::Map;
 use brine_wire::{
     FileBatch, Greeting, HostContext, InstallPaths, JobKey, JobLabel, Progress, StartArguments, ToMaster, ToRunner,
@@ -69,9 +69,9 @@ impl Job {
     /// Grains are read under the lock: the job before this one may change them.
     fn greet(&mut self, lock: bool, grains: bool, parent: Option<&JobKey>) -> Result<()> {
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
-        brine_host::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
-        self.grains = if grains { brine_host::grains::collect() } else { Map::new() };
-        let warning = grains.then(brine_host::grains::warning).flatten();
+        brine_system::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
+        self.grains = if grains { brine_modules::grains::collect() } else { Map::new() };
+        let warning = grains.then(brine_modules::grains::warning).flatten();
         let greeting = Greeting { grains: self.grains.clone(), boot: boot::identity(), warning, has_bundle: false };
         self.link.send(&ToMaster::Ready(greeting))
     }

@@ -10,7 +10,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use brine_functions::{Error, Result, fail};
-use brine_host::process::{Printed, listen};
+use brine_system::process::{Printed, listen};
 use brine_wire::{Answer, Question, ToMaster, ToRunner, frame};
 
 use crate::Streams;
@@ -136,7 +136,7 @@ impl Link {
 
     pub fn kill(&self) {
         self.stopping.store(true, Ordering::Relaxed);
-        brine_host::process::kill_all();
+        brine_system::process::kill_all();
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
-use brine_host::accounts::User;
+use brine_system::accounts::User;
 use rustix::fs::Access;
 use rustix::process::geteuid;
 

@@ -36,7 +36,7 @@ impl Reporter<'_> {
                 let mut context = context.clone();
                 // File templates can ask whether this is a test.
                 Arc::make_mut(&mut context.opts).insert("test", plan.test);
-                brine_engine::run(&plan, &context, &brine_host::STATES, self);
+                brine_engine::run(&plan, &context, &brine_modules::STATES, self);
                 if self.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) }
             }
             Work::ListJobs => neighbours::list(),
@@ -83,11 +83,11 @@ impl Observer for Reporter<'_> {
     }
 
     fn have_grains_changed(&self) -> bool {
-        brine_host::grains::take_change()
+        brine_modules::grains::take_change()
     }
 
     fn reread_grains(&self) -> Result<Map> {
-        let mut grains = brine_host::grains::collect();
+        let mut grains = brine_modules::grains::collect();
         grains.extend(self.extra_grains.clone());
         Ok(grains)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use brine_functions::render::{Keyring, TemplateCache};
 use brine_functions::{Context, Fault, Faults, Machine};
-use brine_host::LocalMachine;
+use brine_modules::LocalMachine;
 use brine_roster::Host;
 use brine_sls::pillar::{self, External};
 use brine_value::{Map, Value};
@@ -70,7 +70,7 @@ impl Sources {
     }
 
     pub fn master_view(&self) -> HostView<'_> {
-        let mut grains = brine_host::grains::collect();
+        let mut grains = brine_modules::grains::collect();
         grains.extend(self.site.opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default());
         grains.insert("id", &self.site.master_id);
         let own = || self.site.opts.clone();

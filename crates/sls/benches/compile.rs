@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context};
-use brine_host::{LocalMachine, STATES};
+use brine_modules::{LocalMachine, STATES};
 use brine_sls::{Prepared, Request};
 
 /// A loop of states, each tied to three others: by ID, by pattern and in reverse.

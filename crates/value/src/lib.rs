@@ -6,6 +6,7 @@ pub mod json;
 pub mod lookup;
 mod map;
 pub mod merge;
+mod mode;
 pub mod repr;
 mod serialize;
 pub mod suggest;
@@ -13,6 +14,7 @@ mod value;
 pub mod yaml;
 
 pub use map::{Map, sorted_entries};
+pub use mode::Mode;
 pub use value::Value;
 
 /// How deeply data may nest. Every reader enforces it, so code that walks a [`Value`] can recurse freely.

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Error, Fault, Result, fail};
-use brine_host::accounts::{Account, User};
 use brine_site::config::Config;
 use brine_store::tokens::Login;
+use brine_system::accounts::{Account, User};
 use brine_value::{Map, Value, glob};
 use fancy_regex::Regex;
 

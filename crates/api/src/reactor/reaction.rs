@@ -169,7 +169,7 @@ mod tests {
 
     /// Each reaction as `target function arguments`, or the fault.
     fn react(file: &str, data: &str) -> Result<Vec<String>, String> {
-        let context = Context::new("master", Arc::new(MemoryFiles::default()), Arc::new(brine_host::LocalMachine));
+        let context = Context::new("master", Arc::new(MemoryFiles::default()), Arc::new(brine_modules::LocalMachine));
         let (input, variables) =
             (Input::Inline { name: "r.sls", content: file.as_bytes() }, map! { "data" => yaml::load(data).unwrap() });
         let reactions =

@@ -26,7 +26,7 @@ pub fn inspect(context: &Context, tree: &Watched, states: &[Declared]) -> Remark
         accumulators.filter_map(|declared| declared.step.arguments.get("filename")?.as_str()).collect();
     let mut remarks = Remarks::default();
     for declared in states {
-        let Some(state) = brine_host::STATES.find(&declared.step.state_name()) else { continue };
+        let Some(state) = brine_modules::STATES.find(&declared.step.state_name()) else { continue };
         let context = Context { saltenv: declared.step.file_environment(), ..context.clone() };
         let mut inspector = Inspector { context, tree, declared, state, remarks: &mut remarks };
         let sources = inspector.sources();

@@ -1,6 +1,6 @@
 //! The types that an argument can have.
 
-use brine_value::{Map, Value};
+use brine_value::{Map, Mode, Value};
 
 use super::Role;
 use crate::{Error, Result, fail};
@@ -65,6 +65,14 @@ macro_rules! integers {
 }
 
 integers!(i32, i64, u16, u32, u64, usize);
+
+/// The digits are octal, whether YAML made a number or a string of them.
+impl FromArgument for Mode {
+    fn from_argument(value: Value) -> Result<Self> {
+        let text = String::from_argument(value)?;
+        Self::parse(&text).ok_or_else(|| Error::new(format!("'{text}' is not an octal mode such as 0644")))
+    }
+}
 
 impl FromArgument for Map {
     fn from_argument(value: Value) -> Result<Self> {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use brine_host::accounts::User;
 use brine_roster::{Host, Password};
+use brine_system::accounts::User;
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 

@@ -12,7 +12,7 @@ use super::channel::{Frame, encode};
 use brine_functions::catalogue::{Catalogue, SYS};
 use brine_site::sources::HostView;
 
-static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_host::FUNCTIONS.0, SYS.0].concat().leak()));
+static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_modules::FUNCTIONS.0, SYS.0].concat().leak()));
 
 /// A template's call to the host.
 pub struct HostCall {

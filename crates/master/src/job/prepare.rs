@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use brine_engine::Plan;
 use brine_functions::{Context, Error, Faults};
-use brine_host::{CLEANUP_FUNCTIONS, STATES};
+use brine_modules::{CLEANUP_FUNCTIONS, STATES};
 use brine_roster::Host;
 use brine_sls::Prepared;
 use brine_value::Map;

@@ -1,7 +1,7 @@
 //! What a job is to do, and what that needs.
 
 use brine_functions::{Access, Args, Arguments, Error, Function, Result, Runtime, SHARED, arguments};
-use brine_host::FUNCTIONS;
+use brine_modules::FUNCTIONS;
 use brine_sls::Request;
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;

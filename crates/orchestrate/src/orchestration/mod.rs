@@ -22,7 +22,7 @@ use brine_store::event::Event;
 
 pub static STEPS: Library = Library(&[event::STATES, function::STATES, ready::STATES, runner::STATES, state::STATES]);
 
-pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine_host::STATES.0].concat().leak()));
+pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine_modules::STATES.0].concat().leak()));
 
 /// Does on the master what the `state.*` function `function` does on a host.
 pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use brine_engine::{Observer, Plan, StateResult, Step};
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context, Faults, Result};
-use brine_host::{LocalMachine, STATES};
+use brine_modules::{LocalMachine, STATES};
 use brine_sls::{Prepared, Request};
 use brine_value::{Map, Value, argument, map, yaml};
 

@@ -1,0 +1,159 @@
+mod contents;
+mod plan;
+
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Unsupported};
+use brine_functions::{Result, arguments, fail};
+use brine_system::accounts::{Group, User};
+use brine_value::Value;
+
+use self::plan::Plan;
+use crate::archive::{Format, Options};
+use crate::registry::register_states;
+use crate::shared::access::Principal;
+use crate::shared::arguments::AbsolutePath;
+use crate::shared::http::{is_web_address, redact};
+use crate::shared::source::{Address, Request};
+
+register_states! {
+    /// Unpacks a tar or zip archive into a folder, if any of its members is missing there.
+    "archive.extracted" => extracted;
+}
+
+arguments! {
+    struct Extracted {
+        /// The folder.
+        name: AbsolutePath,
+        /// The archive's address, or a list of which the first that exists is taken.
+        source: OneOrMany<Address>,
+        /// Its checksum, or the address of a list of checksums.
+        source_hash: Option<String>,
+        /// The name to look for in such a list.
+        source_hash_name: Option<String>,
+        /// Whether to extract again when `source_hash` has changed since the last run.
+        source_hash_update: bool = false,
+        /// Whether an unchanged `source_hash` is enough, so that no member is looked for.
+        skip_files_list_verify: bool = false,
+        /// Whether to do without `source_hash`.
+        skip_verify: bool = false,
+        /// The password of a zip archive.
+        password: Option<String>,
+        /// Options of `tar`: `--strip-components`, `--exclude`, `--no-same-owner`, `--no-same-permissions`, and those
+        /// that name a compression.
+        options: Option<String>,
+        /// The compression is told from the content.
+        _list_options: Ignored,
+        /// Whether to remove what is in a member's place and of another kind.
+        force: bool = false,
+        /// Whether to extract on every run.
+        overwrite: bool = false,
+        /// Whether to remove the archive's top folders and files before extracting.
+        clean: bool = false,
+        /// Whether to remove the whole folder before extracting.
+        clean_parent: bool = false,
+        /// The owner of all that is in the archive's top folders and files.
+        user: Principal<User>,
+        /// Their group.
+        group: Principal<Group>,
+        /// Nothing is done if this path exists.
+        if_missing: Option<AbsolutePath>,
+        /// How many members to list among the changes. True is 100.
+        trim_output: Option<Value>,
+        /// brine reads zip archives itself.
+        _use_cmd_unzip: Ignored,
+        /// Whether the members of a zip archive keep their modes.
+        extract_perms: bool = true,
+        /// Whether the archive has to hold one top folder and nothing beside it.
+        enforce_toplevel: bool = true,
+        /// The path that `user` and `group` apply to, in place of the archive's top.
+        enforce_ownership_on: Option<AbsolutePath>,
+        /// `tar` or `zip`, if the source's name does not tell.
+        archive_format: Option<Format>,
+        /// Whether to download the archive on every run, and do without `source_hash`.
+        use_etag: bool = false,
+        /// Whether the archive stays in the host's cache.
+        keep_source: Option<bool>,
+        /// The same as `keep_source`.
+        keep: bool = true,
+        _signature: Unsupported,
+        _source_hash_sig: Unsupported,
+        _signed_by_any: Unsupported,
+        _signed_by_all: Unsupported,
+        _others: IgnoredKeywords,
+    }
+}
+
+impl Extracted {
+    fn validate(&self) -> Result<()> {
+        if self.source.0.is_empty() {
+            fail!("the argument 'source' is missing");
+        }
+        if self.clean && self.clean_parent {
+            fail!("Only one of 'clean' and 'clean_parent' can be set to True");
+        }
+        if self.skip_files_list_verify && self.skip_verify {
+            fail!("Only one of 'skip_files_list_verify' and 'skip_verify' can be set to True");
+        }
+        if self.enforce_ownership_on.as_ref().is_some_and(|path| !path.starts_with(&*self.name)) {
+            fail!("Value for 'enforce_ownership_on' must be within {}", self.name);
+        }
+        if self.name.exists() && !self.name.is_dir() {
+            fail!("{} exists and is not a directory", self.name);
+        }
+        Ok(())
+    }
+
+    fn request(&self) -> Request {
+        Request {
+            addresses: self.source.0.clone(),
+            hash: self.source_hash.clone(),
+            hash_name: self.source_hash_name.clone(),
+            skip_verify: self.skip_verify,
+            is_hash_optional: self.use_etag,
+            ..Request::default()
+        }
+    }
+
+    fn layout(&self, file_name: &str) -> Result<(Format, Options)> {
+        let Some(format) = self.archive_format.or_else(|| Format::of_name(file_name)) else {
+            fail!("the name '{file_name}' does not tell the kind of archive; set archive_format to tar or zip");
+        };
+        if self.password.is_some() && format != Format::Zip {
+            fail!("The 'password' argument is only supported for zip archives");
+        }
+        let mut options = Options::parse(format, self.options.as_deref().unwrap_or_default())?;
+        options.keeps_modes &= self.extract_perms || format != Format::Zip;
+        Ok((format, options))
+    }
+}
+
+fn extracted(turn: &StateContext<'_>, state: Extracted) -> Result<CheckResult> {
+    state.validate()?;
+    if let Some(marker) = state.if_missing.as_ref().filter(|marker| marker.exists()) {
+        return Ok(CheckResult::unchanged(format!("Path {marker} exists")));
+    }
+    let is_remote = |address: &&Address| is_web_address(&address.url) || address.url.starts_with("salt://");
+    match state.source.0.iter().find(is_remote).map(|address| redact(&address.url)) {
+        Some(address) => Ok(CheckResult::needs_change(Fetch { address, state })),
+        None => Plan::draw_up(turn.context, state),
+    }
+}
+
+/// What is due cannot be told without the archive, and test mode fetches none.
+struct Fetch {
+    address: String,
+    state: Extracted,
+}
+
+impl Intent for Fetch {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("Archive {} would be fetched, and extracted if that is needed", self.address))
+    }
+
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+        match Plan::draw_up(turn.context, self.state)? {
+            CheckResult::Done(report) => Ok(report),
+            CheckResult::NeedsChange(plan) => plan.apply(turn),
+        }
+    }
+}

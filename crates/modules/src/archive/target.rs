@@ -1,0 +1,113 @@
+//! The folder that an archive goes into. Every step below it is taken from an open folder and follows no link, so
+//! neither the archive nor a user who owns the folder can lead a write elsewhere.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use brine_system::fs::Permissions;
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode as Bits, OFlags, Timespec, Timestamps, Uid};
+use rustix::io::Errno;
+
+use super::{Kind, Member};
+
+const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+
+pub struct Target {
+    top: File,
+    keeps_modes: bool,
+    /// Their modes and times are set last, since filling them needs the one and disturbs the other.
+    folders: Vec<(PathBuf, Member)>,
+}
+
+impl Target {
+    pub fn open(folder: &Path, keeps_modes: bool) -> io::Result<Self> {
+        Ok(Self { top: File::open(folder)?, keeps_modes, folders: Vec::new() })
+    }
+
+    /// Makes what is missing on the way.
+    fn folder(&self, place: &Path) -> io::Result<File> {
+        let mut names =
+            place.components().filter(|part| matches!(part, Component::Normal(_))).map(Component::as_os_str);
+        names.try_fold(self.top.try_clone()?, |above, name| {
+            let open = || fs::openat(&above, name, NO_LINK | OFlags::DIRECTORY, Bits::empty());
+            let opened = match open() {
+                Err(Errno::NOENT) => fs::mkdirat(&above, name, Bits::from_raw_mode(0o777)).and_then(|()| open()),
+                Err(Errno::NOTDIR | Errno::LOOP) => {
+                    return Err(io::Error::other(format!("'{}' is a link or a file, not a folder", name.display())));
+                }
+                other => other,
+            };
+            Ok(opened?.into())
+        })
+    }
+
+    fn locate<'a>(&self, place: &'a Path) -> io::Result<(File, &'a OsStr)> {
+        let (folder, name) = place.parent().zip(place.file_name()).ok_or(Errno::ISDIR)?;
+        Ok((self.folder(folder)?, name))
+    }
+
+    pub fn add(&mut self, place: &Path, member: &Member, content: &mut dyn Read) -> io::Result<()> {
+        if member.kind == Kind::Folder {
+            self.folders.push((place.to_owned(), member.clone()));
+            return self.folder(place).map(drop);
+        }
+        let (folder, name) = self.locate(place)?;
+        // Made aside and renamed, so that an old file stays whole if this fails, and a running program can be replaced.
+        let draft = format!(".brine-{:016x}.tmp", fastrand::u64(..));
+        let outcome = self
+            .make(&folder, &draft, member, content)
+            .and_then(|()| Ok(fs::renameat(&folder, &draft, &folder, name)?));
+        // A rename between two links to one file leaves both.
+        if outcome.is_err() || matches!(member.kind, Kind::HardLink(_)) {
+            fs::unlinkat(&folder, &draft, AtFlags::empty()).ok();
+        }
+        outcome
+    }
+
+    fn make(&self, folder: &File, name: &str, member: &Member, content: &mut dyn Read) -> io::Result<()> {
+        // Without a mode to keep, the umask has its say. With one, the file is private until it is complete.
+        let bits = match member.permissions.mode {
+            Some(_) if self.keeps_modes => Bits::RUSR | Bits::WUSR,
+            mode => Bits::from_raw_mode(mode.map_or(0o666, |mode| mode.bits() & 0o777)),
+        };
+        match &member.kind {
+            Kind::Link(target) => {
+                fs::symlinkat(target, folder, name)?;
+                let Permissions { uid, gid, .. } = member.permissions;
+                let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
+                Ok(fs::chownat(folder, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)?)
+            }
+            Kind::HardLink(original) => {
+                let (its_folder, its_name) = self.locate(original)?;
+                Ok(fs::linkat(its_folder, its_name, folder, name, AtFlags::empty())?)
+            }
+            Kind::Pipe => {
+                fs::mknodat(folder, name, FileType::Fifo, bits, 0)?;
+                self.stamp(&fs::openat(folder, name, NO_LINK | OFlags::NONBLOCK, Bits::empty())?.into(), member)
+            }
+            Kind::File | Kind::Folder => {
+                let mut file = File::from(fs::openat(
+                    folder,
+                    name,
+                    NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
+                    bits,
+                )?);
+                io::copy(content, &mut file)?;
+                self.stamp(&file, member)
+            }
+        }
+    }
+
+    fn stamp(&self, file: &File, member: &Member) -> io::Result<()> {
+        Permissions { mode: member.permissions.mode.filter(|_| self.keeps_modes), ..member.permissions }
+            .apply_to_open(file)?;
+        let Some(time) = member.modified.map(|tv_sec| Timespec { tv_sec, tv_nsec: 0 }) else { return Ok(()) };
+        Ok(fs::futimens(file, &Timestamps { last_access: time, last_modification: time })?)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.folders.iter().rev().try_for_each(|(place, member)| self.stamp(&self.folder(place)?, member))
+    }
+}

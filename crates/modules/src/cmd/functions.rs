@@ -1,0 +1,152 @@
+use brine_functions::arguments::{Ignored, OneOrMany};
+use brine_functions::{Context, Error, Result, Return, arguments};
+use brine_system::process;
+use brine_value::{Map, Value, map};
+
+use crate::cmd::invocation::{Completion, Script, Words, command_arguments};
+use crate::registry::register_functions;
+
+register_functions! {
+    /// Runs a command and returns its output, standard error included.
+    "cmd.run" => run, Changes;
+    /// Like `cmd.run`, with a shell even where that has none, as in a file template or a slot.
+    "cmd.shell" => run, Changes;
+    /// Runs a command and returns its standard output.
+    "cmd.run_stdout" => |context: &Context, call: Run| call.answer(context, |done| done.stdout.into()), Changes;
+    /// Runs a command and returns its standard error.
+    "cmd.run_stderr" => |context: &Context, call: Run| call.answer(context, |done| done.stderr.into()), Changes;
+    /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
+    "cmd.run_all" => |context: &Context, call: Run| call.answer(context, everything), Changes;
+    /// Runs a command and returns its exit status.
+    "cmd.retcode" => |context: &Context, call: Run| call.answer(context, |done| done.retcode.into()), Changes;
+    /// Starts a command that outlives the job, and returns its `pid`.
+    "cmd.run_bg" => run_bg, Changes;
+    /// Fetches a script, runs it, and returns what `cmd.run_all` would.
+    "cmd.script" => |context: &Context, call: RunScript| call.answer(context, everything), Changes;
+    /// Fetches a script, runs it, and returns its exit status.
+    "cmd.script_retcode" => script_retcode, Changes;
+    /// Has an interpreter run some code, and returns its standard output.
+    "cmd.exec_code" => |context: &Context, call: RunCode| call.answer(context, |done| done.stdout.into()), Changes;
+    /// Has an interpreter run some code, and returns what `cmd.run_all` would.
+    "cmd.exec_code_all" => |context: &Context, call: RunCode| call.answer(context, everything), Changes;
+    /// The path of a program, or nothing if it is not installed.
+    "cmd.which" => |_: &Context, program: Program| Ok(which(&program.cmd)), Bare;
+    /// The path of the first of some programs that is installed.
+    "cmd.which_bin" => |_: &Context, programs: Programs| Ok(programs.cmds.iter().find_map(|name| which(name))), Bare;
+    /// Whether a program is installed.
+    "cmd.has_exec" => |_: &Context, program: Program| Ok(which(&program.cmd).is_some()), Bare;
+    /// The shells in `/etc/shells`.
+    "cmd.shells" => shells, Bare;
+}
+
+command_arguments! {
+    struct Run {
+        /// The command: a line, or a list of a program and its arguments.
+        cmd: Value,
+        ;
+        /// Whether the job succeeds whatever the exit status.
+        ignore_retcode: bool = false,
+        /// Whether a status other than zero is an error.
+        raise_err: bool = false,
+        /// Only for a template's imports, which come from the job's environment.
+        _saltenv: Ignored,
+    }
+}
+
+command_arguments! {
+    struct RunScript {
+        /// The script's address.
+        source: String,
+        /// Its arguments: a list, or a string to split into words.
+        args: Words,
+        ;
+        /// The environment of a `salt://` address.
+        saltenv: Option<String>,
+        /// Variables for a template.
+        context: Map = Map::new(),
+    }
+}
+
+command_arguments! {
+    struct RunCode {
+        /// The interpreter.
+        lang: String,
+        /// The program's text.
+        code: String,
+        ;
+        /// The program's arguments.
+        args: OneOrMany<String>,
+    }
+}
+
+arguments! {
+    struct Program {
+        /// The program's name.
+        cmd: String,
+    }
+
+    struct Programs {
+        /// The programs' names.
+        cmds: Vec<String>,
+    }
+}
+
+type Answer = fn(Completion) -> Value;
+
+fn everything(done: Completion) -> Value {
+    Map::from(done).into()
+}
+
+impl Run {
+    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
+        let settings = self.settings(context);
+        let done = match &self.cmd {
+            Value::List(words) => settings.run_words(words.iter().map(Value::to_string).collect())?,
+            line => settings.run_line(context, &line.to_string())?,
+        };
+        let failed = done.failed() && !self.ignore_retcode;
+        if failed && self.raise_err {
+            return Err(Error::during("the command failed", done.stdout));
+        }
+        Ok(Return { value: answer(done), failed })
+    }
+}
+
+impl RunScript {
+    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
+        let settings = self.settings(context);
+        let context = Context { saltenv: self.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..context.clone() };
+        let script = Script { source: self.source, args: self.args, variables: self.context };
+        let done = settings.run_script(&context, &script)?;
+        Ok(Return { failed: done.failed(), value: answer(done) })
+    }
+}
+
+impl RunCode {
+    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
+        let done = self.settings(context).run_code(&self.lang, &self.code, &Words(self.args.0))?;
+        Ok(Return { failed: done.failed(), value: answer(done) })
+    }
+}
+
+fn run(context: &Context, call: Run) -> Result<Return> {
+    Run { redirect_stderr: call.redirect_stderr.or(Some(true)), ..call }.answer(context, |done| done.stdout.into())
+}
+
+fn run_bg(context: &Context, call: Run) -> Result<Return> {
+    Run { bg: true, ..call }.answer(context, |done| map! { "pid" => done.pid }.into())
+}
+
+fn script_retcode(context: &Context, call: RunScript) -> Result<Return> {
+    let template = call.template.clone().or(Some("jinja".into()));
+    RunScript { template, ..call }.answer(context, |done| done.retcode.into())
+}
+
+fn which(program: &str) -> Option<String> {
+    process::which(program).map(|path| path.display().to_string())
+}
+
+fn shells(_: &Context, (): ()) -> Result<Value> {
+    let listed = brine_system::fs::read_or_empty("/etc/shells");
+    Ok(listed.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect())
+}

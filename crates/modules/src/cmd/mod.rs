@@ -1,0 +1,3 @@
+mod functions;
+pub mod invocation;
+mod states;

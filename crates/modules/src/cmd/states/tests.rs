@@ -1,0 +1,51 @@
+use brine_engine::Outcome;
+
+use crate::testing::Scratch;
+
+fn run(scratch: &Scratch, state: &str, args: &str) -> (Outcome, String) {
+    let report = scratch.apply(state, &format!("shell: /bin/sh, cwd: @, {args}"));
+    (report.outcome, scratch.show(report.changes.into()))
+}
+
+#[test]
+fn test_mode_runs_only_a_test_name() {
+    let scratch = Scratch::new("");
+    assert_eq!(scratch.preview("cmd.run", "name: touch @/ran").outcome, Outcome::WouldChange);
+    let args = "name: touch @/ran, stateful: [{test_name: echo changed=no comment=fine}]";
+    assert_eq!(scratch.preview("cmd.run", args).comment, "fine");
+    scratch.is_converged("cmd.wait", "name: touch @/ran");
+}
+
+#[test]
+fn a_status_can_be_reinterpreted() {
+    let scratch = Scratch::new("");
+    let outcome = |args| run(&scratch, "cmd.run", args).0;
+    assert_eq!(outcome("name: exit 3"), Outcome::Failed);
+    assert_eq!(outcome("name: exit 3, success_retcodes: '2, 3'"), Outcome::Succeeded);
+    assert_eq!(outcome("name: echo done; false, success_stdout: [done]"), Outcome::Succeeded);
+    assert_eq!(outcome("name: sleep 600, timeout: 0.01"), Outcome::Failed);
+    assert_eq!(outcome("name: sleep 600, timeout: 0.01, ignore_timeout: true"), Outcome::Succeeded);
+    assert_eq!(outcome("name: echo nonsense, stateful: true"), Outcome::Failed);
+}
+
+#[test]
+fn a_stateful_command_reports_its_own_changes() {
+    let (_, changes) = run(&Scratch::new(""), "cmd.run", "name: 'echo a; echo changed=yes tag=#1', stateful: true");
+    assert_eq!(changes, r##"{"changed": "yes", "tag": "#1", "retcode": 0, "stdout": "a", "stderr": ""}"##);
+}
+
+#[test]
+fn a_script_gets_its_arguments_unexpanded_and_leaves_no_file() {
+    let scratch = Scratch::with_tree("", &[("s", "#! /bin/sh -e\necho {{ n }} $# \"$1\"; false; echo unreached\n")]);
+    let (_, changes) = run(&scratch, "cmd.script", r#"name: "salt://s '$HOME x' y", template: jinja, context: {n: 7}"#);
+    assert_eq!(changes, r#"{"retcode": 1, "stdout": "7 2 $HOME x", "stderr": ""}"#);
+    assert_eq!(scratch.listing(), "");
+}
+
+#[test]
+fn a_script_in_the_background_is_not_waited_for() {
+    let scratch = Scratch::with_tree("mkfifo pipe", &[("s", "echo late >pipe\n")]);
+    let (outcome, changes) = run(&scratch, "cmd.script", "name: 'salt://s', bg: true");
+    assert_eq!((outcome, changes.as_str()), (Outcome::Succeeded, r#"{"retcode": null, "stdout": "", "stderr": ""}"#));
+    assert_eq!(scratch.sh("cat pipe"), "late\n");
+}

@@ -1,0 +1,177 @@
+//! The functions that put files on the machine. Those that only read the tree need no machine.
+
+use std::path::{Path, PathBuf};
+
+use brine_functions::arguments::{Ignored, IgnoredKeywords, Keywords, Unsupported};
+use brine_functions::{Context, Error, Result, TreePath, arguments, fail};
+use brine_system::fs::{self, Permissions};
+use brine_value::Value;
+
+use crate::registry::register_functions;
+use crate::shared::arguments::{AbsolutePath, shown};
+use crate::shared::cache;
+use crate::shared::source::{Address, Request, Source};
+use crate::shared::template::Template;
+
+register_functions! {
+    /// Copies a file of the tree to the machine. Returns its path, or the empty string if there is no such file.
+    "cp.get_file" => get_file, Changes;
+    /// Renders a file of the tree to the machine.
+    "cp.get_template" => get_template, Changes;
+    /// Copies a folder of the tree into a folder on the machine, and lists the files.
+    "cp.get_dir" => get_dir, Changes;
+    /// Fetches a `salt://`, `http://` or `https://` address.
+    "cp.get_url" => get_url, Changes;
+    /// Copies a file to the machine's cache, and returns its path there.
+    "cp.cache_file" => cache_file, Changes;
+}
+
+arguments! {
+    struct GetFile {
+        /// The file's address.
+        path: String,
+        /// Where it goes: a file, or a folder.
+        dest: AbsolutePath,
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing folders.
+        makedirs: bool = false,
+        _template: Unsupported,
+        /// The connection compresses by itself.
+        _gzip: Ignored,
+        _others: IgnoredKeywords,
+    }
+
+    struct GetTemplate {
+        /// The template's address.
+        path: String,
+        /// Where the result goes.
+        dest: AbsolutePath,
+        /// The engine.
+        template: String = "jinja".into(),
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing folders.
+        makedirs: bool = false,
+        /// Variables for the template.
+        variables: Keywords,
+    }
+
+    struct GetDir {
+        /// The folder's address.
+        path: String,
+        /// The folder that it goes into.
+        dest: AbsolutePath,
+        /// The environment.
+        saltenv: Option<String>,
+        _template: Unsupported,
+        /// The connection compresses by itself.
+        _gzip: Ignored,
+        _others: IgnoredKeywords,
+    }
+
+    struct GetUrl {
+        /// The address.
+        path: String,
+        /// Where it goes. By default, to the cache. Null returns the content and writes nothing.
+        dest: Option<String> = Some(String::new()),
+        /// The environment.
+        saltenv: Option<String>,
+        /// Whether to make missing folders.
+        makedirs: bool = false,
+        /// The checksum that it has to have.
+        source_hash: Option<String>,
+    }
+
+    struct CacheFile {
+        /// The address.
+        path: String,
+        /// The environment.
+        saltenv: Option<String>,
+        /// The checksum that it has to have.
+        source_hash: Option<String>,
+        /// Whether an HTTPS server's certificate has to be valid.
+        verify_ssl: bool = true,
+    }
+}
+
+fn in_environment(context: &Context, saltenv: Option<String>) -> Context {
+    Context { saltenv: saltenv.unwrap_or_else(|| context.saltenv.clone()), ..context.clone() }
+}
+
+/// The file to write for `dest`, which may name the folder for it.
+fn destination(source: &Source, dest: &str, makedirs: bool) -> Result<PathBuf> {
+    let path = Path::new(dest);
+    let path = if dest.ends_with('/') || path.is_dir() { path.join(source.file_name()) } else { path.to_owned() };
+    if makedirs {
+        fs::make_folders(fs::parent(&path), Permissions::default())?;
+    }
+    Ok(path)
+}
+
+fn save(context: &Context, source: &Source, dest: &str, makedirs: bool) -> Result<String> {
+    let path = destination(source, dest, makedirs)?;
+    source.save_as(context, &fs::follow_links(&path)?).map(|()| shown(&path))
+}
+
+fn get_file(context: &Context, call: GetFile) -> Result<String> {
+    let context = in_environment(context, call.saltenv);
+    let Some(source) = Source::find(&context, &call.path)? else { return Ok(String::new()) };
+    save(&context, &source, &call.dest.to_string(), call.makedirs)
+}
+
+fn get_template(context: &Context, call: GetTemplate) -> Result<String> {
+    let context = in_environment(context, call.saltenv);
+    let Some(source) = Source::find(&context, &call.path)? else { return Ok(String::new()) };
+    let Some(template) = Template::new(Some(&call.template), [call.variables.0])? else {
+        fail!("no template engine is named")
+    };
+    let content = template.render(&context, &source)?;
+    let path = destination(&source, &call.dest.to_string(), call.makedirs)?;
+    fs::write(&path, &content, Permissions::default()).map(|()| shown(&path))
+}
+
+fn get_dir(context: &Context, call: GetDir) -> Result<Vec<String>> {
+    let context = in_environment(context, call.saltenv);
+    let Some(top) = TreePath::from_url(&call.path, &context.saltenv).transpose()? else {
+        fail!("'{}' is not a salt:// address", call.path);
+    };
+    let above = Path::new(top.path()).parent().unwrap_or(Path::new(""));
+    let local = |place: &TreePath| {
+        call.dest.join(Path::new(place.path()).strip_prefix(above).unwrap_or(Path::new(place.path())))
+    };
+    let listing = context.files.list(&top)?;
+    for folder in &listing.folders {
+        fs::make_folders(&local(&TreePath::new(top.saltenv(), folder)?), Permissions::default())?;
+    }
+    let copy = |file: &String| {
+        let place = TreePath::new(top.saltenv(), file)?;
+        let source = Source::in_tree(&context, place.clone())?.ok_or_else(|| Error::new(format!("{place} is gone")))?;
+        save(&context, &source, &shown(&local(&place)), true)
+    };
+    listing.files.iter().map(copy).collect()
+}
+
+/// `None` if the tree or the machine has no such file.
+fn find(context: &Context, url: String, hash: Option<String>, verify_ssl: bool) -> Result<Option<Source>> {
+    let addresses = vec![Address { url, hash }];
+    Request { addresses, is_hash_optional: true, trusts_any_server: !verify_ssl, ..Request::default() }.find(context)
+}
+
+fn get_url(context: &Context, call: GetUrl) -> Result<Value> {
+    let context = in_environment(context, call.saltenv);
+    let Some(source) = find(&context, call.path, call.source_hash, true)? else { return Ok(false.into()) };
+    Ok(match call.dest.as_deref() {
+        None => {
+            String::from_utf8(source.read(&context)?).map_or_else(|data| Value::Bytes(data.into_bytes()), Value::Str)
+        }
+        Some("") => shown(&cache::fetch(&context, &source, false)?).into(),
+        Some(dest) => save(&context, &source, dest, call.makedirs)?.into(),
+    })
+}
+
+fn cache_file(context: &Context, call: CacheFile) -> Result<Value> {
+    let context = in_environment(context, call.saltenv);
+    let Some(source) = find(&context, call.path, call.source_hash, call.verify_ssl)? else { return Ok(false.into()) };
+    Ok(shown(&cache::fetch(&context, &source, false)?).into())
+}

@@ -1,0 +1,3 @@
+pub mod crontab;
+mod functions;
+mod states;

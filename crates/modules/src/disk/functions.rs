@@ -1,0 +1,71 @@
+use brine_functions::{Context, Result, arguments, fail};
+use brine_system::process::Command;
+use brine_value::{Map, Value};
+
+use crate::registry::register_functions;
+
+register_functions! {
+    /// The space on each mounted file system, in blocks of 1 KiB.
+    "disk.usage" => |_: &Context, df: Df| df.report("-Pk", ["1K-blocks", "used", "available", "capacity"]), Bare;
+    /// The inodes on each mounted file system.
+    "disk.inodeusage" => |_: &Context, df: Df| df.report("-Pi", ["inodes", "used", "free", "use"]), Bare;
+    /// The share of a file system that is used, or that of each.
+    "disk.percent" => percent, Bare;
+}
+
+arguments! {
+    struct Df {
+        /// Letters of further options for `df`, such as `l`.
+        args: Option<String>,
+    }
+
+    struct Percent {
+        /// The mount point.
+        args: Option<String>,
+    }
+}
+
+impl Df {
+    fn report(&self, options: &str, columns: [&str; 4]) -> Result<Map> {
+        let letters = self.args.as_deref().unwrap_or_default();
+        if let Some(other) = letters.chars().find(|letter| !"ahHklv".contains(*letter)) {
+            fail!("'{other}' is not an option that can be passed to df");
+        }
+        // One file system that cannot be examined makes `df` fail, but the others are still listed.
+        let listing = Command::new("df").arg(format!("{options}{letters}")).run()?.stdout_text();
+        Ok(listing.lines().skip(1).filter_map(|line| parse(line, columns)).collect())
+    }
+}
+
+/// Both the device and the mount point can hold spaces, so the figures are found by the percentage that ends them.
+fn parse(line: &str, columns: [&str; 4]) -> Option<(String, Map)> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    let is_point =
+        |pair: &[&str]| matches!(pair, [share, point] if share.ends_with(['%', '-']) && point.starts_with('/'));
+    let (before, point) = words.split_at_checked(words.windows(2).position(is_point)? + 1)?;
+    let (device, figures) = before.split_last_chunk::<4>()?;
+    let mut facts: Map = columns.into_iter().zip(*figures).collect();
+    facts.insert("filesystem", device.join(" "));
+    Some((point.join(" "), facts))
+}
+
+fn percent(_: &Context, query: Percent) -> Result<Value> {
+    let usage = Df { args: None }.report("-Pk", ["size", "used", "available", "share"])?;
+    let mut shares: Map = usage.into_iter().map(|(point, facts)| (point, facts.get("share").cloned())).collect();
+    let Some(point) = query.args else { return Ok(shares.into()) };
+    let Some(share) = shares.remove(&point) else { fail!("nothing is mounted at {point}") };
+    Ok(share)
+}
+
+#[cfg(test)]
+mod tests {
+    use brine_value::map;
+
+    use super::*;
+
+    #[test]
+    fn names_can_hold_spaces() {
+        let facts = map! { "filesystem" => "//nas/my share", "a" => "10", "b" => "4", "c" => "6", "d" => "40%" };
+        assert_eq!(parse("//nas/my share 10 4 6 40% /mnt/a b", ["a", "b", "c", "d"]), Some(("/mnt/a b".into(), facts)));
+    }
+}

@@ -1,0 +1,35 @@
+//! `backup: minion`: dated copies of replaced files, in one folder that mirrors their paths.
+
+use std::path::{Path, PathBuf};
+
+use brine_functions::{Context, Error, Result};
+use brine_system::fs::{self, Mode, OrCannot, Permissions};
+use brine_value::Value;
+
+/// Whether a state's `backup`, or else the option `backup_mode`, asks for copies.
+pub fn is_wanted(context: &Context, backup: &Value) -> bool {
+    let setting = if backup.is_truthy() { Some(backup) } else { context.opts.get("backup_mode") };
+    matches!(setting.and_then(Value::as_str), Some("minion" | "both"))
+}
+
+pub fn keep(path: &Path) -> Result<()> {
+    let real = path.canonicalize().or_cannot("examine", path)?;
+    let root = folder()?;
+    fs::make_folders(fs::parent(&root), Permissions::default())?;
+    let mut copy = root.into_os_string();
+    copy.push(&real);
+    copy.push(jiff::Zoned::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y").to_string());
+    // A file may owe its privacy to the folder that it is in.
+    fs::make_folders(fs::parent(copy.as_ref()), Permissions::with_mode(Mode::new(0o700)))?;
+    fs::copy(&real, copy.as_ref(), Permissions::within_reach)
+}
+
+fn folder() -> Result<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = if rustix::process::geteuid().is_root() {
+        Some("/var/lib".into())
+    } else {
+        variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")))
+    };
+    base.map(|base| base.join("brine/file_backup")).ok_or_else(|| Error::new("there is no home folder for a backup"))
+}

@@ -1,0 +1,158 @@
+//! Bringing one file to a wanted content, owner, mode and attributes. Each of those converges on its own.
+
+use std::fs::Metadata;
+use std::path::PathBuf;
+
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::{Context, Result, fail};
+use brine_system::fs::{self, Draft, Flags, Mode, OrCannot, Permissions};
+use brine_value::{Map, map};
+
+use super::content::Content;
+use super::vetting::Vetting;
+use super::{backup, prepare_parent};
+use crate::shared::access::Access;
+use crate::shared::arguments::AbsolutePath;
+use crate::shared::diff;
+
+/// Salt makes a file with this mode first, so it reports any other as a change.
+const PRIVATE: Mode = Mode::new(0o600);
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub makedirs: bool,
+    pub dir_mode: Option<Mode>,
+    /// Whether a link at the file's place is the thing to manage, and not the file that it leads to.
+    pub replaces_links: bool,
+    pub hides_diff: bool,
+    pub diffs_new_file: bool,
+    pub keeps_backup: bool,
+    pub vetting: Vetting,
+}
+
+pub struct Wanted {
+    pub name: AbsolutePath,
+    /// `None` leaves the content of a file that exists, and makes a new one empty.
+    pub content: Option<Content>,
+    /// Whether the content came from a `source`. Salt then reports a new file's mode even if none was given.
+    pub has_source: bool,
+    pub access: Access,
+    pub flags: Option<Flags>,
+    pub options: Options,
+}
+
+impl Wanted {
+    pub fn check(self, context: &Context) -> Result<CheckResult> {
+        let correct = format!("File {} is in the correct state", self.name);
+        Ok(self.compare(context)?.map_or_else(|| CheckResult::unchanged(correct), CheckResult::needs_change))
+    }
+
+    /// `None` if the file is as it should be.
+    pub fn compare(mut self, context: &Context) -> Result<Option<Install>> {
+        let path = if self.options.replaces_links { self.name.to_path_buf() } else { fs::follow_links(&self.name)? };
+        let found = fs::lstat(&path)?;
+        if found.as_ref().is_some_and(Metadata::is_dir) {
+            fail!("Specified target {} is a directory", self.name);
+        }
+        // A link that gives way to a file passes nothing on to it.
+        let replaces_link = self.content.is_some() && found.as_ref().is_some_and(Metadata::is_symlink);
+        let Some(found) = found.filter(|_| !replaces_link) else {
+            return self.create(context, path, replaces_link).map(Some);
+        };
+        let mut changes = Map::new();
+        if let Some(content) = &mut self.content {
+            if !found.is_file() {
+                fail!("{} is not a regular file, so its content cannot be managed", self.name);
+            } else if content.equals_file(&path, &found)? {
+                self.content = None;
+            } else if self.options.hides_diff {
+                changes.insert("diff", diff::HIDDEN);
+            } else {
+                changes.insert("diff", content.diff(context, Some(&path))?);
+            }
+        }
+        changes.extend(self.access.changes(&found));
+        let old_flags = self.flags.filter(|_| found.is_file()).map(|_| Flags::of(&path)).transpose()?;
+        let mut predicted = changes.clone();
+        if let Some((new, old)) = self.flags.zip(old_flags).filter(|&(new, old)| new.over(old) != old) {
+            predicted.insert("attrs", new.to_string());
+            changes.insert("attrs", map! { "old" => old.to_string(), "new" => new.to_string() });
+        }
+        Ok((!changes.is_empty()).then_some(Install {
+            wanted: self,
+            path,
+            is_new: false,
+            old_flags,
+            predicted,
+            changes,
+        }))
+    }
+
+    /// For a file that is not there, or whose place is going to be cleared.
+    pub fn create(mut self, context: &Context, path: PathBuf, replaces_link: bool) -> Result<Install> {
+        let mut predicted = map! { "newfile" => self.name.to_string() };
+        let mut changes = match &mut self.content {
+            None => map! { "new" => format!("file {} created", self.name) },
+            Some(_) if replaces_link => map! { "diff" => "Replace symbolic link with regular file" },
+            Some(content) if self.options.diffs_new_file && !self.options.hides_diff => {
+                map! { "diff" => content.diff(context, None)? }
+            }
+            Some(_) => map! { "diff" => "New file" },
+        };
+        if changes.get("diff").is_some_and(|diff| diff.as_str() != Some("New file")) {
+            predicted = changes.clone();
+        }
+        let reported_mode = self.access.mode.or_else(|| self.has_source.then(fs::new_file_mode));
+        changes.extend(self.access.with_mode(reported_mode).changes_from_new(PRIVATE));
+        self.content.get_or_insert(Content::Bytes(Vec::new()));
+        Ok(Install { wanted: self, path, is_new: true, old_flags: None, predicted, changes })
+    }
+}
+
+pub struct Install {
+    /// With content only if that has to be written.
+    wanted: Wanted,
+    path: PathBuf,
+    is_new: bool,
+    old_flags: Option<Flags>,
+    predicted: Map,
+    pub changes: Map,
+}
+
+impl Intent for Install {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("The file {} is set to be changed", self.wanted.name))
+            .with_changes(self.predicted.clone())
+    }
+
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+        let permissions = self.wanted.access.permissions()?;
+        let locked = self.old_flags.filter(|flags| flags.unlocked() != *flags);
+        locked.iter().try_for_each(|flags| flags.unlocked().apply(&self.path))?;
+        let outcome = match &self.wanted.content {
+            Some(content) => self.write(turn.context, content, permissions),
+            None => permissions.apply(&self.path),
+        };
+        let flags = if outcome.is_ok() { self.wanted.flags.filter(|_| self.path.is_file()) } else { locked };
+        outcome.and(flags.iter().try_for_each(|flags| flags.apply(&self.path)))?;
+        Ok(Report::succeeded(format!("File {} updated", self.wanted.name)).with_changes(self.changes))
+    }
+}
+
+impl Install {
+    fn write(&self, context: &Context, content: &Content, permissions: Permissions) -> Result<()> {
+        let options = &self.wanted.options;
+        let vetted = options.vetting.vet(context, content, permissions)?;
+        let folder_mode = options.dir_mode.or(permissions.mode.map(Mode::for_folder));
+        prepare_parent(&self.path, options.makedirs, Permissions { mode: folder_mode, ..permissions })?;
+        let mut draft = Draft::new(&self.path)?;
+        match vetted {
+            Some(mut file) => std::io::copy(&mut file, &mut draft).map(drop).or_cannot("write", &self.path)?,
+            None => content.write_to(context, &mut draft)?,
+        }
+        if options.keeps_backup && !self.is_new {
+            backup::keep(&self.path)?;
+        }
+        draft.commit(permissions)
+    }
+}

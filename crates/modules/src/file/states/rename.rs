@@ -1,0 +1,60 @@
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::arguments::IgnoredKeywords;
+use brine_functions::{Result, arguments, fail};
+use brine_system::fs::{self, Permissions};
+use brine_value::map;
+
+use super::prepare_parent;
+use crate::registry::register_states;
+use crate::shared::arguments::AbsolutePath;
+
+register_states! {
+    /// Moves a file or a folder, if it is still there.
+    "file.rename" => check;
+}
+
+arguments! {
+    pub struct Rename {
+        /// The new path.
+        name: AbsolutePath,
+        /// The old path.
+        source: AbsolutePath,
+        /// Whether to replace what is at the new path.
+        force: bool = false,
+        /// Whether to create missing folders above the new path.
+        makedirs: bool = false,
+        _others: IgnoredKeywords,
+    }
+}
+
+fn check(_: &StateContext<'_>, state: Rename) -> Result<CheckResult> {
+    let Rename { name, source, .. } = &state;
+    if fs::lstat(source)?.is_none() {
+        return Ok(CheckResult::unchanged(format!("Source file \"{source}\" has already been moved out of place")));
+    }
+    if !state.force && fs::lstat(name)?.is_some() {
+        return Ok(CheckResult::unchanged(format!("The target file \"{name}\" exists and will not be overwritten")));
+    }
+    if fs::is_within(source, name) || fs::is_within(name, source) {
+        fail!("{source} cannot be moved to {name}, since one holds the other");
+    }
+    Ok(CheckResult::needs_change(state))
+}
+
+impl Intent for Rename {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("File \"{}\" is set to be moved to \"{}\"", self.source, self.name))
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let Self { name, source, makedirs, .. } = *self;
+        prepare_parent(&name, makedirs, Permissions::default())?;
+        // One file replaces another in a single step.
+        if name.is_dir() || source.is_dir() {
+            fs::remove(&name)?;
+        }
+        fs::rename(&source, &name)?;
+        let report = Report::succeeded(format!("Moved \"{source}\" to \"{name}\""));
+        Ok(report.with_changes(map! { name.to_string() => source.to_string() }))
+    }
+}

@@ -1,0 +1,56 @@
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::{Result, arguments};
+use brine_system::fs::{self, Permissions};
+use brine_value::{Map, map};
+
+use super::prepare_parent;
+use crate::registry::register_states;
+use crate::shared::arguments::AbsolutePath;
+
+register_states! {
+    /// Creates an empty file, or sets a file's times.
+    "file.touch" => check;
+}
+
+arguments! {
+    pub struct Touch {
+        /// The file's path.
+        name: AbsolutePath,
+        /// The access time, in seconds since 1970; by default now.
+        atime: Option<i64>,
+        /// The modification time, in seconds since 1970; by default now.
+        mtime: Option<i64>,
+        /// Whether to create missing folders above the file.
+        makedirs: bool = false,
+    }
+}
+
+fn check(_: &StateContext<'_>, state: Touch) -> Result<CheckResult> {
+    Ok(CheckResult::needs_change(Touching { is_new: fs::stat(&state.name)?.is_none(), state }))
+}
+
+struct Touching {
+    state: Touch,
+    is_new: bool,
+}
+
+impl Touching {
+    fn changes(&self) -> Map {
+        map! { if self.is_new { "new" } else { "touched" } => self.state.name.to_string() }
+    }
+}
+
+impl Intent for Touching {
+    fn preview(&self) -> Report {
+        let deed = if self.is_new { "created" } else { "touched" };
+        Report::would_change(format!("File {} is set to be {deed}", self.state.name)).with_changes(self.changes())
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let Touch { name, atime, mtime, makedirs } = &self.state;
+        prepare_parent(name, *makedirs, Permissions::default())?;
+        fs::touch(name, *atime, *mtime)?;
+        let deed = if self.is_new { "Created empty file" } else { "Updated times on" };
+        Ok(Report::succeeded(format!("{deed} {name}")).with_changes(self.changes()))
+    }
+}

@@ -1,0 +1,93 @@
+//! A first clone, and the upkeep of a bare one.
+
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::Result;
+use brine_value::{Map, map};
+
+use super::Goal;
+use crate::git::states::{Progress, clear, needs_clearing};
+use crate::git::{Revision, redacted};
+
+struct Cloning {
+    goal: Goal,
+    /// `None` for a bare or an empty repository.
+    wanted: Option<Revision>,
+    clears: bool,
+}
+
+pub(super) fn check(goal: Goal, wanted: Option<Revision>) -> Result<CheckResult> {
+    let clears = needs_clearing(&goal.state.target, "force_clone", goal.state.force_clone)?;
+    Ok(CheckResult::needs_change(Cloning { goal, wanted, clears }))
+}
+
+impl Cloning {
+    fn changes(&self) -> Map {
+        let mut changes = map! { "new" => format!("{} => {}", self.goal.state.name, self.goal.state.target) };
+        if self.clears {
+            changes.insert("forced clone", true);
+        }
+        changes
+    }
+
+    fn perform(&self, progress: &mut Progress) -> Result<()> {
+        let Goal { state, repository } = &self.goal;
+        if self.clears {
+            clear(&state.target)?;
+            progress.changes.insert("forced clone", true);
+        }
+        let depth = state.depth.map(|depth| depth.to_string());
+        let options = (state.bare.then_some(if state.mirror { "--mirror" } else { "--bare" }).into_iter())
+            .chain((&*state.remote != "origin").then_some(["--origin", &state.remote]).into_iter().flatten())
+            .chain(depth.iter().flat_map(|depth| ["--depth", depth, "--branch", &state.rev]));
+        repository.clone_from(&state.name, options)?;
+        progress.steps.push(format!("{} cloned to {}", redacted(&state.name), state.target));
+        progress.changes = self.changes();
+        if let Some(wanted) = &self.wanted {
+            match &state.branch {
+                Some(branch) => repository.run(["checkout", "-B", branch, &wanted.commit, "--"])?,
+                None => repository.run(["reset", "--hard", &wanted.commit, "--"])?,
+            }
+            self.goal.finish(wanted, progress)?;
+        }
+        if let Some(head) = repository.head()? {
+            progress.changes.insert("revision", map! { "old" => None::<String>, "new" => head });
+        }
+        Ok(())
+    }
+}
+
+impl Intent for Cloning {
+    fn preview(&self) -> Report {
+        let (url, target) = (redacted(&self.goal.state.name), &self.goal.state.target);
+        let warning = if self.clears { ", whose contents would be deleted" } else { "" };
+        Report::would_change(format!("{url} would be cloned to {target}{warning}")).with_changes(self.changes())
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        Ok(Progress::of(&self.goal.state.target, |progress| self.perform(progress)))
+    }
+}
+
+pub(super) struct BareFetch(pub Goal);
+
+impl Intent for BareFetch {
+    fn preview(&self) -> Report {
+        Report::succeeded(format!("Bare repository at {} would be fetched", self.0.state.target))
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let Goal { state, repository } = &self.0;
+        if !self.0.has_right_url()? {
+            repository.set_url(&state.remote, &state.name)?;
+        }
+        let old = repository.head()?;
+        self.0.fetch()?;
+        let new = repository.head()?;
+        let changes = if old == new {
+            Map::new()
+        } else {
+            map! { "revision" => map! { "old" => old, "new" => new } }
+        };
+        Ok(Report::succeeded(format!("Bare repository at {} was fetched", state.target)).with_changes(changes))
+    }
+}

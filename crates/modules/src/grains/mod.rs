@@ -1,0 +1,107 @@
+//! Facts about this machine, under Salt's names. They come from files and system calls, so that they cost next to
+//! nothing.
+
+mod functions;
+mod hardware;
+mod names;
+mod network;
+mod os;
+mod platform;
+mod states;
+pub(crate) mod store;
+
+use std::path::Path;
+
+use brine_system::accounts::{Account, Group, User};
+use brine_system::fs::read_or_empty;
+use brine_value::{Map, Value, map};
+use rustix::process::{getegid, geteuid};
+use sha2::{Digest, Sha256};
+
+pub use self::store::take_change;
+
+/// The grains that a machine's administrator has set. They win over those that are detected.
+pub const STATIC_GRAINS_FILE: &str = "/etc/salt/grains";
+
+/// All but those of [`identity`].
+pub fn collect() -> Map {
+    let kernel = rustix::system::uname();
+    let [nodename, cpuarch] = [kernel.nodename(), kernel.machine()].map(|text| text.to_string_lossy());
+    let mut grains = map! {
+        "kernel" => &*kernel.sysname().to_string_lossy(),
+        "kernelrelease" => &*kernel.release().to_string_lossy(),
+        "kernelversion" => &*kernel.version().to_string_lossy(),
+        "nodename" => &*nodename,
+        "cpuarch" => &*cpuarch,
+    };
+    let root = Path::new("/");
+    let parts = [
+        os::collect(root, &cpuarch),
+        hardware::collect(),
+        platform::collect(&cpuarch),
+        network::collect(),
+        names::collect(&nodename),
+        this_process(),
+        // As in Salt, a faulty file stops nothing, so that a state can still repair it.
+        store::stored().unwrap_or_default(),
+    ];
+    grains.extend(parts.into_iter().flatten());
+    grains
+}
+
+/// The grains that follow from the host's id in the roster.
+pub fn identity(id: &str) -> Map {
+    let [.., a, b, c, d]: [u8; 32] = Sha256::digest(id).into();
+    map! { "id" => id, "server_id" => u32::from_be_bytes([a, b, c, d]) & 0x7fff_ffff }
+}
+
+fn this_process() -> Map {
+    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    let path = std::env::var("PATH").unwrap_or_default();
+    map! {
+        "username" => User::name_of(uid),
+        "groupname" => Group::name_of(gid),
+        "uid" => uid,
+        "gid" => gid,
+        "pid" => std::process::id(),
+        "cwd" => std::env::current_dir().unwrap_or_default().display().to_string(),
+        "path" => &path,
+        "systempath" => Value::from_iter(path.split(':')),
+        "shell" => brine_system::process::default_shell(),
+        "ps" => "ps -efHww",
+        "saltversion" => crate::salt_version(),
+        "saltversioninfo" => Value::from_iter(crate::SALT_VERSION),
+    }
+}
+
+/// Why [`collect`] leaves out the static grains, if it does.
+pub fn warning() -> Option<String> {
+    store::stored().err().map(|cause| format!("its static grains are ignored: {cause}"))
+}
+
+/// The names in a folder, sorted; none if it cannot be read.
+fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
+    let entries = folder.as_ref().read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}
+
+/// A file of one line.
+fn read_line(path: impl AsRef<Path>) -> String {
+    read_or_empty(path).trim().to_owned()
+}
+
+fn exists(path: &str) -> bool {
+    Path::new(path).exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_server_id_is_salts() {
+        assert_eq!(identity("vm"), map! { "id" => "vm", "server_id" => 2_067_164_805 });
+    }
+}

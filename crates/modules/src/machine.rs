@@ -1,0 +1,46 @@
+use brine_functions::{Args, Context, Function, Machine, Registry, Result, Return, Runtime};
+use brine_value::Map;
+
+use crate::FUNCTIONS;
+
+/// The machine that this process runs on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LocalMachine;
+
+impl Machine for LocalMachine {
+    fn functions(&self) -> &Registry {
+        &FUNCTIONS
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        (function.body)(context, args)
+    }
+}
+
+/// The machine that this process runs on, as a job's host.
+pub struct JobMachine(pub Box<dyn Janitor>);
+
+/// Removes what earlier jobs ran from.
+pub trait Janitor: Send + Sync {
+    fn clean(&self, copies: Copies, wait: bool) -> Result<Map>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Copies {
+    Thins,
+    Bundles,
+}
+
+impl Machine for JobMachine {
+    fn functions(&self) -> &Registry {
+        &FUNCTIONS
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        LocalMachine.call(context, function, args)
+    }
+
+    fn runtime(&self) -> Runtime<'_> {
+        Runtime::Thin
+    }
+}

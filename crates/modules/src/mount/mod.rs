@@ -1,0 +1,4 @@
+pub mod fstab;
+mod functions;
+pub mod mounts;
+mod states;

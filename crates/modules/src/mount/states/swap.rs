@@ -1,0 +1,71 @@
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::{Result, arguments};
+use brine_system::process::Command;
+use brine_value::Map;
+
+use super::{default_config, persist_word};
+use crate::mount::fstab::{Edit, Entry, Fstab, MatchOn};
+use crate::mount::mounts;
+use crate::registry::register_states;
+use crate::shared::arguments::AbsolutePath;
+use crate::shared::effect::Effect;
+
+register_states! {
+    /// Puts a swap area to use, and records it in the fstab.
+    "mount.swap" => check;
+}
+
+arguments! {
+    pub struct Swap {
+        /// The device or file.
+        name: String,
+        /// Whether to record it in the fstab.
+        persist: bool = true,
+        /// The fstab.
+        config: AbsolutePath = default_config(),
+    }
+}
+
+fn check(_: &StateContext<'_>, state: Swap) -> Result<CheckResult> {
+    let (point, fstype) = ("none".into(), "swap".into());
+    let wanted = Entry { device: state.name, point, fstype, options: Vec::new(), dump: 0, pass: 0 }.tidied()?;
+    let mut fstab = Fstab::read(&state.config)?;
+    let edit = state.persist.then(|| fstab.set(&wanted, &MatchOn::default())).flatten();
+    let activates = mounts::swap(&wanted.device)?.is_none();
+    if edit.is_none() && !activates {
+        return Ok(CheckResult::unchanged(format!("Swap {} already active", wanted.device)));
+    }
+    Ok(CheckResult::needs_change(Work { device: wanted.device, activates, record: edit.map(|edit| (edit, fstab)) }))
+}
+
+struct Work {
+    device: String,
+    activates: bool,
+    record: Option<(Edit, Fstab)>,
+}
+
+impl Work {
+    fn summary(&self, tense: &str) -> String {
+        let actions = [self.activates.then_some("activated"), self.record.as_ref().map(|_| "recorded in the fstab")];
+        format!("Swap {} {tense} {}", self.device, actions.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+    }
+}
+
+impl Intent for Work {
+    fn preview(&self) -> Report {
+        Report::would_change(self.summary("would be"))
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let (summary, mut changes) = (self.summary("was"), Map::new());
+        if self.activates {
+            Command::new("swapon").args(["--", &self.device]).perform()?;
+            changes = mounts::swap(&self.device)?.unwrap_or_default();
+        }
+        if let Some((edit, fstab)) = self.record {
+            fstab.perform()?;
+            changes.insert("persist", persist_word(edit));
+        }
+        Ok(Report::succeeded(summary).with_changes(changes))
+    }
+}

@@ -1,0 +1,121 @@
+//! A MariaDB or MySQL server, through its client. SQL goes to its standard input, and a password to a private file.
+
+mod states;
+
+use brine_functions::{Context, Result, fail};
+use brine_system::process::{Command, which};
+
+use crate::shared::effect::Effect;
+use crate::shared::programs::{given_or_configured, private_file, quoted, refuse_nul};
+
+/// Makes [`literal`] right whatever the server's own mode is.
+const PREAMBLE: &str = "SET SESSION sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'NO_BACKSLASH_ESCAPES');\n";
+
+/// How to reach the server. What is not given comes from the `mysql.*` options, or else the client's own files.
+pub struct Login<'a> {
+    pub user: Option<&'a str>,
+    pub password: Option<&'a str>,
+    pub host: Option<&'a str>,
+    pub port: Option<&'a str>,
+    pub socket: Option<&'a str>,
+    pub default_file: Option<&'a str>,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    options: Vec<String>,
+    password: Option<String>,
+    default_file: Option<String>,
+}
+
+/// Statements to run, up to the first that fails.
+pub struct Script(Server, String);
+
+pub fn identifier(name: &str) -> String {
+    quoted("`", name)
+}
+
+pub fn literal(text: &str) -> String {
+    quoted("'", text)
+}
+
+pub fn account(user: &str, host: &str) -> String {
+    format!("{}@{}", literal(user), literal(host))
+}
+
+impl Server {
+    pub fn new(context: &Context, login: &Login<'_>) -> Result<Self> {
+        let setting = |given, key| given_or_configured(context, given, &format!("mysql.{key}"));
+        let host = setting(login.host, "host")?;
+        // Given a port, MariaDB's client would leave the socket, which is what `localhost` means.
+        let port = setting(login.port, "port")?.filter(|_| host.as_ref().is_some_and(|host| host != "localhost"));
+        let socket = setting(login.socket, "unix_socket")?.filter(|_| host.as_ref().is_none_or(|it| it == "localhost"));
+        let options = [("user", setting(login.user, "user")?), ("host", host), ("port", port), ("socket", socket)];
+        Ok(Self {
+            options: options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect(),
+            password: setting(login.password, "pass")?,
+            default_file: setting(login.default_file, "default_file")?,
+        })
+    }
+
+    /// Whether the server lets `user` in with `password`, from this machine.
+    pub fn admits(&self, user: &str, password: &str) -> bool {
+        let options = self.options.iter().cloned().chain([format!("--user={user}")]).collect();
+        Self { options, password: Some(password.into()), ..self.clone() }.run("").is_ok()
+    }
+
+    fn option_file(&self, password: &str) -> String {
+        let inclusion = self.default_file.as_ref().map(|file| format!("!include {file}\n")).unwrap_or_default();
+        let password = password.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        format!("{inclusion}[client]\npassword=\"{password}\"\n")
+    }
+
+    fn run(&self, sql: &str) -> Result<String> {
+        refuse_nul(sql)?;
+        let own_file =
+            self.password.as_ref().map(|it| private_file(self.option_file(it).as_bytes(), None)).transpose()?;
+        let file = own_file.as_ref().map(|file| file.display().to_string()).or_else(|| self.default_file.clone());
+        let output = (Command::new(if which("mariadb").is_some() { "mariadb" } else { "mysql" }))
+            .args(file.map(|file| format!("--defaults-file={file}")))
+            .args(["--batch", "--raw", "--binary-mode", "--skip-column-names", "--default-character-set=utf8mb4"])
+            .args(&self.options)
+            .stdin([PREAMBLE, sql].concat())
+            .run()?;
+        if !output.status.is_success() {
+            // The client also repeats the statement, which may hold a password.
+            let complaint = output.complaint();
+            fail!("{}", complaint.lines().find(|line| line.starts_with("ERROR")).unwrap_or(&complaint));
+        }
+        Ok(output.stdout_text())
+    }
+
+    /// One line for each row, with tabs between its columns.
+    pub fn rows(&self, query: &str) -> Result<Vec<String>> {
+        Ok(self.run(&format!("{query};\n"))?.lines().map(str::to_owned).collect())
+    }
+
+    pub fn is_mariadb(&self) -> Result<bool> {
+        Ok(self.rows("SELECT VERSION()")?.concat().contains("MariaDB"))
+    }
+
+    /// An account's plugin and what that has stored, if the account exists.
+    pub fn authentication(&self, user: &str, host: &str) -> Result<Option<(String, String)>> {
+        let (user, host) = (literal(user), literal(&host.to_lowercase()));
+        let query =
+            format!("SELECT 1, plugin, authentication_string FROM mysql.user WHERE User = {user} AND Host = {host}");
+        Ok(self.rows(&query)?.first().map(|row| {
+            let mut columns = row.splitn(3, '\t').skip(1).map(str::to_owned);
+            (columns.next().unwrap_or_default(), columns.next().unwrap_or_default())
+        }))
+    }
+
+    pub fn script(&self, statements: impl IntoIterator<Item = String>) -> Script {
+        Script(self.clone(), statements.into_iter().map(|statement| statement + ";\n").collect())
+    }
+}
+
+impl Effect for Script {
+    fn perform(self) -> Result<()> {
+        self.0.run(&self.1).map(drop)
+    }
+}

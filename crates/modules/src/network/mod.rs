@@ -1,0 +1,2 @@
+mod functions;
+pub mod interfaces;

@@ -1,0 +1,131 @@
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::arguments::Ignored;
+use brine_functions::{Error, Result, arguments};
+use brine_system::process::Command;
+use brine_value::{Map, Value, json, map};
+
+use crate::cmd::invocation::Variables;
+use crate::registry::register_states;
+use crate::shared::arguments::AbsolutePath;
+use crate::shared::change::Change;
+use crate::shared::programs::{Operand, acting_user};
+
+register_states! {
+    /// Installs Node.js packages.
+    "npm.installed" => installed;
+    /// Removes a Node.js package.
+    "npm.removed" => removed;
+    /// Installs what a project's `package.json` asks for.
+    "npm.bootstrap" => bootstrap;
+}
+
+arguments! {
+    struct Installed {
+        /// The package, with `@` and a version or a range if it matters.
+        name: Operand,
+        /// Several, in place of `name`.
+        pkgs: Option<Vec<Operand>>,
+        /// The project's folder. Without one, packages are global.
+        dir: Option<AbsolutePath>,
+        /// Who runs npm.
+        user: Option<String>,
+        /// Whether to install again on every run.
+        force_reinstall: bool = false,
+        /// The registry's address.
+        registry: Option<String>,
+        /// Variables for npm.
+        env: Variables = Variables::default(),
+    }
+
+    struct Removed {
+        /// The package.
+        name: Operand,
+        /// The project's folder. Without one, the package is global.
+        dir: Option<AbsolutePath>,
+        /// Who runs npm.
+        user: Option<String>,
+    }
+
+    struct Bootstrap {
+        /// The project's folder.
+        name: AbsolutePath,
+        /// Who runs npm.
+        user: Option<String>,
+        /// npm's output shows only if it fails.
+        _silent: Ignored,
+    }
+}
+
+fn npm(turn: &StateContext<'_>, user: Option<&str>, project: Option<&AbsolutePath>) -> Result<Command> {
+    let npm = Command::new("npm").user(acting_user(turn.context, user)?);
+    Ok(match project {
+        Some(project) => npm.cwd(&**project),
+        None => npm.arg("--global"),
+    })
+}
+
+/// The installed packages that `options` select. npm's status also tells of unmet peers, so it decides nothing.
+fn listed(npm: &Command, options: &[&str]) -> Result<Map> {
+    let listed = npm.clone().args(["ls", "--json"]).args(options).read_accepting(&[1])?;
+    let tree = json::load(&listed).map_err(|cause| Error::during("cannot read npm's list", cause))?;
+    let packages = tree.get("dependencies").and_then(Value::as_map).cloned().unwrap_or_default();
+    Ok(packages.into_iter().filter(|(_, package)| package.get("version").is_some()).collect())
+}
+
+fn is_installed(npm: &Command, package: &str) -> Result<bool> {
+    Ok(!listed(npm, &["--depth=0", package])?.is_empty())
+}
+
+fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
+    let npm = (npm(turn, state.user.as_deref(), state.dir.as_ref())?.envs(state.env.0))
+        .envs(state.registry.map(|address| ("npm_config_registry", address)));
+    let mut missing = Vec::new();
+    for package in state.pkgs.unwrap_or_else(|| vec![state.name]) {
+        if state.force_reinstall || !is_installed(&npm, &package)? {
+            missing.push(package.to_string());
+        }
+    }
+    if missing.is_empty() {
+        return Ok(CheckResult::unchanged("All specified packages are already installed"));
+    }
+    let installation = Change::new(npm.arg("install").args(&missing), missing.join(", "), "installed");
+    let changes = map! { "old" => Vec::<String>::new(), "new" => missing };
+    Ok(installation.predicting(changes.clone()).reporting(changes))
+}
+
+fn removed(turn: &StateContext<'_>, Removed { name, dir, user }: Removed) -> Result<CheckResult> {
+    let npm = npm(turn, user.as_deref(), dir.as_ref())?;
+    if !is_installed(&npm, &name)? {
+        return Ok(CheckResult::unchanged(format!("Package '{name}' is not installed")));
+    }
+    Ok(Change::new(npm.args(["uninstall", &name]), &*name, "removed").reporting(map! { &*name => "Removed" }))
+}
+
+fn bootstrap(turn: &StateContext<'_>, state: Bootstrap) -> Result<CheckResult> {
+    let npm = npm(turn, state.user.as_deref(), Some(&state.name))?;
+    if state.name.join("package.json").is_file() && npm.clone().args(["ls", "--all"]).run()?.status.is_success() {
+        return Ok(CheckResult::unchanged("Directory is already bootstrapped"));
+    }
+    Ok(CheckResult::needs_change(Bootstrapping { npm, project: state.name }))
+}
+
+struct Bootstrapping {
+    npm: Command,
+    project: AbsolutePath,
+}
+
+impl Intent for Bootstrapping {
+    fn preview(&self) -> Report {
+        Report::would_change(format!("{} would be bootstrapped", self.project))
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let before = listed(&self.npm, &["--all"])?;
+        self.npm.clone().arg("install").read()?;
+        if listed(&self.npm, &["--all"])? == before {
+            return Ok(Report::succeeded("Directory is already bootstrapped"));
+        }
+        let changes = map! { self.project.to_string() => "Bootstrapped" };
+        Ok(Report::succeeded(format!("{} was bootstrapped", self.project)).with_changes(changes))
+    }
+}

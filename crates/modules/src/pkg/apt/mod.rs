@@ -1,0 +1,132 @@
+//! apt, on Debian and its relatives.
+
+mod output;
+pub mod status;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use brine_functions::Result;
+use brine_system::process::Command;
+use brine_value::{Map, Value};
+
+use super::manager::{Manager, any_moves};
+use super::{Inventory, Move, Offers, Options, Target, Versions};
+
+const UNATTENDED: [(&str, &str); 4] = [
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("APT_LISTBUGS_FRONTEND", "none"),
+    ("APT_LISTCHANGES_FRONTEND", "none"),
+    ("UCF_FORCE_CONFFOLD", "1"),
+];
+const LOCK_PATIENCE: Duration = Duration::from_secs(15 * 60);
+const LOCK_POLL: Duration = Duration::from_secs(1);
+
+pub struct Apt(pub Options);
+
+impl Apt {
+    fn command(&self, program: &str) -> Command {
+        // `LC_ALL` would override the C locale, on which reading the output depends.
+        let command = Command::new(program).envs(UNATTENDED).env("LC_ALL", "").envs(self.0.env.0.clone());
+        // Or apt would take an unknown name for a regular expression.
+        let command = command.args(["-q", "-o", "APT::Cmd::Pattern-Only=true"]);
+        command.option("-o", self.0.repository().map(|release| format!("APT::Default-Release={release}")))
+    }
+
+    /// `apt-get`, ready to change packages without asking.
+    fn changer(&self) -> Command {
+        let options = &self.0;
+        let flags = [
+            (options.force_conf_new, "--option=DPkg::Options::=--force-confnew"),
+            (!options.force_conf_new, "--option=DPkg::Options::=--force-confold"),
+            (!options.force_conf_new, "--option=DPkg::Options::=--force-confdef"),
+            (options.install_recommends == Some(true), "--install-recommends"),
+            (options.install_recommends == Some(false), "--no-install-recommends"),
+            (options.skip_verify, "--allow-unauthenticated"),
+            (options.allow_downgrades, "--allow-downgrades"),
+            (options.force_yes, "--force-yes"),
+        ];
+        self.command("apt-get").arg("-y").flags(flags)
+    }
+
+    fn upgrade_verb(&self) -> &'static str {
+        if self.0.is_dist_upgrade() { "dist-upgrade" } else { "upgrade" }
+    }
+
+    fn policy(&self, names: &[String]) -> Result<output::Policy> {
+        Ok(output::policy(&self.command("apt-cache").arg("policy").args(names).read()?))
+    }
+
+    fn are_lists_valid(&self) -> bool {
+        let changed = Path::new("/var/lib/apt/lists").metadata().and_then(|folder| folder.modified());
+        changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < self.0.cache_valid_time))
+    }
+}
+
+/// apt can wait for only one of its three locks, and only in recent versions.
+fn patiently(command: &Command) -> Result<String> {
+    let start = Instant::now();
+    loop {
+        match command.read() {
+            Err(error) if output::is_busy(&error.to_string()) && start.elapsed() < LOCK_PATIENCE => {
+                std::thread::sleep(LOCK_POLL);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Manager for Apt {
+    fn refresh(&self) -> Result<Value> {
+        if self.are_lists_valid() {
+            return Ok(Map::new().into());
+        }
+        // apt refuses to prefer a release whose list it has not fetched yet.
+        let plain = Self(Options { fromrepo: None, repo: None, ..self.0.clone() });
+        Ok(output::fetched(&patiently(&plain.command("apt-get").arg("update"))?).into())
+    }
+
+    fn candidates(&self, names: &[String]) -> Result<Offers> {
+        Ok(self.policy(names)?.candidates)
+    }
+
+    fn available(&self, names: &[String]) -> Result<Versions> {
+        Ok(self.policy(names)?.versions)
+    }
+
+    fn upgrades(&self) -> Result<Offers> {
+        Ok(output::upgrades(&self.changer().args(["--simulate", self.upgrade_verb()]).read()?))
+    }
+
+    fn install(&self, targets: &[Target]) -> Result<()> {
+        let flags = [
+            (any_moves(targets, Move::Back), "--allow-downgrades"),
+            (any_moves(targets, Move::Again), "--reinstall"),
+            (self.0.only_upgrade, "--only-upgrade"),
+        ];
+        patiently(&self.changer().flags(flags).arg("install").args(targets.iter().map(Target::argument))).map(drop)
+    }
+
+    fn remove(&self, targets: &[Target], purge: bool) -> Result<()> {
+        let names = targets.iter().map(|target| &target.name);
+        patiently(&self.changer().arg(if purge { "purge" } else { "remove" }).args(names)).map(drop)
+    }
+
+    fn upgrade_all(&self) -> Result<()> {
+        patiently(&self.changer().arg(self.upgrade_verb())).map(drop)
+    }
+
+    fn autoremove(&self, purge: bool) -> Result<()> {
+        patiently(&self.changer().flags([(purge, "--purge")]).arg("autoremove")).map(drop)
+    }
+
+    fn holds(&self, inventory: &Inventory) -> Result<BTreeSet<String>> {
+        let held = inventory.selections.iter().filter(|(_, selection)| *selection == "hold");
+        Ok(held.map(|(name, _)| name.clone()).collect())
+    }
+
+    fn set_hold(&self, name: &str, is_held: bool) -> Result<()> {
+        patiently(&self.command("apt-mark").args([if is_held { "hold" } else { "unhold" }, name])).map(drop)
+    }
+}

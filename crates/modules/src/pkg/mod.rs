@@ -1,0 +1,263 @@
+//! Packages: what is common to apt, dnf, yum and zypper, over the commands that each [`Manager`] supplies.
+
+mod apt;
+mod dnf;
+mod file;
+mod functions;
+mod inventory;
+mod manager;
+mod options;
+mod request;
+mod rpm;
+pub mod sources;
+mod states;
+mod version;
+mod zypper;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use brine_functions::{Context, Error, Result, fail};
+use brine_value::{Map, Value, map};
+
+use self::manager::Manager;
+
+pub use self::file::PackageFile;
+pub use self::inventory::{Inventory, Versions};
+pub use self::manager::{Move, Offers, Target};
+pub use self::options::Options;
+pub(crate) use self::options::package_arguments;
+pub use self::request::{Item, Items, Requirement};
+pub use self::version::without_epoch;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Deb,
+    Rpm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Debian,
+    RedHat,
+    Suse,
+}
+
+impl Family {
+    pub fn of(context: &Context) -> Result<Self> {
+        match grain(context, "os_family") {
+            "Debian" => Ok(Self::Debian),
+            "RedHat" => Ok(Self::RedHat),
+            "Suse" => Ok(Self::Suse),
+            other => {
+                fail!("brine manages packages on the Debian, RedHat and Suse families, and this host is '{other}'")
+            }
+        }
+    }
+}
+
+fn grain<'a>(context: &'a Context, name: &str) -> &'a str {
+    context.grains.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// Package lists are refreshed at most once unasked: when the first state that installs something needs them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lists {
+    Unclaimed,
+    Due,
+    Fresh,
+}
+
+static LISTS: Mutex<Lists> = Mutex::new(Lists::Unclaimed);
+
+fn advance_lists(from: Lists, to: Lists) -> Lists {
+    let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if *lists == from {
+        *lists = to;
+    }
+    *lists
+}
+
+/// Whether a state with this `refresh` argument has to refresh before it consults the package lists.
+pub fn needs_refresh(refresh: Option<bool>) -> bool {
+    let is_due = advance_lists(Lists::Unclaimed, Lists::Due) == Lists::Due;
+    refresh.unwrap_or(is_due)
+}
+
+/// What a run of the package manager did. It can change some packages and still fail.
+pub struct Transaction {
+    pub changes: Map,
+    pub fault: Option<Error>,
+}
+
+impl Transaction {
+    pub fn into_result(self) -> Result<Map> {
+        self.fault.map_or(Ok(self.changes), Err)
+    }
+}
+
+/// This machine's package manager, set up with one call's options.
+pub struct Packages {
+    pub format: Format,
+    pub manager: Box<dyn Manager>,
+    architecture: String,
+    options: Options,
+}
+
+impl Packages {
+    pub fn new(context: &Context, options: Options) -> Result<Self> {
+        let architecture = grain(context, "osarch").to_owned();
+        let (format, manager): (_, Box<dyn Manager>) = match Family::of(context)? {
+            Family::Debian => (Format::Deb, Box::new(apt::Apt(options.clone()))),
+            Family::RedHat => (Format::Rpm, Box::new(dnf::Dnf::new(options.clone(), &architecture)?)),
+            Family::Suse => (Format::Rpm, Box::new(zypper::Zypper::new(options.clone(), &architecture))),
+        };
+        Ok(Self { format, manager, architecture, options })
+    }
+
+    pub fn inventory(&self) -> Result<Arc<Inventory>> {
+        Inventory::current(self.format, &self.architecture)
+    }
+
+    /// The name under which the inventory would list a package: without the machine's own architecture.
+    pub fn listed_name(&self, name: &str) -> String {
+        let name = match self.format {
+            Format::Deb => apt::status::plain_name(name, &self.architecture),
+            Format::Rpm => rpm::plain_name(name, &self.architecture),
+        };
+        self.manager.provider(name).unwrap_or_else(|| name.to_owned())
+    }
+
+    pub fn listed_names(&self, items: &[Item]) -> Vec<String> {
+        items.iter().map(|item| self.listed_name(&item.name)).collect()
+    }
+
+    pub fn refresh(&self) -> Result<Value> {
+        let outcome = self.manager.refresh();
+        advance_lists(Lists::Due, Lists::Fresh);
+        outcome
+    }
+
+    pub fn refresh_if(&self, is_wanted: bool) -> Result<()> {
+        if is_wanted { self.refresh().map(drop) } else { Ok(()) }
+    }
+
+    /// Those of `versions` that meet `requirement`.
+    pub fn accepted<'a>(&self, requirement: &Requirement, versions: &'a [String]) -> Vec<&'a String> {
+        versions.iter().filter(|version| requirement.accepts(version, self.format, self.options.ignore_epoch)).collect()
+    }
+
+    /// The candidates of those of `names` that are not installed, or only in an older version.
+    pub fn newer(&self, names: &[String]) -> Result<Offers> {
+        let inventory = self.inventory()?;
+        let mut offers = self.manager.candidates(names)?;
+        offers.retain(|name, offer| {
+            inventory.installed.of(name).iter().all(|version| self.format.compare(version, offer).is_lt())
+        });
+        Ok(offers)
+    }
+
+    /// The newest version of `name` in the repositories that meets `requirement`.
+    pub fn resolve(&self, name: &str, requirement: &Requirement) -> Result<String> {
+        let available = self.manager.available(&[name.to_owned()])?;
+        match self.format.newest(self.accepted(requirement, available.of(name))) {
+            Some(version) => Ok(version.clone()),
+            None if available.has(name) => {
+                fail!("no version of {name} matches '{requirement}'; there is {}", available.of(name).join(", "))
+            }
+            None => fail!("no repository has the package {name}"),
+        }
+    }
+
+    /// What there is to remove of `items`. A purge also takes what earlier removals left.
+    pub fn present(&self, items: &[Item], purge: bool) -> Result<Vec<Target>> {
+        let (inventory, mut targets) = (self.inventory()?, Vec::new());
+        for item in items {
+            let name = self.listed_name(&item.name);
+            let installed = inventory.installed.of(&name);
+            match item.requirement()? {
+                _ if purge && inventory.leftovers.has(&name) => targets.push(Target::new(name, None)),
+                None => targets.extend(installed.first().map(|_| Target::new(name, None))),
+                Some(requirement) => {
+                    let versions = self.accepted(&requirement, installed).into_iter();
+                    targets.extend(versions.map(|version| Target::new(&name, Some(version.clone()))));
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    pub fn holds(&self) -> Result<BTreeSet<String>> {
+        self.manager.holds(&*self.inventory()?)
+    }
+
+    /// Sets or lifts a hold, and returns the old and new status.
+    pub fn set_hold(&self, name: &str, is_held: bool) -> Result<Map> {
+        let (old, unheld) = match self.format {
+            Format::Deb => (Value::from(self.inventory()?.selections.get(name)), "install"),
+            Format::Rpm => ((if is_held { "" } else { "hold" }).into(), ""),
+        };
+        self.manager.set_hold(name, is_held)?;
+        Inventory::forget();
+        Ok(map! { "old" => old, "new" => if is_held { "hold" } else { unheld } })
+    }
+
+    pub fn transact(&self, action: impl FnOnce(&dyn Manager) -> Result<()>) -> Result<Transaction> {
+        let before = self.inventory()?;
+        let fault = action(&*self.manager).err();
+        Inventory::forget();
+        Ok(Transaction { changes: before.installed.changes_to(&self.inventory()?.installed), fault })
+    }
+
+    /// Installs each target, or with `reinstall` installs it again. A target that is held stays held.
+    pub fn install(&self, mut targets: Vec<Target>, reinstall: bool) -> Result<Transaction> {
+        let before = self.inventory()?;
+        for target in &mut targets {
+            target.direction = direction(self.format, target, before.installed.of(&target.name), reinstall);
+        }
+        let mut held = if self.format == Format::Deb || self.options.update_holds { self.holds()? } else { [].into() };
+        held.retain(|name| targets.iter().any(|target| target.name == *name));
+        let mut done = self.transact(|manager| {
+            let set_holds = |is_held| held.iter().try_for_each(|name| manager.set_hold(name, is_held));
+            let outcome = set_holds(false).and_then(|()| manager.install(&targets));
+            outcome.and(set_holds(true))
+        })?;
+        for target in targets.iter().filter(|target| target.direction == Move::Again && done.fault.is_none()) {
+            let version = before.installed.text(&target.name);
+            let same = map! { "old" => &version, "new" => &version };
+            done.changes.entry(Value::from(&target.name)).or_insert(same.into());
+        }
+        Ok(done)
+    }
+
+    pub fn remove(&self, targets: &[Target], purge: bool) -> Result<Transaction> {
+        let before = self.inventory()?;
+        let mut done = self.transact(|manager| manager.remove(targets, purge))?;
+        if purge && self.format == Format::Deb {
+            let leftovers = before.leftovers.changes_to(&self.inventory()?.leftovers);
+            done.changes = map! { "removed" => leftovers, "installed" => done.changes };
+        }
+        Ok(done)
+    }
+}
+
+fn direction(format: Format, target: &Target, installed: &[String], reinstall: bool) -> Move {
+    let Some(newest) = installed.last() else { return Move::Forward };
+    match target.version.as_ref().map(|version| format.compare(version, newest)) {
+        Some(order) if order.is_lt() => Move::Back,
+        Some(order) if order.is_gt() => Move::Forward,
+        _ if reinstall => Move::Again,
+        _ => Move::Forward,
+    }
+}
+
+/// How Salt reports on one package's hold. `changes` is empty if it was as wanted.
+pub fn hold_result(name: &str, is_held: bool, changes: Map) -> Map {
+    let status = match (changes.is_empty(), is_held) {
+        (false, true) => "now being held",
+        (false, false) => "no longer being held",
+        (true, true) => "already set to be held",
+        (true, false) => "already set not to be held",
+    };
+    map! { "name" => name, "changes" => changes, "result" => true, "comment" => format!("Package {name} is {status}.") }
+}

@@ -1,0 +1,215 @@
+use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_functions::arguments::{Only, Unsupported};
+use brine_functions::{Context, Result, fail};
+use brine_value::{Map, Value, map};
+
+use super::held::Holds;
+use super::{conclude, listed};
+use crate::debconf;
+use crate::pkg::{
+    Inventory, Item, Items, PackageFile, Packages, Requirement, Target, needs_refresh, package_arguments,
+};
+use crate::registry::register_states;
+
+register_states! {
+    /// Installs packages, from repositories or from files, in the versions asked for.
+    "pkg.installed" => check, react: check;
+}
+
+package_arguments! {
+    struct Installed {
+        /// The package, unless `pkgs` or `sources` is given.
+        name: String,
+        /// A version, a pattern such as `1.*`, comparisons such as `>=1.2,<2`, or `latest`.
+        version: Option<String>,
+        /// Whether to refresh the package lists before installing. By default that happens once in a run.
+        refresh: Option<bool>,
+        /// Packages to install together, each a name or `name: version`.
+        pkgs: Option<Items>,
+        /// Package files to install, each as `name: address`.
+        sources: Option<Items>,
+        /// Whether a version newer than the one named will do.
+        allow_updates: bool = false,
+        /// Whether to install a package even if it is already there.
+        reinstall: bool = false,
+        /// Whether to hold the packages, or to lift their holds.
+        hold: Option<bool>,
+        /// apt: a file of debconf answers to set first.
+        debconf: Option<String>,
+        _pkg_verify: Only<false>,
+        _verify_ssl: Only<true>,
+        _advisory_ids: Unsupported,
+    }
+}
+
+/// A package that has to be installed.
+enum Need {
+    Repository(String, Option<Requirement>),
+    File(PackageFile),
+}
+
+impl Need {
+    fn name(&self) -> &String {
+        match self {
+            Self::Repository(name, _) | Self::File(PackageFile { name, .. }) => name,
+        }
+    }
+
+    fn is_met(&self, packages: &Packages, inventory: &Inventory) -> bool {
+        let installed = inventory.installed.of(self.name());
+        match self {
+            Self::Repository(_, None) => !installed.is_empty(),
+            Self::Repository(_, Some(requirement)) => !packages.accepted(requirement, installed).is_empty(),
+            Self::File(file) => installed.iter().any(|version| packages.format.compare(version, &file.version).is_eq()),
+        }
+    }
+
+    fn target(&self, packages: &Packages) -> Result<Target> {
+        Ok(match self {
+            Self::Repository(name, None) => Target::new(name, None),
+            Self::Repository(name, Some(wanted)) => Target::new(name, Some(packages.resolve(name, wanted)?)),
+            Self::File(file) => file.target(),
+        })
+    }
+}
+
+fn check(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
+    let packages = state.packages(turn.context)?;
+    let mut refresh = needs_refresh(state.refresh);
+    let (items, needs) = match (state.pkgs.clone(), state.sources.clone().filter(|sources| !sources.0.is_empty())) {
+        (Some(pkgs), Some(_)) if !pkgs.0.is_empty() => fail!("only one of 'pkgs' and 'sources' can be given"),
+        (_, Some(Items(items))) => {
+            let needs = state.files(turn.context, &packages, &items)?;
+            (items, needs)
+        }
+        (pkgs, None) => {
+            let items = Items::or_single(pkgs, &state.name, state.version.clone())?;
+            let needs = state.named(&packages, &items, &mut refresh)?;
+            (items, needs)
+        }
+    };
+    let names = packages.listed_names(&items);
+    if needs.is_empty() {
+        let holds = state.hold.map(|is_held| Holds::towards(&packages, &names, is_held)).transpose()?;
+        return Ok(match holds.filter(|holds| !holds.is_empty()) {
+            Some(holds) => CheckResult::needs_change(OnlyHolds(packages, holds)),
+            None if names.is_empty() => CheckResult::unchanged("No packages to install provided"),
+            None => CheckResult::unchanged("All specified packages are already installed"),
+        });
+    }
+    packages.refresh_if(refresh)?;
+    Ok(CheckResult::needs_change(Installation { packages, names, needs, state }))
+}
+
+impl Installed {
+    fn files(&self, context: &Context, packages: &Packages, items: &[Item]) -> Result<Vec<Need>> {
+        let (inventory, mut needs) = (packages.inventory()?, Vec::new());
+        for item in items {
+            let need = Need::File(PackageFile::fetch(context, packages, item)?);
+            needs.extend(Some(need).filter(|need| self.reinstall || !need.is_met(packages, &inventory)));
+        }
+        Ok(needs)
+    }
+
+    /// Clears `refresh` if a `latest` made it refresh.
+    fn named(&self, packages: &Packages, items: &[Item], refresh: &mut bool) -> Result<Vec<Need>> {
+        let (inventory, mut needs) = (packages.inventory()?, Vec::new());
+        for item in items {
+            let (name, mut wanted) = (packages.listed_name(&item.name), item.requirement()?);
+            if wanted.as_ref().is_some_and(Requirement::is_latest) {
+                packages.refresh_if(std::mem::take(refresh))?;
+                let newer = packages.newer(std::slice::from_ref(&name))?;
+                wanted = newer.get(&name).map(|version| Requirement::parse(version)).transpose()?;
+            }
+            let tolerated = wanted.clone().map(|wanted| if self.allow_updates { wanted.or_newer() } else { wanted });
+            if self.reinstall || !Need::Repository(name.clone(), tolerated).is_met(packages, &inventory) {
+                needs.push(Need::Repository(name, wanted));
+            }
+        }
+        Ok(needs)
+    }
+}
+
+struct Installation {
+    packages: Packages,
+    /// All of the state's packages, needed or not.
+    names: Vec<String>,
+    needs: Vec<Need>,
+    state: Installed,
+}
+
+impl Installation {
+    fn summary(&self) -> String {
+        listed(self.needs.iter().map(Need::name))
+    }
+
+    fn unmet(&self) -> Result<Vec<&str>> {
+        let inventory = self.packages.inventory()?;
+        let is_provided = |name: &String| self.packages.listed_name(name) != *name;
+        let unmet = self.needs.iter().filter(|need| !need.is_met(&self.packages, &inventory)).map(Need::name);
+        Ok(unmet.filter(|name| !is_provided(name)).map(String::as_str).collect())
+    }
+}
+
+impl Intent for Installation {
+    /// An earlier state may yet add the repository, so a package that none has is no fault here.
+    fn preview(&self) -> Report {
+        let names: Vec<_> = self.needs.iter().map(Need::name).cloned().collect();
+        let candidates = self.packages.manager.candidates(&names).unwrap_or_default();
+        let change = |need: &Need| {
+            let version = match need {
+                _ if self.state.reinstall => None,
+                Need::Repository(name, None) => candidates.get(name).cloned(),
+                Need::Repository(name, Some(wanted)) if wanted.is_exact() => self.packages.resolve(name, wanted).ok(),
+                _ => None,
+            };
+            (need.name().clone(), map! { "new" => version.as_deref().unwrap_or("installed"), "old" => "" })
+        };
+        Report::would_change(format!("The following packages would be installed/updated: {}", self.summary()))
+            .with_changes(self.needs.iter().map(change).collect())
+    }
+
+    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+        let targets = self.needs.iter().map(|need| need.target(&self.packages)).collect::<Result<_>>()?;
+        if let Some(address) = &self.state.debconf {
+            debconf::set(&debconf::fetch(turn.context, address, None)?)?;
+        }
+        let done = self.packages.install(targets, self.state.reinstall)?;
+        let success = format!("The following packages were installed/updated: {}", self.summary());
+        let mut report = conclude(done, &self.unmet()?, "install/update", success);
+        if let Some(is_held) = self.state.hold.filter(|_| report.outcome == Outcome::Succeeded) {
+            match Holds::towards(&self.packages, &self.names, is_held).and_then(|holds| holds.apply(&self.packages)) {
+                Ok(holds) => add_holds(&mut report.changes, holds),
+                Err(error) => report = Report::failed(error.to_string()).with_changes(report.changes),
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// Salt reports a hold on a line of its own below the version.
+fn add_holds(changes: &mut Map, holds: Map) {
+    for (name, hold) in holds {
+        let line = |change: &Value, side| change.get(side).map(Value::to_string).filter(|line| !line.is_empty());
+        let merged = match changes.get(&name) {
+            Some(version) => {
+                let lines = |side| [version, &hold].map(|change| line(change, side)).into_iter().flatten();
+                ["old", "new"].into_iter().map(|side| (side, lines(side).collect::<Vec<_>>().join("\n"))).collect()
+            }
+            None => map! { "new" => line(&hold, "new").unwrap_or_default() },
+        };
+        changes.insert(name, merged);
+    }
+}
+
+struct OnlyHolds(Packages, Holds);
+
+impl Intent for OnlyHolds {
+    fn preview(&self) -> Report {
+        Report::would_change(self.1.describe("would be"))
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        Ok(Report::succeeded(self.1.describe("is now")).with_changes(self.1.apply(&self.0)?))
+    }
+}

@@ -1,0 +1,76 @@
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::Result;
+use brine_value::map;
+
+use super::{conclude, listed};
+use crate::pkg::{Item, Items, Packages, Target, package_arguments};
+use crate::registry::register_states;
+
+register_states! {
+    /// Removes packages, but not their configuration.
+    "pkg.removed" => removed, react: removed;
+    /// Removes packages with their configuration.
+    "pkg.purged" => purged, react: purged;
+}
+
+package_arguments! {
+    struct Removed {
+        /// The package, unless `pkgs` is given.
+        name: String,
+        /// The only versions to remove, written as for `pkg.installed`.
+        version: Option<String>,
+        /// Packages to remove together, each a name or `name: version`.
+        pkgs: Option<Items>,
+    }
+}
+
+fn removed(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
+    check(turn, state, false)
+}
+
+fn purged(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
+    check(turn, state, true)
+}
+
+fn check(turn: &StateContext<'_>, state: Removed, purge: bool) -> Result<CheckResult> {
+    let packages = state.packages(turn.context)?;
+    let items = Items::or_single(state.pkgs, &state.name, state.version)?;
+    let targets = packages.present(&items, purge)?;
+    if targets.is_empty() {
+        return Ok(CheckResult::unchanged("All specified packages are already absent"));
+    }
+    Ok(CheckResult::needs_change(Removal { packages, items, targets, purge }))
+}
+
+struct Removal {
+    packages: Packages,
+    items: Vec<Item>,
+    targets: Vec<Target>,
+    purge: bool,
+}
+
+impl Removal {
+    fn verb(&self) -> &'static str {
+        if self.purge { "purge" } else { "remove" }
+    }
+
+    fn summary(&self, tense: &str) -> String {
+        let names = listed(self.targets.iter().map(|target| &target.name));
+        format!("The following packages {tense} {}d: {names}.", self.verb())
+    }
+}
+
+impl Intent for Removal {
+    fn preview(&self) -> Report {
+        let change = map! { "new" => format!("{}d", self.verb()), "old" => "" };
+        let changes = self.targets.iter().map(|target| (&target.name, change.clone()));
+        Report::would_change(self.summary("will be")).with_changes(changes.collect())
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let done = self.packages.remove(&self.targets, self.purge)?;
+        let left = self.packages.present(&self.items, self.purge)?;
+        let unmet: Vec<_> = left.iter().map(|target| target.name.as_str()).collect();
+        Ok(conclude(done, &unmet, self.verb(), self.summary("were")))
+    }
+}

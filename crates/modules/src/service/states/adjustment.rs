@@ -1,0 +1,145 @@
+//! Bringing a unit to run or not, and to start at boot or not.
+
+use std::time::Duration;
+
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::{Result, fail};
+use brine_system::process::Command;
+use brine_value::Map;
+
+use crate::service::systemd::{self, Activity, Status, Unit};
+use crate::shared::effect::Effect;
+
+/// What is `None` stays as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Goal {
+    pub is_running: Option<bool>,
+    pub is_enabled: Option<bool>,
+}
+
+impl Goal {
+    /// The part that is still to be done.
+    fn unmet(self, activity: Activity, is_enabled: Option<bool>) -> Self {
+        let resting = |is_running| if is_running { Activity::Running } else { Activity::Stopped };
+        Self {
+            is_running: self.is_running.filter(|&wanted| activity != resting(wanted)),
+            is_enabled: self.is_enabled.filter(|&wanted| is_enabled != Some(wanted)),
+        }
+    }
+
+    fn words(self, running: [&'static str; 2]) -> Vec<&'static str> {
+        let pairs = [(self.is_running, running), (self.is_enabled, ["enabled", "disabled"])];
+        pairs.into_iter().filter_map(|(wanted, [on, off])| Some(if wanted? { on } else { off })).collect()
+    }
+}
+
+pub struct Adjustment {
+    name: String,
+    unit: Unit,
+    goal: Goal,
+    unmet: Goal,
+    is_stale: bool,
+    unmasking: Vec<Command>,
+    no_block: bool,
+    delay: Duration,
+}
+
+impl Adjustment {
+    pub fn towards(goal: Goal, name: &str, unit: Unit, status: Status, unmasking: Vec<Command>) -> Result<Self> {
+        let unmet = goal.unmet(status.activity, goal.is_enabled.map(|_| unit.is_enabled()).transpose()?);
+        let (name, is_stale) = (name.to_owned(), status.is_stale);
+        Ok(Self { name, unit, goal, unmet, is_stale, unmasking, no_block: false, delay: Duration::ZERO })
+    }
+
+    pub fn paced(self, no_block: bool, delay: Duration) -> Self {
+        Self { no_block, delay, ..self }
+    }
+
+    pub fn checked(self) -> CheckResult {
+        if self.steps().is_empty() && !self.is_stale {
+            CheckResult::Done(self.preview())
+        } else {
+            CheckResult::needs_change(self)
+        }
+    }
+
+    fn steps(&self) -> Vec<&'static str> {
+        self.unmasking.first().map(|_| "unmasked").into_iter().chain(self.unmet.words(["started", "stopped"])).collect()
+    }
+
+    fn comment(&self, tense: &str) -> String {
+        match self.steps().as_slice() {
+            [] => {
+                format!("The service {} is already {}", self.name, self.goal.words(["running", "dead"]).join(" and "))
+            }
+            steps => format!("Service {} {tense} {}", self.name, steps.join(" and ")),
+        }
+    }
+
+    /// Salt's `changes` has one entry: whether the service runs now, or true if it was enabled or disabled.
+    fn carry_out(&self, changes: &mut Map) -> Result<()> {
+        self.is_stale.then(systemd::reload_daemon).perform()?;
+        self.unmasking.clone().perform()?;
+        let mut is_as_wanted = true;
+        if let Some(is_running) = self.unmet.is_running {
+            let verb = if is_running { "start" } else { "stop" };
+            self.unit.command(verb).flags([(self.no_block, "--no-block")]).perform()?;
+            std::thread::sleep(self.delay);
+            is_as_wanted = self.no_block || (self.unit.status()?.activity == Activity::Running) == is_running;
+            if is_as_wanted {
+                changes.insert(&self.name, is_running);
+            }
+        }
+        if let Some(is_enabled) = self.unmet.is_enabled {
+            self.unit.command(if is_enabled { "enable" } else { "disable" }).perform()?;
+            if self.unit.is_enabled()? == is_enabled {
+                changes.insert(&self.name, true);
+            }
+        }
+        if !is_as_wanted {
+            fail!(
+                "Service {} failed to {}",
+                self.name,
+                if self.unmet.is_running == Some(true) { "start" } else { "die" }
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Intent for Adjustment {
+    /// Reading a unit's files again does not count as a change.
+    fn preview(&self) -> Report {
+        if self.steps().is_empty() {
+            Report::succeeded(self.comment(""))
+        } else {
+            Report::would_change(self.comment("would be"))
+        }
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let mut changes = Map::new();
+        let report = match self.carry_out(&mut changes) {
+            Ok(()) if changes.is_empty() && self.unmet.is_enabled.is_some() => {
+                Report::succeeded(format!("Service {} is static, or is enabled by other means", self.name))
+            }
+            Ok(()) => Report::succeeded(self.comment("was")),
+            Err(error) => Report::failed(error.to_string()),
+        };
+        Ok(report.with_changes(changes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_that_keeps_restarting_is_neither_running_nor_dead() {
+        for is_running in [true, false] {
+            let goal = Goal { is_running: Some(is_running), is_enabled: Some(true) };
+            assert_eq!(goal.unmet(Activity::Starting, Some(true)), Goal { is_enabled: None, ..goal });
+            assert_eq!(goal.unmet(Activity::Running, Some(false)).is_running.is_none(), is_running);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+mod adjustment;
+
+use std::time::Duration;
+
+use brine_engine::{CheckResult, Report, StateContext};
+use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
+use brine_functions::{Result, arguments, fail};
+use brine_system::process::Command;
+use brine_value::{Value, map};
+
+use self::adjustment::{Adjustment, Goal};
+use crate::registry::register_states;
+use crate::service::systemd::{self, Activity, Unit};
+use crate::shared::arguments::Switch;
+use crate::shared::awaited::Awaited;
+use crate::shared::change::Change;
+use crate::shared::effect::Effect;
+
+register_states! {
+    /// Starts a service. When a watched state has changed, it restarts or reloads it.
+    "service.running" => running, react: restart;
+    /// Stops a service.
+    "service.dead" => dead, react: stop;
+    /// Has a service start at boot.
+    "service.enabled" => |_: &StateContext<'_>, state| at_boot(state, true);
+    /// Keeps a service from starting at boot.
+    "service.disabled" => |_: &StateContext<'_>, state| at_boot(state, false);
+    /// Keeps a service from being started at all.
+    "service.masked" => |_: &StateContext<'_>, state| mask(state, true);
+    /// Lifts a mask.
+    "service.unmasked" => |_: &StateContext<'_>, state| mask(state, false);
+}
+
+arguments! {
+    struct Service {
+        /// The unit. Without a suffix such as `.timer` it is a service.
+        name: String,
+        /// Whether it is to start at boot. By default that stays as it is.
+        enable: Option<Switch>,
+        /// systemd knows a service's processes.
+        _sig: Ignored,
+        /// Seconds to wait after starting or stopping it.
+        init_delay: f64 = 0.0,
+        /// Whether a watched change reloads it, in place of a restart.
+        reload: bool = false,
+        /// Whether that reload is a restart if the service cannot reload.
+        force: bool = false,
+        /// With systemd it is the same as a restart.
+        _full_restart: Ignored,
+        /// Whether to go on without waiting for it to start or stop.
+        no_block: bool = false,
+        /// Whether to lift a mask first.
+        unmask: bool = false,
+        /// Whether to lift a mask that lasts until reboot first.
+        unmask_runtime: bool = false,
+        /// A slip for `enable`, which fails the state as in Salt.
+        enabled: Option<Value>,
+        /// Only for Windows.
+        _timeout: Ignored,
+        _beacon: Only<false>,
+        _others: IgnoredKeywords,
+    }
+
+    struct AtBoot {
+        /// The unit.
+        name: String,
+        /// Whether to lift a mask first.
+        unmask: bool = false,
+        /// Whether to lift a mask that lasts until reboot first.
+        unmask_runtime: bool = false,
+        /// Enabling waits for nothing.
+        _no_block: Ignored,
+        _root: Unsupported,
+        _others: IgnoredKeywords,
+    }
+
+    struct Mask {
+        /// The unit.
+        name: String,
+        /// Whether the mask is the one that lasts until reboot.
+        runtime: bool = false,
+    }
+}
+
+const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
+
+impl Service {
+    fn unit(&self) -> Result<Unit> {
+        if self.enabled.is_some() {
+            fail!("there is no argument 'enabled'; did you mean 'enable'?");
+        }
+        Unit::new(&self.name)
+    }
+
+    fn delay(&self) -> Result<Duration> {
+        let Ok(delay) = Duration::try_from_secs_f64(self.init_delay) else { fail!("'init_delay' is out of range") };
+        Ok(delay)
+    }
+
+    fn check(&self, is_running: bool) -> Result<CheckResult> {
+        let unit = self.unit()?;
+        if systemd::is_offline()? {
+            return Ok(CheckResult::unchanged(OFFLINE));
+        }
+        let status = unit.status()?;
+        if !status.exists {
+            let report = if is_running { Report::failed } else { Report::succeeded };
+            return Ok(CheckResult::needs_change(Awaited(report(unavailable(&self.name)))));
+        }
+        let unmasking = unit.unmasking(is_running && self.unmask, is_running && self.unmask_runtime);
+        let goal = Goal { is_running: Some(is_running), is_enabled: self.enable.map(|enable| enable.0) };
+        let adjustment = Adjustment::towards(goal, &self.name, unit, status, unmasking)?;
+        Ok(adjustment.paced(self.no_block, self.delay()?).checked())
+    }
+
+    fn react(&self, unit: Unit, verb: &'static str) -> Result<CheckResult> {
+        let command = unit.command(verb).flags([(self.no_block, "--no-block")]);
+        let done = if verb == "stop" { "stopped".into() } else { format!("{verb}ed") };
+        let reaction = Reaction { unit, command, delay: self.delay()? };
+        Ok(Change::new(reaction, format!("Service {}", self.name), &done).reporting(map! { &self.name => true }))
+    }
+}
+
+fn unavailable(name: &str) -> String {
+    format!("The named service {name} is not available")
+}
+
+fn running(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    state.check(true)
+}
+
+fn dead(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    state.check(false)
+}
+
+fn restart(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    let unit = state.unit()?;
+    if systemd::is_offline()? {
+        return Ok(CheckResult::unchanged(OFFLINE));
+    }
+    let verb = match (unit.status()?.activity, state.reload, state.force) {
+        (Activity::Stopped, ..) => "start",
+        (Activity::Running, true, false) => "reload",
+        (Activity::Running, true, true) => "force-reload",
+        _ => "restart",
+    };
+    state.react(unit, verb)
+}
+
+fn stop(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    let unit = state.unit()?;
+    if unit.status()?.activity == Activity::Stopped {
+        return Ok(CheckResult::unchanged("Service is already stopped"));
+    }
+    state.react(unit, "stop")
+}
+
+struct Reaction {
+    unit: Unit,
+    command: Command,
+    delay: Duration,
+}
+
+impl Effect for Reaction {
+    fn perform(self) -> Result<()> {
+        self.unit.fresh_status()?;
+        self.command.perform().map(|()| std::thread::sleep(self.delay))
+    }
+}
+
+fn at_boot(state: AtBoot, is_enabled: bool) -> Result<CheckResult> {
+    let unit = Unit::new(&state.name)?;
+    let status = unit.status()?;
+    if !status.exists {
+        let comment = unavailable(&state.name);
+        return Ok(if is_enabled { Awaited::or_fail(comment) } else { CheckResult::unchanged(comment) });
+    }
+    let unmasking = unit.unmasking(is_enabled && state.unmask, is_enabled && state.unmask_runtime);
+    let goal = Goal { is_running: None, is_enabled: Some(is_enabled) };
+    Ok(Adjustment::towards(goal, &state.name, unit, status, unmasking)?.checked())
+}
+
+fn mask(state: Mask, is_masked: bool) -> Result<CheckResult> {
+    let unit = Unit::new(&state.name)?;
+    let scope = if state.runtime { "runtime " } else { "" };
+    let verb = format!("{scope}{}", if is_masked { "masked" } else { "unmasked" });
+    if unit.is_masked(state.runtime) == is_masked {
+        return Ok(CheckResult::unchanged(format!("Service {} is already {verb}", state.name)));
+    }
+    let changes = map! { format!("{scope}masked") => map! { "old" => !is_masked, "new" => is_masked } };
+    let change = Change::new(unit.set_masked(is_masked, state.runtime), format!("Service {}", state.name), &verb);
+    Ok(change.predicting(changes.clone()).reporting(changes))
+}

@@ -1,0 +1,48 @@
+//! What is kept on the machine between runs. Any of it can be deleted.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use brine_functions::{Context, Result, fail};
+use brine_system::accounts::User;
+use brine_system::fs::{self, OrCannot};
+use sha2::{Digest, Sha256};
+
+use crate::shared::checksum::{Algorithm, Checksum};
+use crate::shared::source::{Location, Source};
+
+/// The version of the layout below it.
+const FORMAT: &str = "v1";
+
+/// The place for `name` in the folder that belongs to `key`.
+pub fn place(key: &str, name: &str) -> Result<PathBuf> {
+    let top = match User::current() {
+        _ if rustix::process::geteuid().is_root() => PathBuf::from("/var/cache/brine"),
+        Some(user) => user.home.join(".cache/brine/host"),
+        None => fail!("there is no folder for a cache, since this user has no home"),
+    };
+    Ok(top.join(FORMAT).join(Checksum::new(Algorithm::Sha256, &Sha256::digest(key)).to_string()).join(name))
+}
+
+/// Makes the folder for a [`place`], closed to other users.
+pub fn prepare(place: &Path) -> Result<()> {
+    let folder = fs::parent(place);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).or_cannot("create", folder)
+}
+
+/// A file on this machine with the content of `source`. A copy that no checksum can vouch for is used again only if
+/// `trusts_old_copy`.
+pub fn fetch(context: &Context, source: &Source, trusts_old_copy: bool) -> Result<PathBuf> {
+    let key = match &source.location {
+        Location::Local(path) => return Ok(path.clone()),
+        Location::Tree(place, ..) => place.to_string(),
+        Location::Web(_) => source.address.clone(),
+    };
+    let path = place(&key, source.file_name())?;
+    if !path.is_file() || !source.checksum().map_or(Ok(trusts_old_copy), |known| known.matches_file(&path))? {
+        prepare(&path)?;
+        source.save_as(context, &path)?;
+    }
+    Ok(path)
+}

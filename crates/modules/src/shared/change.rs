@@ -1,0 +1,51 @@
+//! The intent of a state that has one thing to do, and knows beforehand what it will report.
+
+use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_functions::Result;
+use brine_value::Map;
+
+use crate::shared::effect::Effect;
+
+pub struct Change<E> {
+    effect: E,
+    forecast: Report,
+    report: Report,
+}
+
+impl<E: Effect + 'static> Change<E> {
+    /// The comments read "`subject` would be `verb`" and "`subject` was `verb`".
+    pub fn new(effect: E, subject: impl AsRef<str>, verb: &str) -> Self {
+        let subject = subject.as_ref();
+        Self {
+            effect,
+            forecast: Report::would_change(format!("{subject} would be {verb}")),
+            report: Report::succeeded(format!("{subject} was {verb}")),
+        }
+    }
+
+    /// The changes for test mode, where most of Salt's states list none.
+    pub fn predicting(self, changes: Map) -> Self {
+        Self { forecast: self.forecast.with_changes(changes), ..self }
+    }
+
+    pub fn warning(mut self, warnings: Vec<String>) -> Self {
+        self.forecast.warnings.clone_from(&warnings);
+        self.report.warnings = warnings;
+        self
+    }
+
+    pub fn reporting(self, changes: Map) -> CheckResult {
+        CheckResult::needs_change(Self { report: self.report.with_changes(changes), ..self })
+    }
+}
+
+impl<E: Effect> Intent for Change<E> {
+    fn preview(&self) -> Report {
+        self.forecast.clone()
+    }
+
+    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+        let Self { effect, report, .. } = *self;
+        effect.perform().map(|()| report)
+    }
+}

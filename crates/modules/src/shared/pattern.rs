@@ -1,0 +1,133 @@
+//! Patterns in arguments: Python's regular expressions, and globs.
+
+use std::path::{Component, Path, PathBuf};
+
+use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::{Error, Result, fail};
+use brine_jinja::regex::{Flags, Regex, Replacement};
+use brine_value::{Value, glob};
+
+pub use brine_jinja::regex::escape;
+
+fn fault(cause: brine_jinja::Error) -> Error {
+    Error::new(cause.to_string())
+}
+
+/// Python's `re` flags: a number, a name, or a list of names.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PatternFlags(Flags);
+
+impl PatternFlags {
+    pub fn multiline() -> Self {
+        Self::default().or_multiline(true)
+    }
+
+    #[must_use]
+    pub fn or_multiline(self, multiline: bool) -> Self {
+        Self(Flags { multiline: multiline || self.0.multiline, ..self.0 })
+    }
+}
+
+impl FromArgument for PatternFlags {
+    fn from_argument(value: Value) -> Result<Self> {
+        let mut bits = 0;
+        for flag in OneOrMany::<Value>::from_argument(value)?.0 {
+            bits |= match (flag.as_int(), flag.to_string().to_uppercase().as_str()) {
+                (Some(number), _) => number,
+                (_, "I" | "IGNORECASE") => 2,
+                (_, "M" | "MULTILINE") => 8,
+                (_, "S" | "DOTALL") => 16,
+                (_, "U" | "UNICODE") => 32,
+                (_, "X" | "VERBOSE") => 64,
+                (_, "A" | "ASCII") => 256,
+                _ => fail!("'{flag}' is not a flag for regular expressions"),
+            };
+        }
+        let [ignorecase, multiline, dotall, verbose, ascii] = [2, 8, 16, 64, 256].map(|bit| bits & bit != 0);
+        Ok(Self(Flags { ignorecase, multiline, dotall, verbose, ascii }))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern(Regex);
+
+impl FromArgument for Pattern {
+    fn from_argument(value: Value) -> Result<Self> {
+        Self::new(&String::from_argument(value)?, PatternFlags::default())
+    }
+}
+
+impl Pattern {
+    pub fn new(pattern: &str, flags: PatternFlags) -> Result<Self> {
+        Regex::new(pattern, flags.0).map(Self).map_err(fault)
+    }
+
+    /// Python's `re.search`.
+    pub fn is_in(&self, text: &str) -> Result<bool> {
+        Ok(self.0.search(text).map_err(fault)?.is_some())
+    }
+
+    /// Python's `re.match`.
+    pub fn starts(&self, text: &str) -> Result<bool> {
+        Ok(self.0.match_start(text).map_err(fault)?.is_some())
+    }
+
+    /// Python's `re.subn`.
+    pub fn substitute(&self, text: &str, replacement: &str, count: usize) -> Result<(String, usize)> {
+        self.0.substitute(text, &Replacement::parse(replacement, &self.0).map_err(fault)?, count).map_err(fault)
+    }
+}
+
+/// `include_pat` or `exclude_pat`: globs, and regular expressions after `E@`.
+#[derive(Clone, Debug, Default)]
+pub struct PathPatterns {
+    globs: Vec<String>,
+    expressions: Vec<Pattern>,
+}
+
+impl FromArgument for PathPatterns {
+    const REQUIRED: bool = false;
+
+    fn from_argument(value: Value) -> Result<Self> {
+        let mut patterns = Self::default();
+        for pattern in OneOrMany::<String>::from_argument(value)?.0.into_iter().filter(|text| !text.is_empty()) {
+            match pattern.strip_prefix("E@") {
+                Some(expression) => patterns.expressions.push(Pattern::from_argument(expression.into())?),
+                None => patterns.globs.push(pattern),
+            }
+        }
+        Ok(patterns)
+    }
+}
+
+impl PathPatterns {
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty() && self.expressions.is_empty()
+    }
+
+    pub fn any_matches(&self, path: &str) -> Result<bool> {
+        let is_globbed = self.globs.iter().any(|pattern| glob::matches(pattern, path));
+        self.expressions.iter().try_fold(is_globbed, |found, pattern| Ok(found || pattern.is_in(path)?))
+    }
+}
+
+/// The paths that exist and match, as a shell would expand the pattern.
+pub fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let step = |found: Vec<PathBuf>, part: Component<'_>| {
+        let text = part.as_os_str().to_string_lossy();
+        if !glob::is_pattern(&text) {
+            return found.into_iter().map(|path| path.join(part)).collect();
+        }
+        let matches = |name: &str| glob::matches(&text, name) && (text.starts_with('.') || !name.starts_with('.'));
+        let children = |folder: PathBuf| {
+            let entries = Path::new(".").join(&folder).read_dir().into_iter().flatten().flatten();
+            let names = entries.map(|entry| entry.file_name()).filter(|name| matches(&name.to_string_lossy()));
+            names.map(move |name| folder.join(name))
+        };
+        found.into_iter().flat_map(children).collect()
+    };
+    let mut found = pattern.components().fold(vec![PathBuf::new()], step);
+    found.retain(|path| path.symlink_metadata().is_ok());
+    found.sort();
+    found
+}

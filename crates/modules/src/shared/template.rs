@@ -1,0 +1,72 @@
+//! Rendering what a state's `template` argument applies to.
+
+use std::sync::Arc;
+
+use brine_functions::render::{Input, Renderer};
+use brine_functions::{Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
+use brine_value::Map;
+
+use crate::shared::http::redact;
+use crate::shared::source::{Location, Source};
+
+/// A request to render with Jinja, and the variables for it.
+#[derive(Clone, Debug)]
+pub struct Template {
+    variables: Map,
+}
+
+impl Template {
+    /// `None` if no engine is named. Each of `layers` overrides those before it.
+    pub fn new(engine: Option<&str>, layers: impl IntoIterator<Item = Map>) -> Result<Option<Self>> {
+        match engine {
+            None | Some("" | "False") => return Ok(None),
+            Some("jinja") => {}
+            Some(other) => fail!("brine does not support the template engine '{other}', only jinja"),
+        }
+        Ok(Some(Self { variables: layers.into_iter().flatten().collect() }))
+    }
+
+    /// With further variables, which give way to those that it has.
+    #[must_use]
+    pub fn with_defaults(&self, defaults: Map) -> Self {
+        Self { variables: defaults.into_iter().chain(self.variables.clone()).collect() }
+    }
+
+    pub fn render(&self, context: &Context, source: &Source) -> Result<Vec<u8>> {
+        match &source.location {
+            Location::Tree(place, ..) => self.render_input(context, Input::File(place)),
+            _ => self.render_input(
+                context,
+                Input::Inline { name: &redact(&source.address), content: &source.read(context)? },
+            ),
+        }
+    }
+
+    /// `name` is what a message calls the text.
+    pub fn render_text(&self, context: &Context, name: &str, text: &str) -> Result<String> {
+        let rendered = self.render_input(context, Input::Inline { name, content: text.as_bytes() })?;
+        Ok(String::from_utf8_lossy(&rendered).into_owned())
+    }
+
+    fn render_input(&self, context: &Context, input: Input<'_>) -> Result<Vec<u8>> {
+        let context = Context { machine: Arc::new(WithoutShell(context.machine.clone())), ..context.clone() };
+        Renderer::new(&context).template(input, &self.variables).map_err(|fault| Error::new(fault.to_string()))
+    }
+}
+
+/// In Salt, no shell reads a command that a file template runs, unless it asks for one.
+struct WithoutShell(Arc<dyn Machine>);
+
+impl Machine for WithoutShell {
+    fn functions(&self) -> &Registry {
+        self.0.functions()
+    }
+
+    fn runtime(&self) -> brine_functions::Runtime<'_> {
+        self.0.runtime()
+    }
+
+    fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
+        self.0.call(context, function, function.without_shell(args))
+    }
+}

@@ -1,0 +1,139 @@
+//! Editing a text file that may hold any bytes.
+
+mod backup;
+mod substitution;
+
+use std::path::{Path, PathBuf};
+
+use brine_functions::{Result, fail};
+use brine_system::fs::{self, Permissions};
+
+use crate::shared::diff;
+use crate::shared::encoding::{Encoding, Unencodable};
+
+pub use backup::Backup;
+pub use substitution::{Fallback, Substitution};
+
+/// A byte that is not UTF-8 is held as this private-use character plus its value, and so survives an edit.
+const ESCAPE_BASE: u32 = 0x10_ff00;
+
+/// A file's text, as it was when it was opened.
+#[derive(Clone, Debug)]
+pub struct TextFile {
+    /// Past any links.
+    path: PathBuf,
+    encoding: Encoding,
+    pub text: String,
+    pub exists: bool,
+}
+
+impl TextFile {
+    /// A missing file reads as empty. A binary file is an error.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_as(path, None)
+    }
+
+    /// With an encoding, no file counts as binary.
+    pub fn open_as(path: &Path, encoding: Option<Encoding>) -> Result<Self> {
+        if fs::stat(path)?.is_some_and(|found| !found.is_file()) {
+            fail!("{} is not a regular file", path.display());
+        }
+        let content = fs::read(path)?;
+        let (exists, content) = (content.is_some(), content.unwrap_or_default());
+        if encoding.is_none() && diff::is_binary(&content) {
+            fail!("{} is a binary file", path.display());
+        }
+        let encoding = encoding.filter(|&encoding| encoding == Encoding::Latin1).unwrap_or_default();
+        let text = if encoding == Encoding::Latin1 { encoding.decode(&content) } else { escape(&content) };
+        Ok(Self { path: fs::follow_links(path)?, encoding, text, exists })
+    }
+
+    /// It is an error if the file is missing.
+    pub fn existing(self) -> Result<Self> {
+        if !self.exists {
+            fail!("{}: file not found", self.path.display());
+        }
+        Ok(self)
+    }
+
+    pub fn diff(&self, new: &str) -> String {
+        diff::describe(&unescape(&self.text), &unescape(new))
+    }
+
+    /// Replaces the file's content, after making any backup.
+    pub fn save(&self, new: &str, backup: Option<&Backup>, permissions: Permissions) -> Result<()> {
+        let content = match self.encoding {
+            Encoding::Latin1 => self.encoding.encode(new.to_owned(), Unencodable::Strict)?,
+            _ => unescape(new),
+        };
+        if let Some(backup) = backup.filter(|_| self.exists) {
+            backup.make(&self.path)?;
+        }
+        fs::write(&self.path, &content, permissions)
+    }
+}
+
+fn escaped_byte(c: char) -> Option<u8> {
+    u8::try_from(u32::from(c).checked_sub(ESCAPE_BASE)?).ok()
+}
+
+fn escape(content: &[u8]) -> String {
+    let stand_in = |byte: u8| char::from_u32(ESCAPE_BASE + u32::from(byte));
+    let mut text = String::with_capacity(content.len());
+    for chunk in content.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match escaped_byte(c) {
+                Some(_) => text.extend(c.to_string().bytes().filter_map(stand_in)),
+                None => text.push(c),
+            }
+        }
+        text.extend(chunk.invalid().iter().copied().filter_map(stand_in));
+    }
+    text
+}
+
+/// The bytes that some text from a [`TextFile`] stands for.
+pub fn unescape(text: &str) -> Vec<u8> {
+    let mut content = Vec::with_capacity(text.len());
+    for c in text.chars() {
+        match escaped_byte(c) {
+            Some(byte) => content.push(byte),
+            None => content.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    content
+}
+
+/// Python's `str.splitlines`, by which Salt splits the text in arguments.
+pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    const ENDS: [char; 10] = ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let (line, end) = rest.split_at(rest.find(ENDS).unwrap_or(rest.len()));
+        let was_empty = rest.is_empty();
+        rest = end.strip_prefix("\r\n").or(end.strip_prefix(ENDS)).unwrap_or_default();
+        (!was_empty).then_some(line)
+    })
+}
+
+/// `text` with its last line ended, ready for more.
+pub fn terminated(text: &str) -> String {
+    if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_survive_being_text() {
+        let content = [b"caf\xe9 \xf0\x9f", "é\u{10ffe9}".as_bytes()].concat();
+        assert_eq!(unescape(&escape(&content)), content);
+    }
+
+    #[test]
+    fn lines_split_as_in_python() {
+        assert_eq!(Vec::from_iter(split_lines("a\r\n\nb\rc\x0c")), ["a", "", "b", "c"]);
+        assert_eq!(split_lines("").count(), 0);
+    }
+}

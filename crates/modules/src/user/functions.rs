@@ -1,0 +1,162 @@
+use brine_functions::arguments::{Ignored, Only, Unsupported};
+use brine_functions::{Context, Result, arguments};
+use brine_system::accounts::{Account, Group, User};
+use brine_value::{Map, Value};
+
+use crate::registry::register_functions;
+use crate::shared::arguments::CommaList;
+use crate::shared::effect::Effect;
+use crate::user::tools::{self, Gecos, NewUser, describe_user};
+
+register_functions! {
+    /// A user's account, or an empty mapping if there is none.
+    "user.info" => info, Bare;
+    /// Every account.
+    "user.getent" => |_: &Context, _: All| Ok(User::all().iter().map(describe_user).collect::<Value>()), Bare;
+    /// The names of all users, sorted.
+    "user.list_users" => list_users, Bare;
+    /// The names of a user's groups.
+    "user.list_groups" => list_groups, Bare;
+    /// The name of a user's primary group.
+    "user.primary_group" => |_: &Context, query: Named| Ok(Group::name_of(User::require(&query.name)?.gid)), Bare;
+    /// Creates a user.
+    "user.add" => add, Changes;
+    /// Removes a user.
+    "user.delete" => delete, Changes;
+    /// Sets a user's shell.
+    "user.chshell" => |_: &Context, call: Shell| modify(&call.name, ["-s", &call.shell]), Changes;
+    /// Sets a user's home folder.
+    "user.chhome" => chhome, Changes;
+    /// Sets a user's groups.
+    "user.chgroups" => chgroups, Changes;
+}
+
+arguments! {
+    struct Named {
+        /// The user's name.
+        name: String,
+        _root: Unsupported,
+    }
+
+    struct All {
+        /// Accounts are always read afresh.
+        _refresh: Ignored,
+        _root: Unsupported,
+    }
+
+    struct Add {
+        /// The user's name.
+        name: String,
+        /// The user's id.
+        uid: Option<u32>,
+        /// The primary group, by name or id.
+        gid: Option<String>,
+        /// The other groups.
+        groups: CommaList<String>,
+        /// The home folder.
+        home: Option<String>,
+        /// The login shell.
+        shell: Option<String>,
+        /// Whether `uid` has to be one that no other user has.
+        unique: bool = true,
+        /// Whether it is a system account.
+        system: bool = false,
+        /// The full name.
+        fullname: Option<String>,
+        /// The room number.
+        roomnumber: Option<String>,
+        /// The telephone number at work.
+        workphone: Option<String>,
+        /// The telephone number at home.
+        homephone: Option<String>,
+        /// The rest of the comment field.
+        other: Option<String>,
+        /// Whether to make the home folder.
+        createhome: bool = true,
+        /// Only for the BSDs.
+        _loginclass: Ignored,
+        /// Whether to leave the user out of the lastlog and faillog databases.
+        nologinit: bool = false,
+        _root: Unsupported,
+        /// Whether the primary group is one with the user's name.
+        usergroup: Option<bool>,
+        _local: Only<false>,
+    }
+
+    struct Delete {
+        /// The user's name.
+        name: String,
+        /// Whether to delete the home folder and the mail too.
+        remove: bool = false,
+        /// Whether to remove a user who is logged in.
+        force: bool = false,
+        _root: Unsupported,
+        _local: Only<false>,
+    }
+
+    struct Shell {
+        /// The user's name.
+        name: String,
+        /// The shell.
+        shell: String,
+        _root: Unsupported,
+    }
+
+    struct Home {
+        /// The user's name.
+        name: String,
+        /// The folder.
+        home: String,
+        /// Whether to move the files there.
+        persist: bool = false,
+        _root: Unsupported,
+    }
+
+    struct Groups {
+        /// The user's name.
+        name: String,
+        /// The groups.
+        groups: CommaList<String>,
+        /// Whether the user stays in other groups.
+        append: bool = false,
+        _root: Unsupported,
+    }
+}
+
+fn info(_: &Context, query: Named) -> Result<Map> {
+    Ok(User::named(&query.name).as_ref().map(describe_user).unwrap_or_default())
+}
+
+fn list_users(_: &Context, _: All) -> Result<Vec<String>> {
+    let mut names: Vec<_> = User::all().into_iter().map(|user| user.name).collect();
+    names.sort();
+    Ok(names)
+}
+
+fn list_groups(_: &Context, query: Named) -> Result<Vec<String>> {
+    Ok(User::named(&query.name).as_ref().map(User::group_names).unwrap_or_default())
+}
+
+fn add(_: &Context, call: Add) -> Result<bool> {
+    let Add { name, uid, gid, home, shell, usergroup, createhome, unique, system, nologinit, .. } = call;
+    let groups = call.groups.0.iter().map(|name| Ok(Group::require(name)?.name)).collect::<Result<_>>()?;
+    let gecos = Gecos([call.fullname, call.roomnumber, call.workphone, call.homephone, call.other]);
+    let user = NewUser { name, uid, gid, groups, home, shell, gecos, usergroup, createhome, unique, system, nologinit };
+    user.create().map(|_| true)
+}
+
+fn delete(_: &Context, call: Delete) -> Result<bool> {
+    tools::delete_user(&call.name, call.remove, call.force).map(|()| true)
+}
+
+fn modify<'a>(name: &str, options: impl IntoIterator<Item = &'a str>) -> Result<bool> {
+    tools::modify(name, options).perform().map(|()| true)
+}
+
+fn chhome(_: &Context, call: Home) -> Result<bool> {
+    modify(&call.name, ["-d", &call.home].into_iter().chain(call.persist.then_some("-m")))
+}
+
+fn chgroups(_: &Context, call: Groups) -> Result<bool> {
+    modify(&call.name, [if call.append { "-aG" } else { "-G" }, &call.groups.0.join(",")])
+}

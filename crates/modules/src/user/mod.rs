@@ -1,0 +1,3 @@
+mod functions;
+mod states;
+pub mod tools;

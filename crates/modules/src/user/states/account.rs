@@ -1,0 +1,116 @@
+//! How an existing account differs from what `user.present` asks for.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use brine_functions::{Result, fail};
+use brine_system::accounts::{Account, Group, User};
+use brine_system::fs::{self, Mode, Permissions};
+use brine_system::process::Command;
+
+use super::Present;
+use crate::shared::effect::Effect;
+use crate::user::tools::modify;
+
+pub enum Action {
+    Run(Box<Command>),
+    MakeHome { user: String, home: PathBuf },
+}
+
+/// What has to be done, in order, each with the line that tells of it.
+#[derive(Default)]
+pub struct Edits(pub Vec<(String, Action)>);
+
+impl Edits {
+    pub fn push(&mut self, attribute: &str, value: impl fmt::Display, command: Command) {
+        self.0.push((format!("{attribute}: {value}"), Action::Run(command.into())));
+    }
+
+    pub(super) fn for_account(state: &Present, user: &User) -> Result<Self> {
+        let (mut edits, name) = (Self::default(), &user.name);
+        if let Some(uid) = state.uid.filter(|&uid| uid != user.uid) {
+            if !state.allow_uid_change {
+                fail!("changing the uid from {} to {uid} needs 'allow_uid_change'", user.uid);
+            }
+            let number = uid.to_string();
+            edits.push("uid", uid, modify(name, ["-u", &number].into_iter().chain((!state.unique).then_some("-o"))));
+        }
+        let namesake = Some(name).filter(|name| state.usergroup == Some(true) && Group::named(name).is_some());
+        let primary = state.gid.as_ref().or(namesake);
+        let primary_id = primary.and_then(|group| Group::lookup(group).map(|group| group.gid).or(group.parse().ok()));
+        if let Some(group) = primary.filter(|_| primary_id != Some(user.gid)) {
+            if !state.allow_gid_change {
+                fail!("changing the gid from {} to {group} needs 'allow_gid_change'", user.gid);
+            }
+            edits.push("gid", group, modify(name, ["-g", group]));
+        }
+        edits.set_groups(state, user, primary_id.unwrap_or(user.gid));
+        edits.set_home(state, user);
+        if let Some(shell) = state.shell.as_ref().filter(|shell| **shell != user.shell) {
+            edits.push("shell", shell, modify(name, ["-s", shell]));
+        }
+        if let Some(gecos) = state.gecos().over(&user.gecos)? {
+            edits.push("comment", &gecos, modify(name, ["-c", &gecos]));
+        }
+        Ok(edits)
+    }
+
+    fn set_groups(&mut self, state: &Present, user: &User, primary: u32) {
+        let mut wanted = state.all_groups();
+        let only_adds = !state.remove_groups || (state.groups.is_none() && wanted.is_empty());
+        // A user who is to leave no group stays a member of the old primary one.
+        wanted.extend(Group::with_id(user.gid).filter(|_| only_adds));
+        wanted.retain(|group| group.gid != primary);
+        let ids: BTreeSet<_> = wanted.iter().map(|group| group.gid).collect();
+        // An old primary group is no membership, and one in the user's own group is never a reason to act.
+        let namesake = Group::named(&user.name).map(|group| group.gid).filter(|gid| !ids.contains(gid));
+        let is_other = |gid: &u32| ![Some(primary), Some(user.gid), namesake].contains(&Some(*gid));
+        let current: BTreeSet<_> = user.group_ids().into_iter().filter(is_other).collect();
+        if current == ids || (only_adds && current.is_superset(&ids)) {
+            return;
+        }
+        let names = wanted.into_iter().map(|group| group.name).collect::<Vec<_>>().join(",");
+        self.push("groups", &names, modify(&user.name, [if only_adds { "-aG" } else { "-G" }, &names]));
+    }
+
+    fn set_home(&mut self, state: &Present, user: &User) {
+        if let Some(home) = state.home.as_ref().filter(|home| Path::new(home) != user.home) {
+            self.push(
+                "home",
+                home,
+                modify(&user.name, ["-d", home].into_iter().chain(state.persist_home.then_some("-m"))),
+            );
+        }
+        let home = state.home.as_ref().map_or_else(|| user.home.clone(), PathBuf::from);
+        if state.createhome && home.is_absolute() && !home.is_dir() {
+            self.0.push((
+                format!("missing home: {}", home.display()),
+                Action::MakeHome { user: user.name.clone(), home },
+            ));
+        }
+    }
+}
+
+impl Effect for Edits {
+    fn perform(self) -> Result<()> {
+        self.0.into_iter().try_for_each(|(_, action)| match action {
+            Action::Run(command) => command.perform(),
+            Action::MakeHome { user, home } => {
+                // The ids are read now, since the edits before this one may have changed them.
+                let user = User::require(&user)?;
+                fs::make_folders(fs::parent(&home), Permissions::default())?;
+                fs::make_folders(
+                    &home,
+                    Permissions { uid: Some(user.uid), gid: Some(user.gid), mode: Some(Mode::new(0o755)) },
+                )
+            }
+        })
+    }
+}
+
+impl fmt::Display for Edits {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(line, _)| writeln!(out, "{line}"))
+    }
+}
