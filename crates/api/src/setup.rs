@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::Fault;
-use brine_functions::arguments::OneOrMany;
 use brine_master::Master;
 use brine_site::config::Config;
 
@@ -52,33 +51,29 @@ impl Setup {
             }
         }
         startup::check(&config)?;
-        let (policy, clients) = (Policy::read(&config)?, Client::enabled(settings)?);
+        let (policy, clients) = (Policy::read(&config)?, Client::enabled(&config));
         if http.is_some() && policy.is_empty() {
             tracing::warn!("there is no external_auth, so the API runs nothing");
         } else if http.is_some() && clients.is_empty() {
             tracing::warn!("netapi_enable_clients names no client, so the API takes no calls");
         }
-        let rosters = settings.get::<OneOrMany<String>>("rosters")?.map(|list| list.0).unwrap_or_default();
+        let keys = &config.keys;
         Ok(Self {
             audit: Audit::open(http.as_ref().and_then(|http| http.audit_file.as_deref()))?,
             http,
             policy,
             clients,
-            allows_raw_shell: switch(&config, "netapi_allow_raw_shell")?,
-            rosters: rosters.into_iter().map(Into::into).collect(),
+            allows_raw_shell: keys.netapi_allow_raw_shell,
+            rosters: keys.rosters.iter().map(Into::into).collect(),
             reactor: ReactorMap::read(&config)?,
-            hook_rate: settings.get("reactor_hook_rate")?.unwrap_or(120),
-            presence_interval: config.seconds("presence_interval")?,
-            max_jobs: settings.get("max_queued_jobs")?.unwrap_or(1000),
-            idle_timeout: config.seconds("ssh_idle_timeout")?.unwrap_or(Duration::from_secs(60)),
-            drain_timeout: config.seconds("drain_timeout")?.unwrap_or(Duration::from_secs(60)),
+            hook_rate: keys.reactor_hook_rate,
+            presence_interval: keys.presence_interval.map(|seconds| seconds.0),
+            max_jobs: keys.max_queued_jobs,
+            idle_timeout: keys.ssh_idle_timeout.0,
+            drain_timeout: keys.drain_timeout.0,
             master: Master::serving(program, config, earlier.map(|earlier| &*earlier.master))?,
         })
     }
-}
-
-pub fn switch(config: &Config, key: &str) -> Result<bool, Fault> {
-    Ok(config.settings.get::<Switch>(key)?.is_some_and(|switch| switch.0))
 }
 
 /// A boolean that must be one: by Python's truth, the text `false` would turn a safeguard off.

@@ -8,6 +8,7 @@ use brine_sls::StateFunction;
 use brine::program::{CATALOGUE, entries_of};
 use brine_functions::catalogue::{Entry, sorted};
 use brine_orchestrate::STEPS;
+use brine_site::config::KEYS;
 
 const REWRITE: &str = "UPDATE_REFERENCE=1 cargo test --test reference";
 
@@ -29,12 +30,28 @@ fn page(title: &str, introduction: &str, entries: &[Entry]) -> String {
     page
 }
 
-fn pages() -> [(&'static str, String); 5] {
+fn config_page() -> String {
+    let mut page = format!("# Config keys\n\n<!-- Generated from the declarations by `{REWRITE}`. -->\n\n");
+    page += "These are the keys of the master config that brine reads. ";
+    page += "[The command line](../command-line.md#config-keys) says how they are checked.\n";
+    for section in KEYS.chunk_by(|one, next| one.section == next.section) {
+        page += &format!("\n## {}\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n", section[0].section);
+        for key in section {
+            let default = Some((key.default)()).filter(|default| !default.is_null());
+            let default = default.map(|default| format!("`{default}`")).unwrap_or_default();
+            page += &format!("| `{}` | {} | {default} |{} |\n", key.name, key.takes, key.doc.replace('|', "\\|"));
+        }
+    }
+    page
+}
+
+fn pages() -> [(&'static str, String); 6] {
     let (on_states, plain): (Vec<_>, Vec<_>) =
         CATALOGUE.functions.iter().copied().partition(|entry| entry.module() == "state");
     let options = Entry { name: "", doc: "Each also takes these named arguments:", params: StateFunction::OPTIONS };
     let states = sorted(entries_of(&brine_modules::STATES));
     [
+        ("config", config_page()),
         ("states", page("States", "What an SLS file can declare. `sys.state_doc` prints the same.", &states)),
         ("functions", page("Functions", "What `brine ssh` and templates can call. `sys.doc` prints the same.", &plain)),
         ("state-functions", page("Running states", &options.describe(), &on_states)),

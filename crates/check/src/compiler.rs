@@ -87,7 +87,7 @@ pub struct TreeCompiler<'a> {
 
 impl<'a> TreeCompiler<'a> {
     pub fn new(site: &'a Site, states: &'a [Sls], config: &Config) -> Self {
-        let reactor = config.settings.values().get("reactor").map(Value::to_string).unwrap_or_default();
+        let reactor = config.keys.reactor.as_ref().map(Value::to_string).unwrap_or_default();
         Self { site, catalogue: Catalogue::new(&site.states, states), reactor, excuses: RefCell::default() }
     }
 

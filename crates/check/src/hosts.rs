@@ -78,7 +78,7 @@ pub fn gather(config: &Config, site: &Site, options: &Options, report: &mut Repo
     hosts.dedup_by(|later, first| later.id == first.id);
 
     let cache = GrainCache(config.data_dir().join("grains"));
-    let is_venv_usual = config.settings.get::<String>("runtime")?.as_deref() == Some("venv");
+    let is_venv_usual = config.keys.runtime.is_some_and(|name| name.0 == Runtime::Venv);
     let subject = |host: Host| {
         let mut given = file.as_ref().and_then(|file| file.of(&host.id)).cloned().unwrap_or_default();
         let is_from_file = !given.is_empty();

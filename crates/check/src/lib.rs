@@ -101,7 +101,7 @@ fn no_states(config: &Config) -> Fault {
 }
 
 fn check_config(config: &Config, report: &mut Report) {
-    for warning in &config.ignored {
+    for warning in &config.warnings {
         report.add(Finding::of(Level::Warning, Kind::Config, warning));
     }
     for (key, roots) in [("file_roots", &config.file_roots), ("pillar_roots", &config.pillar_roots)] {

@@ -111,8 +111,8 @@ impl Site {
         Ok(Self {
             names,
             opts: opts::of_master(config).into(),
-            states: Watched::new(Layout::new(config.file_roots.clone(), &config.settings)?).into(),
-            pillar: Watched::new(Layout::new(config.pillar_roots.clone(), &config.settings)?).into(),
+            states: Watched::new(Layout::new(config.file_roots.clone(), config)?).into(),
+            pillar: Watched::new(Layout::new(config.pillar_roots.clone(), config)?).into(),
             keyring: Arc::default(),
             externals,
             lacks_externals,

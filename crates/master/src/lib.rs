@@ -87,8 +87,8 @@ impl Master {
         let site = Arc::new(Site::new(&config)?);
         let roster_settings = brine_roster::Settings::from_config(config.settings.values(), &config.folder);
         let mut queue_settings = brine_session::Settings::new(&config.id);
-        queue_settings.grace_time = config.seconds("ssh_session_grace_time")?.unwrap_or(queue_settings.grace_time);
-        queue_settings.max_pid_wait = config.seconds("ssh_max_pid_wait")?.unwrap_or(queue_settings.max_pid_wait);
+        queue_settings.grace_time = config.keys.ssh_session_grace_time.0;
+        queue_settings.max_pid_wait = config.keys.ssh_max_pid_wait.0;
         let database = database::settings(&config, &queue_settings)?.map(Postgres::open).transpose()?;
         Ok(Self {
             program,

@@ -16,9 +16,6 @@ use crate::{Interrupt, Job, JobOptions, JobRequest, Master};
 use brine_site::sources::Sources;
 use brine_store::event::{Event, HostReturn};
 
-/// Salt's `cache_life` counts minutes.
-const USUAL_CACHE_LIFE: Duration = Duration::from_secs(60);
-
 /// Starts the return of a host that may be meant.
 pub const UNDECIDED: &str = "cannot tell whether the target matches";
 
@@ -187,7 +184,7 @@ impl Master {
         let select = move || {
             let Selection { hosts, warnings, is_unlisted } = master.roster.resolve(&settings, &target)?;
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            if is_unlisted && master.config.settings.flag("ssh_update_roster") {
+            if is_unlisted && master.config.keys.ssh_update_roster {
                 hosts
                     .iter()
                     .try_for_each(|host| master.roster.add(&master.roster_settings, &master.with_login(host)))?;
@@ -197,11 +194,9 @@ impl Master {
         on_own_thread(select).await?.map_err(roster_fault)
     }
 
-    /// With the user and password of the command line, which a new roster entry keeps.
+    /// Adds the user of the command line, which a new roster entry keeps.
     fn with_login(&self, host: &Host) -> Host {
-        let given = |key| self.config.settings.get::<String>(key).ok().flatten();
-        let passwd = given("ssh_passwd").map(brine_roster::Password::new);
-        Host { user: host.user.clone().or_else(|| given("ssh_user")), passwd, ..host.clone() }
+        Host { user: host.user.clone().or_else(|| self.config.keys.ssh_user.clone()), ..host.clone() }
     }
 
     /// Tests each of the roster's hosts, so it never yields one that is not listed there.
@@ -219,13 +214,9 @@ impl Master {
         self.sift(test, target, hosts, &JobOptions::default(), interrupt).await
     }
 
-    fn delimiter(&self) -> Result<String, Fault> {
-        Ok(self.config.settings.get("delimiter")?.unwrap_or_else(|| ":".into()))
-    }
-
     fn parse(&self, target: &Target) -> Result<target::Target, Fault> {
         let (matcher, expression): (Matcher, _) = (target.kind.name().parse()?, target.expression.as_str().into());
-        Ok(target::Target::parse_delimited(matcher, &expression, &self.delimiter()?, &self.site.opts)?)
+        Ok(target::Target::parse_delimited(matcher, &expression, &self.config.keys.delimiter, &self.site.opts)?)
     }
 
     async fn sift(
@@ -239,7 +230,7 @@ impl Master {
         // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
         let tested_grain = target
             .expression
-            .split(&self.delimiter()?)
+            .split(&self.config.keys.delimiter)
             .next()
             .filter(|_| matches!(target.kind, TargetKind::Grain | TargetKind::GrainPcre));
         let is_given = |host| {
@@ -258,9 +249,8 @@ impl Master {
         job_options: &JobOptions,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
-        let life = self.config.seconds("cache_life")?.unwrap_or(USUAL_CACHE_LIFE) * 60;
-        let life =
-            if job_options.refresh_cache || self.config.settings.flag("refresh_cache") { Duration::ZERO } else { life };
+        let life = Duration::from_secs(u64::from(self.config.keys.cache_life) * 60);
+        let life = if job_options.refresh_cache || self.config.keys.refresh_cache { Duration::ZERO } else { life };
         let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
         let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
         let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();

@@ -122,7 +122,7 @@ async fn with_context(
             brine_system::process::kill_all();
         }
     });
-    if master.config().settings.flag("stream") {
+    if master.config().keys.stream {
         stream_own_commands(master, &watcher);
     }
     let shared = Arc::new(OrchestrationContext {

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use brine_value::Map;
@@ -81,6 +82,20 @@ pub enum Runtime {
     Mixed,
     Thin,
     Venv,
+}
+
+impl FromStr for Runtime {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "mixed" => Ok(Self::Mixed),
+            "thin" => Ok(Self::Thin),
+            "venv" => Ok(Self::Venv),
+            _ => Err(format!("expected auto, mixed, thin or venv, found '{}'", name.escape_debug())),
+        }
+    }
 }
 
 /// A password or passphrase. It has no `Display`, and its `Debug` shows nothing of it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use brine_value::{Map, Value, suggest};
 
 use crate::text::expand_home;
-use crate::{Host, Key, Password, Runtime, Transport};
+use crate::{Host, Key, Password, Transport};
 
 /// A value, or what is wrong with it.
 pub(crate) type Checked<T> = Result<T, String>;
@@ -38,7 +38,7 @@ const KEYS: &[(&str, Setter)] = &[
     field!(sudo, flag),
     field!(sudo_user, name),
     field!(tty, flag),
-    field!(runtime, runtime),
+    field!(runtime, |value| text(value)?.parse()),
     field!(venv_hash_file, text),
     field!(thin_dir, text),
     field!(disable_wipe, flag),
@@ -127,11 +127,7 @@ fn key(value: &Value) -> Checked<Key> {
 }
 
 fn flag(value: &Value) -> Checked<bool> {
-    match value.to_string().trim().to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" => Ok(false),
-        _ => expected("True or False", value),
-    }
+    value.as_switch().map_or_else(|| expected("True or False", value), Ok)
 }
 
 pub(crate) fn port(value: &Value) -> Checked<u16> {
@@ -192,15 +188,5 @@ fn transport(value: &Value) -> Checked<Transport> {
         Some("ssh") => Ok(Transport::Ssh),
         Some("local") => Ok(Transport::Local),
         _ => expected("ssh or local", value),
-    }
-}
-
-fn runtime(value: &Value) -> Checked<Runtime> {
-    match value.as_str() {
-        Some("auto") => Ok(Runtime::Auto),
-        Some("mixed") => Ok(Runtime::Mixed),
-        Some("thin") => Ok(Runtime::Thin),
-        Some("venv") => Ok(Runtime::Venv),
-        _ => expected("auto, mixed, thin or venv", value),
     }
 }

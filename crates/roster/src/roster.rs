@@ -95,7 +95,7 @@ impl Roster {
         Err(self.no_match(settings, target, &selection.warnings))
     }
 
-    /// `--update-roster`: appends the host's address, user and password to the flat roster, unless its id is there.
+    /// `--update-roster`: appends the host's address and user to the flat roster, unless its id is there.
     pub fn add(&self, settings: &Settings, host: &Host) -> Result<(), Error> {
         update::append(&self.context, settings, host)
     }

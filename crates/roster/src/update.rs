@@ -39,12 +39,9 @@ pub(crate) fn append(context: &Context, settings: &Settings, host: &Host) -> Res
     file.write_all(addition.as_bytes()).map_err(failed)
 }
 
+/// The entry holds no password, since a roster is often shared or under version control.
 fn entry(host: &Host) -> String {
-    let fields = [
-        ("host", Some(host.host.as_str())),
-        ("user", host.user.as_deref()),
-        ("passwd", host.passwd.as_ref().map(|password| password.expose())),
-    ];
+    let fields = [("host", Some(host.host.as_str())), ("user", host.user.as_deref())];
     let lines = fields.into_iter().filter_map(|(key, text)| Some(format!("  {key}: {}\n", scalar(text?))));
     format!("{}:\n{}", scalar(&host.id), lines.collect::<String>())
 }

@@ -85,6 +85,9 @@ impl Opts {
         for_host.extend(pick(SHARED_WITH_HOSTS));
         for_host.extend(master.get("ssh_minion_opts").and_then(Value::as_map).cloned().unwrap_or_default());
         for_host.extend(host.minion_opts.clone().unwrap_or_default());
+        if let Some(folder) = host.thin_dir.as_ref().map(Value::from).or_else(|| master.get("thin_dir").cloned()) {
+            for_host.insert("thin_dir", folder);
+        }
         for_host.remove("grains");
         for_host.insert("id", &host.id);
 

@@ -28,15 +28,16 @@ pub struct Site {
 
 impl Site {
     pub fn new(config: &Config) -> Result<Self, Fault> {
-        let minion_opts = config.settings.get::<Map>("ssh_minion_opts")?.unwrap_or_default();
-        let for_hosts = minion_opts.get("gpg_keydir").and_then(Value::as_str).map(Into::into);
-        let key_folder = config.path("gpg_keydir")?.or(for_hosts).unwrap_or_else(|| config.folder.join("gpgkeys"));
+        let minion_opts = config.keys.ssh_minion_opts.as_ref();
+        let for_hosts = minion_opts.and_then(|opts| opts.get("gpg_keydir")?.as_str()).map(Into::into);
+        let given = config.keys.gpg_keydir.clone().map(|path| path.0);
+        let key_folder = given.or(for_hosts).unwrap_or_else(|| config.folder.join("gpgkeys"));
         Ok(Self {
             opts: opts::of_master(config).into(),
             keyring: Arc::new(Gpg::new(key_folder)),
             master_id: config.id.clone(),
-            states: Layout::new(config.file_roots.clone(), &config.settings)?.into(),
-            pillar: Layout::new(config.pillar_roots.clone(), &config.settings)?.into(),
+            states: Layout::new(config.file_roots.clone(), config)?.into(),
+            pillar: Layout::new(config.pillar_roots.clone(), config)?.into(),
             externals: ext_pillar::from_config(config),
         })
     }

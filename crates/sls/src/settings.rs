@@ -29,12 +29,12 @@ arguments! {
 }
 
 /// Settings that would change what a host gets, and that brine cannot follow.
-const UNSUPPORTED: [&str; 3] = ["decrypt_pillar", "global_state_conditions", "master_tops"];
+pub const UNSUPPORTED_SETTINGS: [&str; 3] = ["decrypt_pillar", "global_state_conditions", "master_tops"];
 
 impl Settings {
     pub fn read(opts: &Map) -> Result<Self, Fault> {
         let fault = |message: String| Place::named("the master config").fault(message);
-        if let Some(key) = UNSUPPORTED.into_iter().find(|&key| opts.get(key).is_some_and(Value::is_truthy)) {
+        if let Some(key) = UNSUPPORTED_SETTINGS.into_iter().find(|&key| opts.get(key).is_some_and(Value::is_truthy)) {
             return Err(fault(format!("brine does not support the setting '{key}'")).of_kind(FaultKind::Unsupported));
         }
         let given = Self::PARAMS.iter().filter_map(|param| Some((param.name(), opts.get(param.name())?.clone())));

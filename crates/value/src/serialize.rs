@@ -110,6 +110,7 @@ impl<'de> Visitor<'de> for Reader {
         visit_bool(bool);
         visit_i64(i64);
         visit_u64(u64);
+        visit_i128(i128);
         visit_f64(f64);
         visit_str(&str);
         visit_string(String);

@@ -42,6 +42,15 @@ impl Value {
         if let Self::Bool(flag) = self { Some(*flag) } else { None }
     }
 
+    /// Reads a setting that is on or off. Unlike [`Self::is_truthy`], it does not take the text `false` for true.
+    pub fn as_switch(&self) -> Option<bool> {
+        match self.to_string().trim().to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
     pub fn as_int(&self) -> Option<i128> {
         if let Self::Int(number) = self { Some(*number) } else { None }
     }

@@ -15,7 +15,6 @@ use fancy_regex::Regex;
 use super::acl::Rule;
 use super::password_file::PasswordFile;
 use super::{hashes, pam};
-use crate::setup::switch;
 
 const KEY: &str = "external_auth";
 const BLACKLIST: &str = "publisher_acl_blacklist";
@@ -67,13 +66,13 @@ impl Backend {
         }
         let check = match name {
             "file" => Check::File(PasswordFile::new(options)?),
-            "sharedsecret" => match config.settings.get::<String>("sharedsecret")? {
+            "sharedsecret" => match config.keys.sharedsecret.clone() {
                 Some(secret) if !secret.is_empty() => Check::SharedSecret(secret),
                 _ => fail!("the config has no sharedsecret"),
             },
             "pam" => {
                 pam::check_presence()?;
-                Check::Pam { service: config.settings.get("auth.pam.service")?.unwrap_or_else(|| "login".into()) }
+                Check::Pam { service: config.keys.pam_service.clone() }
             }
             _ => fail!("brine has only file, sharedsecret and pam"),
         };
@@ -92,18 +91,25 @@ impl Policy {
                 Map::from_argument(entries).and_then(|entries| Backend::read(&name.to_string(), entries, config));
             Ok((name.to_string(), backend.map_err(|error| settings.fault(KEY, format_args!("{name}: {error}")))?))
         };
-        let blacklist = settings.get::<Map>(BLACKLIST)?.unwrap_or_default();
+        let blacklist = config.keys.publisher_acl_blacklist.clone().unwrap_or_default();
         let barred = |key: &str| {
             let names = OneOrMany::from_argument(blacklist.get(key).cloned().unwrap_or_default());
             names.map(|names| names.0).map_err(|error| settings.fault(BLACKLIST, error))
         };
         Ok(Self {
-            backends: settings.get::<Map>(KEY)?.into_iter().flatten().map(backend).collect::<Result<_, Fault>>()?,
-            is_permissive: switch(config, "permissive_acl")?,
+            backends: config
+                .keys
+                .external_auth
+                .clone()
+                .into_iter()
+                .flatten()
+                .map(backend)
+                .collect::<Result<_, Fault>>()?,
+            is_permissive: config.keys.permissive_acl,
             barred_users: barred("users")?,
             barred_functions: barred("modules")?,
-            token_life: config.seconds("token_expire")?.unwrap_or(Duration::from_secs(12 * 60 * 60)),
-            life_overrides: settings.get("token_expire_user_override")?.unwrap_or_default(),
+            token_life: config.keys.token_expire.0,
+            life_overrides: config.keys.token_expire_user_override.clone().unwrap_or_default(),
         })
     }
 

@@ -7,9 +7,9 @@ mod run;
 use std::time::Duration;
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
-use brine_functions::{Args, Error, Fault, Result, fail};
+use brine_functions::{Args, Error, Result, fail};
 use brine_master::{JobOptions, JobRequest, Target, TargetKind};
-use brine_site::config::Settings;
+use brine_site::config::Config;
 use brine_store::event::Jid;
 use brine_value::{Map, Value, argument, yaml};
 
@@ -51,15 +51,15 @@ impl Client {
         Self::ALL.into_iter().find(|(_, client)| *client == self).map_or("", |(name, _)| name)
     }
 
-    pub fn enabled(settings: &Settings) -> Result<Vec<Self>, Fault> {
+    pub fn enabled(config: &Config) -> Vec<Self> {
         const KEY: &str = "netapi_enable_clients";
         let known = |name: &String| {
             Self::named(name).or_else(|| {
-                tracing::warn!("{}", settings.fault(KEY, format_args!("brine has no client '{name}'")));
+                tracing::warn!("{}", config.settings.fault(KEY, format_args!("brine has no client '{name}'")));
                 None
             })
         };
-        Ok(settings.get::<OneOrMany<String>>(KEY)?.iter().flat_map(|names| &names.0).filter_map(known).collect())
+        config.keys.netapi_enable_clients.iter().filter_map(known).collect()
     }
 
     fn is_async(self) -> bool {

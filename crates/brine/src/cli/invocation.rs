@@ -3,13 +3,13 @@
 use std::env;
 use std::path::PathBuf;
 
-use brine_functions::{Args, Fault, Place};
-use brine_site::config::Settings;
+use brine_functions::{Args, Fault};
+use brine_site::config::{self, Settings};
 use brine_store::event::Jid;
-use brine_value::{Value, argument};
+use brine_value::{Value, argument, suggest};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::flags::{Flag, Group, Takes};
+use super::flags::{self, Flag, Group, Takes};
 
 const WORDS: &str = "words";
 
@@ -91,7 +91,7 @@ impl Grammar {
         let mut typed = Settings::default();
         for flag in self.flags() {
             if let Some(value) = flag.value_in(matches) {
-                typed.set(flag.key, value, Place::named(format!("--{}", flag.long_name())));
+                typed.set_by_flag(flag.key, value, &format!("--{}", flag.long_name()));
             }
         }
         let mut overrides = self.saltfile(typed.get("saltfile")?)?;
@@ -107,7 +107,16 @@ impl Grammar {
             return Ok(Settings::default());
         };
         let mut settings = Settings::read(&path, Some(self.salt_name))?;
+        // `brine check` shares the section of `brine ssh`, so the keys of both are valid there.
+        let valid = || self.flags().chain(flags::SSH.iter().flat_map(|group| group.flags)).map(|flag| flag.key);
+        for name in settings.values().keys().filter_map(Value::as_str).filter(|name| !config::is_known_key(name)) {
+            if let Some(meant) = suggest::slip(name, valid()) {
+                return Err(settings.fault_in_name(name, format_args!("there is no such key; did you mean '{meant}'?")));
+            }
+        }
         settings.retain(|key| self.flags().any(|flag| flag.key == key));
+        let mut switches = self.flags().filter(|flag| matches!(flag.takes, Takes::Nothing(_)));
+        switches.try_for_each(|flag| settings.make_switch(flag.key))?;
         Ok(settings)
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use brine_functions::Fault;
-use brine_site::config::{Config, Settings};
+use brine_site::config::{Config, Settings, UserPath};
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
@@ -80,13 +80,13 @@ pub fn condense() {
     WRITTEN.get_or_init(Mutex::default);
 }
 
-/// `file_key` names the log file. There is none unless it is set.
-pub fn configure(config: &Config, file_key: &str) -> Result<(), Fault> {
+/// Sets the levels from the config, and opens the command's log file if one is named.
+pub fn configure(config: &Config, file: Option<&UserPath>) -> Result<(), Fault> {
     masking::configure(&config.settings);
     let console = level(&config.settings, "log_level")?.unwrap_or(LevelFilter::WARN);
     let filter = level(&config.settings, "log_level_logfile")?.unwrap_or(console);
-    let file = config.path(file_key)?.and_then(|path| {
-        open(&path).inspect_err(|cause| tracing::warn!("cannot log to {}: {cause}", path.display())).ok()
+    let file = file.and_then(|UserPath(path)| {
+        open(path).inspect_err(|cause| tracing::warn!("cannot log to {}: {cause}", path.display())).ok()
     });
     *SINKS.write().unwrap_or_else(PoisonError::into_inner) = Sinks { console, file: file.map(|file| (file, filter)) };
     Ok(())

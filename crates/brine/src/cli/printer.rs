@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use std::io::{self, IsTerminal, Write};
 
 use brine_functions::Fault;
-use brine_site::config::{Config, Settings};
+use brine_site::config::{Config, Keys};
 use brine_store::journal::Entry;
 use brine_value::Value;
 
@@ -26,29 +26,29 @@ pub fn tell(text: &str) {
     screen::write(&(masking::presentable(text) + "\n"));
 }
 
-pub fn wants_colour(settings: &Settings, is_terminal: bool) -> bool {
-    let is_unwanted = settings.flag("no_color")
-        || settings.get("color") == Ok(Some(false))
+pub fn wants_colour(keys: &Keys, is_terminal: bool) -> bool {
+    let is_unwanted = keys.no_color
+        || !keys.color
         || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    settings.flag("force_color") || (is_terminal && !is_unwanted)
+    keys.force_color || (is_terminal && !is_unwanted)
 }
 
 impl Printer {
     /// Opens `--out-file` now, so that a bad one stops the job before it starts.
     pub fn new(config: &Config) -> Result<Self, Fault> {
-        let settings = &config.settings;
+        let Config { keys, settings, .. } = config;
         let parse = |name: String| name.parse().map_err(|error| settings.fault("output", error));
-        let chosen = settings.get("output")?.map(parse).transpose()?;
+        let chosen = keys.output.clone().map(parse).transpose()?;
         let mut options = Options::from_config(settings.values()).map_err(|error| Fault::new(error.to_string()))?;
-        let file = config.path("output_file")?;
+        let file = keys.output_file.clone().map(|path| path.0);
         let is_terminal = file.is_none() && io::stdout().is_terminal();
-        options.colour = wants_colour(settings, is_terminal);
+        options.colour = wants_colour(keys, is_terminal);
         options.colour_diffs = is_terminal;
         let destination: Box<dyn Write> = match file {
             None => Box::new(io::stdout()),
             Some(path) => {
-                let appends = settings.flag("output_file_append");
+                let appends = keys.output_file_append;
                 let file = OpenOptions::new().create(true).write(true).append(appends).truncate(!appends).open(&path);
                 Box::new(file.map_err(|cause| Fault::new(format!("cannot write to {}: {cause}", path.display())))?)
             }

@@ -47,21 +47,21 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
     }
     let wants_doc = overrides.flag("doc") || words.is_empty();
     let config = Config::load(overrides)?;
-    logging::configure(&config, "log_file")?;
+    logging::configure(&config, config.keys.log_file.as_ref())?;
     let mut printer = Printer::new(&config)?;
     let ([function, words @ ..], false) = (&words[..], wants_doc) else {
         printer.print(&documentation(words.first().map_or("", String::as_str))?.into(), Format::Nested);
         return Ok(printer.finish().map(|()| Status::Success)?);
     };
     let (jid, args) = (given_jid(&config.settings)?, arguments(words, &config.settings)?);
-    let is_quiet = config.settings.flag("quiet");
+    let is_quiet = config.keys.quiet;
     let master = Master::asking(crate::program::program(), config, confirm)?;
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
     let job = MasterJob { jid, function: function.clone(), args, interrupt: interrupt.clone() };
     let (watcher, events) = unbounded_channel();
-    let mut watch = Watch::new(events, runtime.handle(), &master.config().settings, &printer);
+    let mut watch = Watch::new(events, runtime.handle(), &master.config().keys, &printer);
     let running = runtime.spawn(async move {
         let returned = brine_orchestrate::run_on_master(&master, job, watcher).await;
         master.close().await;

@@ -23,7 +23,7 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
         return Err(Failure::Usage("--daemon is not supported: run it under systemd, with brine.service".into()));
     }
     let config = load(overrides.clone())?;
-    let pid_file = config.path("api_pidfile")?;
+    let pid_file = config.keys.api_pidfile.clone().map(|path| path.0);
     if let Some(path) = &pid_file {
         let written = std::fs::write(path, format!("{}\n", std::process::id()));
         written.map_err(|cause| Fault::new(format!("cannot write {}: {cause}", path.display())))?;
@@ -43,6 +43,6 @@ fn load(overrides: Settings) -> Result<Config, Fault> {
     if !config.settings.flag("log_level") {
         config.settings.set("log_level", "info", Place::named("the daemon's default"));
     }
-    logging::configure(&config, "api_logfile")?;
+    logging::configure(&config, config.keys.api_logfile.as_ref())?;
     Ok(config)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use brine_functions::Fault;
 use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
-use brine_site::config::{Config, Settings};
+use brine_site::config::{Config, Keys, Settings};
 use brine_store::event::{Event, HostReturn, Jid, ReturnKind};
 use brine_store::journal::Entry;
 use brine_value::{Map, Value};
@@ -54,10 +54,10 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     if overrides.flag("ssh_askpass") {
         let password = rpassword::prompt_password("Password: ");
         let password = password.map_err(|cause| overrides.fault("ssh_askpass", format_args!("cannot ask: {cause}")))?;
-        overrides.set("ssh_passwd", password, brine_functions::Place::named("--askpass"));
+        overrides.set_by_flag("ssh_passwd", password, "--askpass");
     }
     let config = Config::load(overrides)?;
-    logging::configure(&config, "ssh_log_file")?;
+    logging::configure(&config, config.keys.ssh_log_file.as_ref())?;
     let jid = given_jid(&config.settings)?;
     let mut printer = Printer::new(&config)?;
     let master = Master::asking(crate::program::program(), config, confirm)?;
@@ -82,8 +82,8 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     job.jid = jid;
     let running = runtime.spawn(run_and_leave_queue(master.clone(), job, watcher));
     // Printing has this thread to itself, so a slow reader holds up no host.
-    let mut watch = Watch::new(events, runtime.handle(), &master.config().settings, &printer);
-    let any_failed = show(&mut watch, &master.config().settings, &mut printer);
+    let mut watch = Watch::new(events, runtime.handle(), &master.config().keys, &printer);
+    let any_failed = show(&mut watch, &master.config().keys, &mut printer);
     watch.recap();
     runtime.block_on(running).map_err(|_| Fault::new("brine met an internal error"))??;
     runtime.shutdown_background();
@@ -137,11 +137,11 @@ fn read_job(settings: &Settings, words: &[String]) -> Result<Request, Failure> {
 }
 
 /// Prints the job's events until it ends, and tells whether any host failed.
-fn show(watch: &mut Watch, settings: &Settings, printer: &mut Printer) -> bool {
+fn show(watch: &mut Watch, keys: &Keys, printer: &mut Printer) -> bool {
     let (mut any_failed, mut held_back, mut format) = (false, Map::new(), Format::Nested);
     while let Some(event) = watch.next(printer) {
         match event {
-            Event::Started(start) if settings.flag("verbose") => tell(&format!("Executing job with jid {}", start.jid)),
+            Event::Started(start) if keys.verbose => tell(&format!("Executing job with jid {}", start.jid)),
             Event::Waiting { host, holder } => {
                 tell(&format!("{host}: waiting for {}", holder.as_deref().unwrap_or("another job")));
             }
@@ -153,7 +153,7 @@ fn show(watch: &mut Watch, settings: &Settings, printer: &mut Printer) -> bool {
                     format = Format::Highstate;
                 }
                 held_back.insert(host, value);
-                if !settings.flag("static") {
+                if !keys.is_static {
                     printer.print(&std::mem::take(&mut held_back).into(), format);
                 }
             }

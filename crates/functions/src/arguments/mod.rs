@@ -8,7 +8,7 @@ use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use binding::{Bound, Converter, Remark, review, with_default, without_default};
-pub use types::{FromArgument, Ignored, IgnoredKeywords, Keywords, OneOrMany, Only, Rest, Unsupported};
+pub use types::{FromArgument, Ignored, IgnoredKeywords, Keywords, OneOrMany, Only, Rest, Switch, Unsupported};
 
 use crate::Result;
 

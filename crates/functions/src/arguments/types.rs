@@ -43,6 +43,19 @@ impl FromArgument for bool {
     }
 }
 
+/// Holds a boolean that has to be one: by Python's truth, the text `false` would turn a safeguard off. Null is false.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Switch(pub bool);
+
+impl FromArgument for Switch {
+    const REQUIRED: bool = false;
+
+    fn from_argument(value: Value) -> Result<Self> {
+        let setting = if value.is_null() { Some(false) } else { value.as_switch() };
+        setting.map(Self).ok_or_else(|| mismatch("True or False", &value))
+    }
+}
+
 impl FromArgument for f64 {
     fn from_argument(value: Value) -> Result<Self> {
         let number = value.as_number().or_else(|| value.as_str()?.trim().parse().ok());

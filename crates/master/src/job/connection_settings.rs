@@ -5,16 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::Fault;
-use brine_functions::arguments::OneOrMany;
 use brine_roster::{Host, Key, Runtime, Transport};
 use brine_thin::{Archive, Launch, Sudo};
 use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
 use brine_wire::{InstallPaths, PythonChoice};
 
 use super::JobOptions;
-use brine_site::config::Config;
-
-const HASH_FILE: &str = "/var/tmp/venv-salt-minion/venv-hash.txt";
+use brine_site::config::{Config, UserPath};
 
 pub enum Route {
     Ssh(Box<SshOptions>),
@@ -32,27 +29,27 @@ pub struct ConnectionSettings {
 
 impl ConnectionSettings {
     pub fn new(config: &Config, archive: &Arc<Archive>, host: &Host, job_options: &JobOptions) -> Result<Self, Fault> {
-        let settings = &config.settings;
-        let password = or_else(host.passwd.as_ref().map(|it| it.expose().to_owned()), settings.get("ssh_passwd"))?;
+        let keys = &config.keys;
+        let password = host.passwd.as_ref().map(|it| it.expose().to_owned()).or_else(|| keys.ssh_passwd.clone());
         let password = password.filter(|password| !password.is_empty()).map(Secret::new);
-        let timeout = or_else(host.timeout, config.seconds("ssh_timeout"))?.unwrap_or(Duration::from_secs(60));
-        let sudo_user = or_else(host.sudo_user.clone(), settings.get("ssh_sudo_user"))?.filter(|user| !user.is_empty());
-        let sudo = host.sudo.unwrap_or(settings.flag("ssh_sudo"));
-        let (runtime, hash_file) = (runtime(config, host)?, hash_file(config, host)?);
+        let timeout = host.timeout.unwrap_or(keys.ssh_timeout.0);
+        let sudo_user = host.sudo_user.clone().or_else(|| keys.ssh_sudo_user.clone()).filter(|user| !user.is_empty());
+        let sudo = host.sudo.unwrap_or(keys.ssh_sudo);
+        let (runtime, hash_file) = (runtime(config, host), hash_file(config, host)?);
         let launch = Launch {
             archive: archive.clone(),
             sudo: sudo.then(|| sudo_user.map_or(Sudo::Root, Sudo::User)),
             password: password.clone(),
             tty: host.tty.unwrap_or(false),
-            thin_dir: or_else(host.thin_dir.clone(), settings.get("thin_dir"))?,
-            wipe: (job_options.wipe || settings.flag("ssh_wipe")) && host.disable_wipe != Some(true),
-            regen: job_options.regen_thin || settings.flag("regen_thin"),
+            thin_dir: host.thin_dir.clone().or_else(|| keys.thin_dir.clone()),
+            wipe: (job_options.wipe || keys.ssh_wipe) && host.disable_wipe != Some(true),
+            regen: job_options.regen_thin || keys.regen_thin,
             supplied: Some(config.folder.join("thin")),
             path: host.set_path.clone().filter(|path| !path.is_empty()),
             umask: host.cmd_umask,
             timeout,
         };
-        let launch = if job_options.rand_thin_dir || settings.flag("rand_thin_dir") {
+        let launch = if job_options.rand_thin_dir || keys.rand_thin_dir {
             launch.in_random_dir().map_err(|error| Fault::new(error.to_string()))?
         } else {
             launch
@@ -62,7 +59,7 @@ impl ConnectionSettings {
             Transport::Ssh => Route::Ssh(ssh_options(config, host, password, timeout)?.into()),
         };
         let key_to_deploy = match &route {
-            Route::Ssh(options) if settings.flag("ssh_key_deploy") => Some(public_key(options)?),
+            Route::Ssh(options) if keys.ssh_key_deploy => Some(public_key(options)?),
             _ => None,
         };
         let thin_dir = launch.folder().map(Into::into);
@@ -72,33 +69,17 @@ impl ConnectionSettings {
     }
 }
 
-fn or_else<T>(own: Option<T>, usual: Result<Option<T>, Fault>) -> Result<Option<T>, Fault> {
-    Ok(own.or(usual?))
-}
-
-fn runtime(config: &Config, host: &Host) -> Result<brine_wire::Runtime, Fault> {
-    let usual = match config.settings.get::<String>("runtime")?.as_deref() {
-        None | Some("auto") => Runtime::Auto,
-        Some("mixed") => Runtime::Mixed,
-        Some("thin") => Runtime::Thin,
-        Some("venv") => Runtime::Venv,
-        Some(other) => {
-            return Err(config
-                .settings
-                .fault("runtime", format_args!("expected auto, mixed, thin or venv, found '{other}'")));
-        }
-    };
-    Ok(match host.runtime.unwrap_or(usual) {
+fn runtime(config: &Config, host: &Host) -> brine_wire::Runtime {
+    match host.runtime.or(config.keys.runtime.map(|name| name.0)).unwrap_or_default() {
         Runtime::Auto => brine_wire::Runtime::Auto,
         Runtime::Mixed => brine_wire::Runtime::Mixed,
         Runtime::Thin => brine_wire::Runtime::Thin,
         Runtime::Venv => brine_wire::Runtime::Venv,
-    })
+    }
 }
 
 fn hash_file(config: &Config, host: &Host) -> Result<String, Fault> {
-    let file = or_else(host.venv_hash_file.clone(), config.settings.get("venv_hash_file"))?;
-    let file = file.unwrap_or_else(|| HASH_FILE.into());
+    let file = host.venv_hash_file.as_ref().unwrap_or(&config.keys.venv_hash_file).clone();
     if !file.starts_with('/') || Path::new(&file).parent().and_then(Path::parent).is_none() {
         return Err(Fault::new(format!(
             "venv_hash_file must be the absolute path of a file in a bundle, not '{file}'"
@@ -108,48 +89,47 @@ fn hash_file(config: &Config, host: &Host) -> Result<String, Fault> {
 }
 
 fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: Duration) -> Result<SshOptions, Fault> {
-    let settings = &config.settings;
-    let user = or_else(host.user.clone(), settings.get("ssh_user"))?;
+    let keys = &config.keys;
+    let user = host.user.clone().or_else(|| keys.ssh_user.clone());
     // An entry that came from an ssh_config is known there by its id.
     let name = if host.ssh_config.is_some() { &host.id } else { &host.host };
     let mut options = SshOptions::new(name, user.as_deref().unwrap_or("root"));
     if let Some(file) = host.ssh_config.clone().filter(|file| !options.config_files.contains(file)) {
         options.config_files.insert(0, file);
     }
-    options.key_files = key_files(config, host, password.is_some())?;
+    options.key_files = key_files(config, host, password.is_some());
     options.password = password;
     options.timeout = timeout;
     let passphrase = host.priv_passwd.as_ref().map(|it| it.expose().to_owned());
-    options.passphrase = or_else(passphrase, settings.get("ssh_priv_passwd"))?.map(Secret::new);
-    options.identities_only = host.identities_only.unwrap_or(settings.flag("ssh_identities_only"));
-    let interval = or_else(host.keepalive_interval, config.seconds("ssh_keepalive_interval"))?.or(options.keepalive);
+    options.passphrase = passphrase.or_else(|| keys.ssh_priv_passwd.clone()).map(Secret::new);
+    options.identities_only = host.identities_only.unwrap_or(keys.ssh_identities_only);
+    let interval = host.keepalive_interval.or(keys.ssh_keepalive_interval.map(|it| it.0)).or(options.keepalive);
     options.keepalive = interval.filter(|interval| !interval.is_zero());
-    if or_else(host.keepalive, settings.get("ssh_keepalive"))? == Some(false) {
+    if !host.keepalive.unwrap_or(keys.ssh_keepalive) {
         options.keepalive = None;
     }
-    let count = or_else(host.keepalive_count_max, settings.get("ssh_keepalive_count_max"))?;
+    let count = host.keepalive_count_max.or(keys.ssh_keepalive_count_max);
     options.keepalive_count = count.unwrap_or(options.keepalive_count);
-    if let Some(file) = config.path("known_hosts_file")? {
+    if let Some(UserPath(file)) = keys.known_hosts_file.clone() {
         options.known_hosts_files = vec![file];
     }
 
-    let usual = settings.get::<OneOrMany<String>>("ssh_options")?.map(|list| list.0);
     // As with `ssh -o`, the first value for a key wins.
-    for option in host.ssh_options.iter().chain(&usual).next().into_iter().flatten().rev() {
+    for option in host.ssh_options.as_ref().unwrap_or(&keys.ssh_options).iter().rev() {
         options.apply(option).map_err(|error| match host.ssh_options {
             Some(_) => Fault::new(format!("ssh_options in the roster: {error}")),
-            None => settings.fault("ssh_options", error),
+            None => config.settings.fault("ssh_options", error),
         })?;
     }
 
-    let no_host_keys = settings.flag("no_host_keys");
+    let no_host_keys = keys.no_host_keys;
     let prevailing = [
         user.map(|user| format!("User={user}")),
-        or_else(host.port, settings.get("ssh_port"))?.map(|port| format!("Port={port}")),
-        (no_host_keys || settings.flag("ignore_host_keys")).then(|| "StrictHostKeyChecking=no".into()),
+        host.port.or(keys.ssh_port).map(|port| format!("Port={port}")),
+        (no_host_keys || keys.ignore_host_keys).then(|| "StrictHostKeyChecking=no".into()),
         no_host_keys.then(|| "UserKnownHostsFile=/dev/null".into()),
     ];
-    let usual = settings.get::<String>("ssh_remote_port_forwards")?;
+    let usual = keys.ssh_remote_port_forwards.as_ref();
     let usual = usual.map(|list| list.split(',').filter(|one| !one.is_empty()).map(str::to_owned).collect());
     let forwards = host.remote_port_forwards.clone().or(usual).into_iter().flatten();
     for option in prevailing.into_iter().flatten().chain(forwards.map(|forward| format!("RemoteForward={forward}"))) {
@@ -158,13 +138,12 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
     Ok(options)
 }
 
-fn key_files(config: &Config, host: &Host, has_password: bool) -> Result<Vec<PathBuf>, Fault> {
-    let is_agent = config.settings.get::<String>("ssh_priv")?.as_deref() == Some("agent-forwarding");
-    Ok(match (&host.key, config.path("ssh_priv")?) {
+fn key_files(config: &Config, host: &Host, has_password: bool) -> Vec<PathBuf> {
+    match (&host.key, config.keys.ssh_priv.as_deref()) {
         (Some(Key::File(file)), _) => vec![file.clone()],
         (Some(Key::Agent), _) => Vec::new(),
-        (None, Some(_)) if is_agent => Vec::new(),
-        (None, Some(file)) => vec![file],
+        (None, Some("agent-forwarding")) => Vec::new(),
+        (None, Some(file)) => vec![UserPath::from(file.to_owned()).0],
         // A server allows few tries, and the password must get one.
         (None, None) if has_password => own_key(config).into_iter().collect(),
         (None, None) => {
@@ -172,13 +151,13 @@ fn key_files(config: &Config, host: &Host, has_password: bool) -> Result<Vec<Pat
             let others = default_keys().into_iter().filter(|key| Some(key) != own.as_ref());
             own.clone().into_iter().chain(others).collect()
         }
-    })
+    }
 }
 
 /// Salt's key, made if it is absent. Where it cannot be, the other ways of logging in remain.
 fn own_key(config: &Config) -> Option<PathBuf> {
     let home_key = std::env::home_dir().map(|home| home.join(".ssh/id_rsa"));
-    let home_key = home_key.filter(|key| config.settings.flag("ssh_use_home_key") && key.is_file());
+    let home_key = home_key.filter(|key| config.keys.ssh_use_home_key && key.is_file());
     let key = home_key.unwrap_or_else(|| config.pki_dir.join("ssh/salt-ssh.rsa"));
     let make = || ensure_key(&key).inspect_err(|cause| tracing::info!("cannot make {}: {cause}", key.display()));
     (key.is_file() || make().is_ok()).then_some(key)

@@ -121,7 +121,7 @@ impl HostJob {
             compiled: None,
             results: Results { has_foreign_plan, ..Results::default() },
             boot: reached_in.cloned().unwrap_or_default(),
-            output: (config.settings.flag("stream") && !matches!(*task, Task::Probe(..))).then(LiveOutput::default),
+            output: (config.keys.stream && !matches!(*task, Task::Probe(..))).then(LiveOutput::default),
             give_up_at: None,
             is_connection_reused: false,
             job,

@@ -18,7 +18,7 @@ pub async fn run_if_due(host_job: &mut HostJob, connection: &Connection) -> Resu
     let master = &host_job.job.master;
     let parent = master.started_within.as_ref().map(ToString::to_string);
     let applicant = Applicant {
-        insists: master.config.settings.flag("ssh_run_pre_flight") && !matches!(*host_job.task, Task::Probe(..)),
+        insists: master.config.keys.ssh_run_pre_flight && !matches!(*host_job.task, Task::Probe(..)),
         note: &serde_json::to_string(&LockNote::new(host_job.label.clone())).map_err(|cause| failed(&cause))?,
         parent: parent.as_deref(),
     };

@@ -154,11 +154,11 @@ fn a_roster_is_parsed_again_only_when_it_or_an_import_changes() {
 
 #[test]
 fn a_host_is_added_once_and_reads_back() {
-    let host = Host { user: Some("007".into()), passwd: Some(Password::new("{{ x }} #\"\n")), ..Host::new("::1") };
+    let host = Host { user: Some("{{ x }} #\"007".into()), passwd: Some(Password::new("pw")), ..Host::new("::1") };
     let add = |site: &Site| site.roster.add(&site.settings().unwrap(), &host);
     let site = Site::flat("# Ours.\nold: x");
     add(&site).and_then(|()| add(&site)).unwrap();
-    assert_eq!(site.hosts(), [host.clone(), Host { host: "x".into(), ..Host::new("old") }]);
+    assert_eq!(site.hosts(), [Host { passwd: None, ..host.clone() }, Host { host: "x".into(), ..Host::new("old") }]);
     assert!(fs::read_to_string(site.path("roster")).unwrap().starts_with("# Ours.\n"));
 
     let fresh = Site::new("{}");

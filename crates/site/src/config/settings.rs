@@ -1,12 +1,12 @@
 //! Keys and values laid over each other, each remembering where it was set.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
-use brine_functions::arguments::FromArgument;
+use brine_functions::arguments::{FromArgument, Switch};
 use brine_functions::render::decode;
-use brine_functions::{Fault, Place};
+use brine_functions::{Fault, Place, Source};
 use brine_value::merge::{self, Lists};
 use brine_value::{Map, Value, yaml};
 
@@ -14,6 +14,8 @@ use brine_value::{Map, Value, yaml};
 pub struct Settings {
     values: Map,
     places: HashMap<String, Place>,
+    /// The keys that a flag of this command line set.
+    typed: HashSet<String>,
 }
 
 impl Settings {
@@ -49,15 +51,35 @@ impl Settings {
         self.places.insert(key.to_owned(), place);
     }
 
+    /// Sets `key` as `flag` does on the command line.
+    pub fn set_by_flag(&mut self, key: &str, value: impl Into<Value>, flag: &str) {
+        self.set(key, value, Place::named(flag));
+        self.typed.insert(key.to_owned());
+    }
+
+    /// Returns the flag that set `key`, if one did.
+    pub fn flag_of(&self, key: &str) -> Option<&str> {
+        self.places.get(key).filter(|_| self.typed.contains(key)).map(Place::file)
+    }
+
+    /// Turns the value of `key` into a real boolean, so that no reader takes the text `false` for true.
+    pub fn make_switch(&mut self, key: &str) -> Result<(), Fault> {
+        if let Some(Switch(is_on)) = self.get(key)? {
+            self.values.insert(key, is_on);
+        }
+        Ok(())
+    }
+
     /// Each key of `upper` replaces the one here.
     pub fn overlay(&mut self, upper: Self) {
         self.values.extend(upper.values);
+        self.typed.extend(upper.typed);
         self.places.extend(upper.places);
     }
 
-    /// Like [`Self::overlay`], but mappings merge.
+    /// Like [`Self::overlay`], but mappings merge and lists join.
     pub(super) fn merge(&mut self, upper: Self) {
-        merge::recursive(&mut self.values, upper.values, Lists::append_if(false));
+        merge::recursive(&mut self.values, upper.values, Lists::Append);
         self.places.extend(upper.places);
     }
 
@@ -84,6 +106,15 @@ impl Settings {
         let fault = Fault::new(format!("{key}: {problem}"));
         match self.places.get(key) {
             Some(place) => fault.at(place.clone()),
+            None => fault,
+        }
+    }
+
+    /// Like [`Self::fault`], but the line is not quoted: an unknown key may hold a password.
+    pub fn fault_in_name(&self, key: &str, problem: impl std::fmt::Display) -> Fault {
+        let fault = Fault::new(format!("{}: {problem}", key.escape_debug()));
+        match self.places.get(key).and_then(|place| Some((place.file().to_owned(), place.line()?))) {
+            Some((name, line)) => fault.at(Place::new(Source { name, text: String::new() }.into(), line)),
             None => fault,
         }
     }

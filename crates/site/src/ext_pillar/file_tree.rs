@@ -50,7 +50,7 @@ impl FileTree {
         if Path::new(&options.root_dir).is_absolute() {
             return Ok(Self { roots: vec![options.root_dir.clone().into()], options });
         }
-        let pillarenv = config.settings.values().get("pillarenv").and_then(Value::as_str);
+        let pillarenv = config.keys.pillarenv.as_deref();
         let Some((_, folders)) = config.pillar_roots.iter().find(|(name, _)| Some(name.as_str()) == pillarenv) else {
             fail!("a relative root_dir needs a pillarenv that is in pillar_roots");
         };

@@ -5,7 +5,7 @@ mod file_tree;
 
 use brine_functions::{Args, Arguments, Fault, Result, fail};
 use brine_sls::pillar::External;
-use brine_value::{Map, Value};
+use brine_value::Value;
 
 use self::command::{Command, Format};
 use self::file_tree::FileTree;
@@ -19,7 +19,7 @@ pub fn from_config(config: &Config) -> Result<Vec<Box<dyn External>>, Fault> {
 
 /// Each with the name of its kind.
 pub fn entries(config: &Config) -> Result<Vec<(String, Made)>, Fault> {
-    let entries = config.settings.get::<Vec<Map>>("ext_pillar")?.unwrap_or_default().into_iter().flatten();
+    let entries = config.keys.ext_pillar.iter().cloned().flatten();
     let external = |(name, value): (Value, Value)| {
         let made = external(config, &name.to_string(), value);
         (name.to_string(), made.map_err(|error| config.settings.fault("ext_pillar", format_args!("{name}: {error}"))))

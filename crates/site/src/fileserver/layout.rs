@@ -3,14 +3,13 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_functions::arguments::OneOrMany;
 use brine_functions::files::Listing;
 use brine_functions::{Fault, Result, TreePath};
 use brine_jinja::regex::{Flags, Regex};
 use brine_value::glob;
 
 use super::unreadable;
-use crate::config::{Roots, Settings};
+use crate::config::{Config, Roots};
 
 /// Stands for the name of any environment, as a key of the roots and within their paths.
 const ANY_ENVIRONMENT: &str = "__env__";
@@ -25,17 +24,16 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(roots: Roots, settings: &Settings) -> Result<Self, Fault> {
-        let list = |key| Ok::<_, Fault>(settings.get::<OneOrMany<String>>(key)?.map(|list| list.0).unwrap_or_default());
+    pub fn new(roots: Roots, config: &Config) -> Result<Self, Fault> {
         let compile = |pattern: &String| {
-            Regex::new(pattern, Flags::default()).map_err(|error| settings.fault("file_ignore_regex", error))
+            Regex::new(pattern, Flags::default()).map_err(|error| config.settings.fault("file_ignore_regex", error))
         };
         Ok(Self {
             roots,
-            ignored_globs: list("file_ignore_glob")?,
-            ignored_patterns: list("file_ignore_regex")?.iter().map(compile).collect::<Result<_, _>>()?,
-            follow_links: settings.get("fileserver_followsymlinks")?.unwrap_or(true),
-            hide_links: settings.flag("fileserver_ignoresymlinks"),
+            ignored_globs: config.keys.file_ignore_glob.clone(),
+            ignored_patterns: config.keys.file_ignore_regex.iter().map(compile).collect::<Result<_, _>>()?,
+            follow_links: config.keys.fileserver_followsymlinks,
+            hide_links: config.keys.fileserver_ignoresymlinks,
         })
     }
 

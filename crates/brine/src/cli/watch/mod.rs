@@ -8,7 +8,7 @@ mod wording;
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use brine_site::config::Settings;
+use brine_site::config::Keys;
 use brine_store::event::Event;
 use brine_store::journal::Entry;
 use tokio::runtime::Handle;
@@ -38,21 +38,18 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(events: UnboundedReceiver<Entry>, runtime: &Handle, settings: &Settings, printer: &Printer) -> Self {
-        let is_quiet = settings.flag("quiet") || printer.format(Format::Nested) == Format::Quiet;
-        let is_wanted = |key| match settings.values().get(key) {
-            Some(choice) => choice.is_truthy(),
-            None => screen::is_terminal() && !is_quiet,
-        };
+    pub fn new(events: UnboundedReceiver<Entry>, runtime: &Handle, keys: &Keys, printer: &Printer) -> Self {
+        let is_quiet = keys.quiet || printer.format(Format::Nested) == Format::Quiet;
+        let is_wanted = |choice: Option<bool>| choice.unwrap_or(screen::is_terminal() && !is_quiet);
         Self {
             events,
             runtime: runtime.clone(),
-            pen: Pen::new(wants_colour(settings, screen::is_terminal())),
-            board: (screen::is_terminal() && is_wanted("progress")).then(Board::default),
+            pen: Pen::new(wants_colour(keys, screen::is_terminal())),
+            board: (screen::is_terminal() && is_wanted(keys.progress)).then(Board::default),
             redraw_at: Instant::now() + REDRAW,
             redraws_at_once: false,
-            streams: settings.flag("stream") && !printer.prints_events(),
-            recap: (is_wanted("recap") && !settings.flag("no_recap")).then(Recap::default),
+            streams: keys.stream && !printer.prints_events(),
+            recap: (is_wanted(keys.recap) && !keys.no_recap).then(Recap::default),
         }
     }
 
