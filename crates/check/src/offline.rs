@@ -50,7 +50,7 @@ impl Machine for StandIn {
         fail!("{}", if let Absent::Host = self.0 { NEEDS_HOST } else { NEEDS_MASTER })
     }
 
-    fn runtime(&self) -> Runtime<'_> {
+    fn runtime(&self) -> Runtime {
         if let Absent::Host = self.0 { Runtime::Thin } else { Runtime::Master }
     }
 }

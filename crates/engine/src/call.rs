@@ -3,17 +3,23 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
-use brine_functions::{Context, Result, fail};
+use brine_functions::{Args, Context, Result, fail};
 use brine_value::{Map, Value, glob};
 
 use crate::retry::Retry;
 use crate::state::Check;
-use crate::umask::Umask;
-use crate::{CheckResult, Observer, Report, State, StateContext, Step, guards, slots};
+use crate::umask::{self, Umask};
+use crate::{
+    CheckResult, Library, Observer, Plan, PythonCall, PythonReport, PythonTraits, Report, State, StateContext, Step,
+    guards, slots,
+};
 
 pub struct Call<'a> {
+    pub plan: &'a Plan,
+    pub library: &'a Library,
     pub step: &'a Step,
-    pub state: &'static State,
+    /// brine's own state of that name.
+    pub state: Option<&'static State>,
     pub context: Context,
     pub test: bool,
     pub observer: &'a dyn Observer,
@@ -29,108 +35,173 @@ pub struct Answer {
     pub name: Option<String>,
     /// Whether a guard kept the state from running.
     is_held: bool,
+    /// Set if the state ran in Python.
+    pub python: Option<PythonTraits>,
 }
 
 impl From<Report> for Answer {
     fn from(report: Report) -> Self {
-        Self { report, name: None, is_held: false }
+        Self { report, name: None, is_held: false, python: None }
     }
+}
+
+/// Says which of a state's two functions to call.
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Main,
+    /// Salt's `mod_watch`, with the watched states that changed.
+    Reaction(&'a [String]),
 }
 
 impl Call<'_> {
     pub fn run(&self) -> Answer {
-        self.with_retries(self.state.check, &[])
+        self.with_retries(Part::Main)
     }
 
     /// A state that changes something by itself has no need to react as well.
     pub fn run_or_react(&self, triggers: &[String]) -> Answer {
         let answer = self.run();
-        match self.state.react {
-            Some(react) if answer.report.changes.is_empty() && !answer.is_held => self.with_retries(react, triggers),
-            _ => answer,
-        }
+        let reacts = answer.python.map_or(self.reacts_natively(), |traits| traits.reacts);
+        let is_due = reacts && answer.report.changes.is_empty() && !answer.is_held;
+        if is_due { self.with_retries(Part::Reaction(triggers)) } else { answer }
     }
 
     pub fn react(&self) -> Answer {
-        match self.state.react {
-            Some(react) => self.with_retries(react, &[]),
-            None => Report::failed(format!("{} has no way to react to a listen", self.state.name)).into(),
+        if self.step.python.is_none() && !self.reacts_natively() {
+            return self.cannot(Part::Reaction(&[])).into();
         }
+        self.with_retries(Part::Reaction(&[]))
     }
 
-    fn with_retries(&self, check: Check, triggers: &[String]) -> Answer {
+    fn reacts_natively(&self) -> bool {
+        self.state.is_some_and(|state| state.react.is_some())
+    }
+
+    fn cannot(&self, part: Part<'_>) -> Report {
+        Report::failed(match part {
+            Part::Main => format!("The state '{}' is not available", self.step.state_name()),
+            Part::Reaction(_) => format!("{} has no way to react to a listen", self.step.state_name()),
+        })
+    }
+
+    fn with_retries(&self, part: Part<'_>) -> Answer {
         let Some(setting) = self.step.argument("retry").filter(|setting| **setting != Value::Bool(false)) else {
-            return self.attempt(check, triggers);
+            return self.attempt(part);
         };
         let mut warnings = Vec::new();
         let mut answer = match Retry::read(setting, &mut warnings) {
             Err(error) => Report::failed(error.to_string()).into(),
             Ok(retry) if self.test => {
-                let mut answer = self.attempt(check, triggers);
+                let mut answer = self.attempt(part);
                 answer.report.comment += &format!("  {}", retry.describe());
                 answer
             }
             Ok(retry) => {
-                let (mut name, mut is_held) = (None, false);
+                let (mut name, mut is_held, mut python) = (None, false, None);
                 let report = retry.persist(self.observer, || {
-                    let answer = self.attempt(check, triggers);
-                    (name, is_held) = (answer.name, answer.is_held);
+                    let answer = self.attempt(part);
+                    (name, is_held, python) = (answer.name, answer.is_held, answer.python);
                     answer.report
                 });
-                Answer { report, name, is_held }
+                Answer { report, name, is_held, python }
             }
         };
         answer.report.warnings.append(&mut warnings);
         answer
     }
 
-    fn attempt(&self, check: Check, triggers: &[String]) -> Answer {
+    fn attempt(&self, part: Part<'_>) -> Answer {
         let mut warnings = Vec::new();
-        let tried = catch_unwind(AssertUnwindSafe(|| self.guarded(check, triggers, &mut warnings)));
+        let tried = catch_unwind(AssertUnwindSafe(|| self.guarded(part, &mut warnings)));
         let mut answer = match tried {
             Ok(Ok(answer)) => answer,
             Ok(Err(error)) => Report::failed(error.to_string()).into(),
-            Err(_) => Report::failed(format!("{} crashed, which is a bug in brine", self.state.name)).into(),
+            Err(_) => Report::failed(format!("{} crashed, which is a bug in brine", self.step.state_name())).into(),
         };
         answer.report.warnings.append(&mut warnings);
         answer
     }
 
-    fn guarded(&self, check: Check, triggers: &[String], warnings: &mut Vec<String>) -> Result<Answer> {
+    fn guarded(&self, part: Part<'_>, warnings: &mut Vec<String>) -> Result<Answer> {
         self.refuse_if_disabled()?;
         let mut answer = match guards::skip_reason(self.step, &self.context, warnings)? {
             Some(comment) => Answer { is_held: true, ..Report::succeeded(comment).into() },
-            None => self.converge(check, triggers)?,
+            None => self.converge(part)?,
         };
-        if let Some(commands) = self.global("check_cmd") {
+        let commands = match answer.python {
+            Some(traits) => self.step.argument("check_cmd").filter(|_| !traits.ran_check_cmd),
+            None => self.global("check_cmd"),
+        };
+        if let Some(commands) = commands {
             guards::overrule(&mut answer.report, commands, &self.context);
         }
         Ok(answer)
     }
 
-    fn converge(&self, check: Check, triggers: &[String]) -> Result<Answer> {
-        let args = slots::fill(self.step.arguments_for(self.state), &self.context)?;
+    fn converge(&self, part: Part<'_>) -> Result<Answer> {
+        if let Some(answer) = self.converge_in_python(part)? {
+            return Ok(answer);
+        }
+        let (state, check, triggers) = match (self.state, part) {
+            (Some(state), Part::Main) => (state, state.check, &[][..]),
+            (Some(state @ State { react: Some(react), .. }), Part::Reaction(triggers)) => (state, *react, triggers),
+            _ => return Ok(self.cannot(part).into()),
+        };
+        let args = slots::fill(self.step.arguments_for(state), &self.context)?;
         let name = args.named.get("name").map(Value::to_string).filter(|name| *name != self.step.name);
+        Ok(Answer { name, ..self.run_native(check, args, triggers, self.test).into() })
+    }
+
+    fn run_native(&self, check: Check, args: Args, triggers: &[String], test: bool) -> Report {
         let sls = self.step.sls.as_deref().unwrap_or_default();
         let (required, notes) = (self.required.as_slice(), self.notes);
         let turn = StateContext { context: &self.context, id: &self.step.id, sls, triggers, required, notes };
         let report = self.umask.apply(self.global("umask"), || match check(&turn, args)? {
             CheckResult::Done(report) => Ok(report),
-            CheckResult::NeedsChange(intent) if self.test => Ok(intent.preview()),
+            CheckResult::NeedsChange(intent) if test => Ok(intent.preview()),
             CheckResult::NeedsChange(intent) => intent.apply(&turn),
         });
-        Ok(Answer { name, ..report.unwrap_or_else(|error| Report::failed(error.to_string())).into() })
+        report.unwrap_or_else(|error| Report::failed(error.to_string()))
+    }
+
+    /// Returns `None` if the step is one for brine's own state.
+    fn converge_in_python(&self, part: Part<'_>) -> Result<Option<Answer>> {
+        let (Some(twin), Some(python)) = (self.step.python, self.observer.python()) else { return Ok(None) };
+        let ran = python.run(&PythonCall {
+            plan: self.plan,
+            step: self.step,
+            twin,
+            context: &self.context,
+            args: slots::fill(self.step.arguments_with(|_| false), &self.context)?,
+            umask: self.step.argument("umask").map(umask::parse).transpose()?,
+            test: self.test,
+            is_reaction: matches!(part, Part::Reaction(_)),
+            library: self.library,
+            // Whatever a module does to its own flag, a preview changes nothing through brine's states.
+            run_native: &|state, args, test| self.run_native(state.check, args, &[], test || self.test),
+        });
+        Ok(match ran {
+            Ok(ran) => ran.map(|PythonReport { report, name, traits }| Answer {
+                name: Some(name),
+                python: Some(traits),
+                ..report.into()
+            }),
+            Err(error) => {
+                Some(Answer { python: Some(PythonTraits::default()), ..Report::failed(error.to_string()).into() })
+            }
+        })
     }
 
     /// A global argument, unless the state deals with it in its own way.
     fn global(&self, key: &str) -> Option<&Value> {
-        self.step.argument(key).filter(|_| !self.state.declares(key))
+        self.step.argument(key).filter(|_| !self.state.is_some_and(|state| state.declares(key)))
     }
 
     fn refuse_if_disabled(&self) -> Result<()> {
         let patterns = self.context.grains.get("state_runs_disabled").and_then(Value::as_list).unwrap_or_default();
-        match patterns.iter().find(|pattern| glob::matches(&pattern.to_string(), self.state.name)) {
-            Some(pattern) => fail!("{} is disabled by '{pattern}' in the grain state_runs_disabled", self.state.name),
+        let name = || self.step.state_name();
+        match patterns.iter().find(|pattern| glob::matches(&pattern.to_string(), &name())) {
+            Some(pattern) => fail!("{} is disabled by '{pattern}' in the grain state_runs_disabled", name()),
             None => Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 mod call;
 mod guards;
 mod plan;
+mod python;
 mod requisites;
 mod result;
 mod retry;
@@ -12,6 +13,7 @@ mod state;
 mod umask;
 
 pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
+pub use python::{PythonCall, PythonReport, PythonStates, PythonTraits};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};
 pub use state::{CheckResult, Intent, Library, Outcome, Report, State, StateContext};

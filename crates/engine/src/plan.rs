@@ -1,6 +1,6 @@
 //! A compiled run: its steps, what ties them together, and their order.
 
-use brine_functions::Args;
+use brine_functions::{Args, Twin};
 use brine_value::{Map, Value, map};
 use serde::{Deserialize, Serialize};
 
@@ -140,6 +140,9 @@ pub struct Step {
     pub requisites: Vec<Requisite>,
     /// What the compiler had to say. They are reported with the result.
     pub warnings: Vec<String>,
+    /// Set for a step that runs in Python, to what brine itself has for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<Twin>,
 }
 
 impl Step {
@@ -171,7 +174,12 @@ impl Step {
 
     /// The arguments that are meant for `state` itself, with their slots still unfilled.
     pub fn arguments_for(&self, state: &State) -> Args {
-        let is_passed = |key: &Value| key.as_str().is_none_or(|key| !is_global(key) || state.declares(key));
+        self.arguments_with(|key| state.declares(key))
+    }
+
+    /// Returns its own arguments, and the global ones that `is_declared` accepts.
+    pub(crate) fn arguments_with(&self, is_declared: impl Fn(&str) -> bool) -> Args {
+        let is_passed = |key: &Value| key.as_str().is_none_or(|key| !is_global(key) || is_declared(key));
         let passed = self.arguments.iter().filter(|(key, _)| is_passed(key));
         let mut named = map! { "name" => &self.name };
         named.extend(passed.map(|(key, value)| (key.clone(), value.clone())));

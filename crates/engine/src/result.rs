@@ -32,6 +32,8 @@ pub struct StateResult {
     pub duration_ms: f64,
     /// False if its requisites, or the end of the run, kept it from being tried.
     pub ran: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ran_in_python: bool,
 }
 
 impl StateResult {
@@ -47,6 +49,7 @@ impl StateResult {
             start_time: Timestamp::now().to_zoned(LOCAL_ZONE.clone()).strftime("%H:%M:%S%.6f").to_string(),
             duration_ms: 0.0,
             ran: false,
+            ran_in_python: false,
         }
     }
 
@@ -74,6 +77,9 @@ impl StateResult {
         };
         if !self.ran {
             map.insert("__state_ran__", false);
+        }
+        if self.ran_in_python {
+            map.insert("__runtime__", "python");
         }
         if !self.report.warnings.is_empty() {
             map.insert("warnings", self.report.warnings.clone());

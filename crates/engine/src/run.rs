@@ -13,7 +13,7 @@ use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
 use crate::requisites::{self, Decision, Done, StepStatus};
 use crate::umask::Umask;
-use crate::{Action, Library, Plan, Report, Requisite, StateResult, Step};
+use crate::{Action, Library, Plan, PythonStates, Report, Requisite, StateResult, Step};
 
 /// How many `parallel` steps run at once where the plan sets no limit.
 const MAX_PARALLEL: usize = 256;
@@ -39,6 +39,10 @@ pub trait Observer: Sync {
     /// Whether a step has set a grain since this was last asked, which has the same effect as `reload_grains`.
     fn have_grains_changed(&self) -> bool {
         false
+    }
+
+    fn python(&self) -> Option<&dyn PythonStates> {
+        None
     }
 }
 
@@ -168,16 +172,14 @@ impl Run<'_> {
 
     fn call<'a>(&'a self, step: &'a Step, test: bool, how: impl FnOnce(&Call<'a>) -> Answer) -> Answer {
         let name = step.state_name();
-        let Some(state) = self.library.find(&name) else {
-            return Report::failed(format!("The state '{name}' is not available")).into();
-        };
+        let (plan, library, state) = (self.plan, self.library, self.library.find(&name));
         let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
         context.saltenv = step.file_environment();
         context.runas = step.argument("runas").map(Value::to_string);
         let required = step.requisites.iter().filter(|requisite| matches!(requisite.0, Require | Watch));
         let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
         let (observer, umask, notes) = (self.observer, &self.umask, &self.notes);
-        how(&Call { step, state, context, test, observer, umask, required, notes })
+        how(&Call { plan, library, step, state, context, test, observer, umask, required, notes })
     }
 
     /// Does a step's work between its two announcements.
@@ -185,7 +187,7 @@ impl Run<'_> {
         self.observer.started(step);
         let blank = StateResult::new(step, number, Report::failed(""));
         let start = Instant::now();
-        let Answer { mut report, name, .. } = work();
+        let Answer { mut report, name, python, .. } = work();
         if self.observer.have_grains_changed() || step.flag("reload_grains") {
             match self.observer.reread_grains() {
                 Ok(grains) => self.context.lock().unwrap_or_else(PoisonError::into_inner).grains = Arc::new(grains),
@@ -194,7 +196,10 @@ impl Run<'_> {
         }
         let duration_ms = start.elapsed().as_micros() as f64 / 1000.0;
         let name = name.unwrap_or_else(|| step.name.clone());
-        self.publish(step, StateResult { report, name, duration_ms, ran: true, ..blank })
+        self.publish(
+            step,
+            StateResult { report, name, duration_ms, ran: true, ran_in_python: python.is_some(), ..blank },
+        )
     }
 
     fn publish(&self, step: &Step, mut result: StateResult) -> StepStatus {
@@ -207,6 +212,7 @@ impl Run<'_> {
         if fails_hard && result.failed() && !self.plan.test {
             self.has_failed_hard.store(true, Ordering::SeqCst);
         }
+        self.observer.python().inspect(|python| python.finished(step, &result));
         self.observer.finished(&result);
         StepStatus::of(&result.report, result.ran)
     }

@@ -17,11 +17,16 @@ impl Umask {
             let _shared = self.0.read().unwrap_or_else(PoisonError::into_inner);
             return work();
         };
-        let Ok(bits @ ..=0o777) = u32::from_str_radix(&mask.to_string(), 8) else { fail!("Invalid umask: {mask}") };
+        let bits = parse(mask)?;
         let _alone = self.0.write().unwrap_or_else(PoisonError::into_inner);
         let _restore = Restore(umask(Mode::from_raw_mode(bits)));
         work()
     }
+}
+
+pub fn parse(mask: &Value) -> Result<u32> {
+    let Ok(bits @ ..=0o777) = u32::from_str_radix(&mask.to_string(), 8) else { fail!("Invalid umask: {mask}") };
+    Ok(bits)
 }
 
 struct Restore(Mode);

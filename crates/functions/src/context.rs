@@ -5,7 +5,7 @@ use brine_value::suggest::did_you_mean;
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};
-use crate::{Args, Error, Files, Function, Mine, Registry, Result, Return, SHARED};
+use crate::{Args, Error, Files, Function, Mine, NameKind, Python, Registry, Result, Return, SHARED, Twin};
 
 /// The machine that a call concerns: this one, or one at the far end of a connection.
 pub trait Machine: std::any::Any + Send + Sync {
@@ -20,34 +20,24 @@ pub trait Machine: std::any::Any + Send + Sync {
         None
     }
 
-    fn runtime(&self) -> Runtime<'_> {
+    fn runtime(&self) -> Runtime {
         Runtime::Master
     }
 }
 
-/// What runs the functions and states of a [`Machine`].
+/// Says where the functions and states of a [`Machine`] run.
 #[derive(Clone, Copy)]
-pub enum Runtime<'a> {
+pub enum Runtime {
     Master,
     Thin,
-    /// It has more than brine's own, and judges the names itself.
-    Bundle(&'a dyn Bundle),
 }
 
-/// A host's Salt Bundle.
-pub trait Bundle {
-    /// `name` is a function's or a module's.
-    fn has(&self, context: &Context, name: &str) -> bool;
-
-    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Return>;
-}
-
-impl Runtime<'_> {
+impl Runtime {
     /// What to say of a function or a state that it lacks.
     pub fn lacks(self) -> &'static str {
         match self {
-            Self::Thin => "is not available in the thin (a Salt Bundle would run it, if Salt or the tree has it)",
-            Self::Master | Self::Bundle(_) => "is not available",
+            Self::Thin => "is not available in brine or the tree",
+            Self::Master => "is not available",
         }
     }
 }
@@ -70,6 +60,7 @@ pub struct Context {
     pub templates: Arc<TemplateCache>,
     pub keyring: Option<Arc<dyn Keyring>>,
     pub mine: Option<Arc<dyn Mine>>,
+    pub python: Option<Arc<dyn Python>>,
 }
 
 impl Context {
@@ -88,23 +79,45 @@ impl Context {
             templates: Arc::default(),
             keyring: None,
             mine: None,
+            python: None,
         }
     }
 
-    /// Calls a function by name, here if it needs no machine.
+    /// Calls a function by name: the tree's own if it has one, then brine's, then Salt's.
     pub fn call(&self, name: &str, args: Args) -> Result<Return> {
-        if let Some(function) = SHARED.find(name) {
-            return (function.body)(self, args);
+        if let Some((python, twin)) = self.python_for(name, &args)
+            && let Some(returned) = python.call(self, name, args.clone(), twin)?
+        {
+            return Ok(returned);
         }
-        match (self.function(name), self.machine.runtime()) {
-            (Err(_), Runtime::Bundle(bundle)) => bundle.call(self, name, args),
-            (function, _) => self.machine.call(self, function?, args),
+        self.call_native(name, args)
+    }
+
+    /// Calls brine's own function, here if it needs no machine.
+    pub fn call_native(&self, name: &str, args: Args) -> Result<Return> {
+        match SHARED.find(name) {
+            Some(function) => (function.body)(self, args),
+            None => self.machine.call(self, self.function(name)?, args),
         }
     }
 
-    /// Whether the host has a Salt Bundle with this function or module.
-    pub(crate) fn bundle_has(&self, name: &str) -> bool {
-        matches!(self.machine.runtime(), Runtime::Bundle(bundle) if bundle.has(self, name))
+    /// Returns the Python that takes this call, if any does.
+    pub fn python_for(&self, name: &str, args: &Args) -> Option<(&dyn Python, Twin)> {
+        let python = self.python.as_deref()?;
+        let twin = Twin::of(self.functions().find(|it| it.name == name).map(|function| function.params), args);
+        python.takes(self, NameKind::Function, name, twin).then_some((python, twin))
+    }
+
+    /// Tells whether Python has a function, or a module, that brine lacks.
+    pub(crate) fn python_has(&self, name: &str) -> bool {
+        self.python.as_ref().is_some_and(|python| python.has(self, name))
+    }
+
+    /// Ends a sentence about a name that nothing has. `hint` is the name that was likely meant, or empty.
+    pub fn lacks(&self, hint: &str) -> String {
+        let lack = self.python.as_ref().filter(|_| hint.is_empty()).and_then(|python| python.lack_of_salt());
+        let advice = lack.map(|lack| format!("; if it is one of Salt's: {lack}")).unwrap_or_default();
+        format!("{}{hint}{advice}", self.machine.runtime().lacks())
     }
 
     /// Makes a call that a state spells out, as in a slot. See [`Function::without_shell`].
@@ -122,7 +135,7 @@ impl Context {
     pub fn function(&self, name: &str) -> Result<&'static Function> {
         self.functions().find(|function| function.name == name).ok_or_else(|| {
             let hint = did_you_mean(name, self.functions().map(|function| function.name));
-            Error::new(format!("the function '{name}' {}{hint}", self.machine.runtime().lacks()))
+            Error::new(format!("the function '{name}' {}", self.lacks(&hint)))
         })
     }
 }

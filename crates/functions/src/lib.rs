@@ -9,15 +9,17 @@ pub mod files;
 mod function;
 mod library;
 mod live;
+mod python;
 pub mod render;
 pub mod target;
 
 pub use arguments::{Args, Arguments, Param};
 pub use brine_error::{Error, Kind as ErrorKind, Result, fail};
-pub use context::{Bundle, Context, Machine, Runtime};
+pub use context::{Context, Machine, Runtime};
 pub use fault::{Fault, FaultKind, Faults, Place, Source};
 pub use files::{Files, TreePath};
 pub use function::{Access, Function, Registry, Return};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};
+pub use python::{NameKind, Python, PythonNames, Twin};

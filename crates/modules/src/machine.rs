@@ -40,7 +40,7 @@ impl Machine for JobMachine {
         LocalMachine.call(context, function, args)
     }
 
-    fn runtime(&self) -> Runtime<'_> {
+    fn runtime(&self) -> Runtime {
         Runtime::Thin
     }
 }

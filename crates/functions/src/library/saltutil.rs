@@ -2,8 +2,8 @@
 
 use brine_value::{Map, Value};
 
-use crate::arguments::{Ignored, OneOrMany};
-use crate::{Context, Function, Result, Runtime, TreePath, arguments, fail, functions};
+use crate::arguments::Ignored;
+use crate::{Context, Function, Result, arguments, functions};
 
 const KINDS: &[&str] = &[
     "beacons",
@@ -20,17 +20,17 @@ const KINDS: &[&str] = &[
     "utils",
 ];
 
-/// The kinds that every job syncs to a Salt Bundle.
+/// The kinds that every job syncs to a host that needs them.
 pub const SYNCED_KINDS: [&str; 4] = ["grains", "modules", "states", "utils"];
 
 macro_rules! syncs {
-    ($($name:literal => $kind:literal,)*) => {
+    ($($name:literal,)*) => {
         functions! {
-            /// Succeeds unless the tree has custom Python modules, which only a Salt Bundle can load.
+            /// Succeeds: each job loads the tree's own Python as it is now.
             "saltutil.sync_all" => sync_all, Bare;
             $(
-                /// Succeeds unless the tree has custom Python modules of this kind, which only a Salt Bundle can load.
-                $name => |context: &Context, args: Sync| sync(context, &args, $kind), Bare;
+                /// Succeeds: each job loads the tree's own Python as it is now.
+                $name => sync, Bare;
             )*
             /// Succeeds: each job compiles the pillar anew.
             "saltutil.refresh_pillar" => refresh, Bare;
@@ -43,28 +43,29 @@ macro_rules! syncs {
 }
 
 pub const FUNCTIONS: &[Function] = syncs! {
-    "saltutil.sync_beacons" => "beacons",
-    "saltutil.sync_engines" => "engines",
-    "saltutil.sync_grains" => "grains",
-    "saltutil.sync_modules" => "modules",
-    "saltutil.sync_output" => "output",
-    "saltutil.sync_pillar" => "pillar",
-    "saltutil.sync_renderers" => "renderers",
-    "saltutil.sync_returners" => "returners",
-    "saltutil.sync_roster" => "roster",
-    "saltutil.sync_runners" => "runners",
-    "saltutil.sync_states" => "states",
-    "saltutil.sync_utils" => "utils",
+    "saltutil.sync_beacons",
+    "saltutil.sync_engines",
+    "saltutil.sync_grains",
+    "saltutil.sync_modules",
+    "saltutil.sync_output",
+    "saltutil.sync_pillar",
+    "saltutil.sync_renderers",
+    "saltutil.sync_returners",
+    "saltutil.sync_roster",
+    "saltutil.sync_runners",
+    "saltutil.sync_states",
+    "saltutil.sync_utils",
 };
 
 arguments! {
     struct Sync {
-        saltenv: OneOrMany<String>,
+        /// Every environment is synced.
+        _saltenv: Ignored,
         /// Nothing is stale.
         _refresh: Ignored,
-        /// Nothing is sent.
+        /// Every module is synced.
         _extmod_whitelist: Ignored,
-        /// Nothing is sent.
+        /// Every module is synced.
         _extmod_blacklist: Ignored,
     }
 
@@ -80,28 +81,12 @@ arguments! {
     }
 }
 
-fn sync(context: &Context, args: &Sync, kind: &str) -> Result<Value> {
-    if has_bundle(context) && SYNCED_KINDS.contains(&kind) {
-        return Ok(Value::List(Vec::new()));
-    }
-    let named = args.saltenv.0.iter().flat_map(|names| names.split(',')).map(str::trim);
-    for saltenv in named.chain(args.saltenv.0.is_empty().then_some(context.saltenv.as_str())) {
-        let listing = context.files.list(&TreePath::new(saltenv, &format!("_{kind}"))?)?;
-        if let Some(module) = listing.files.iter().find(|path| path.ends_with(".py")) {
-            let kinds = if has_bundle(context) { ", and only modules, states, grains and utils" } else { "" };
-            fail!("cannot load {module}: custom Python modules run only on a host with a Salt Bundle{kinds}");
-        }
-    }
+fn sync(_: &Context, _: Sync) -> Result<Value> {
     Ok(Value::List(Vec::new()))
 }
 
-fn sync_all(context: &Context, args: Sync) -> Result<Map> {
-    let sync = |kind| if has_bundle(context) { Ok(Value::List(Vec::new())) } else { sync(context, &args, kind) };
-    KINDS.iter().map(|&kind| Ok((kind, sync(kind)?))).collect()
-}
-
-fn has_bundle(context: &Context) -> bool {
-    matches!(context.machine.runtime(), Runtime::Bundle(_))
+fn sync_all(_: &Context, _: Sync) -> Result<Map> {
+    Ok(KINDS.iter().map(|&kind| (kind, Value::List(Vec::new()))).collect())
 }
 
 fn refresh(_: &Context, _: Refresh) -> Result<bool> {

@@ -21,7 +21,7 @@ impl Salt {
     fn module(&self, name: &str) -> Option<Object> {
         let prefix = format!("{name}.");
         let context = self.renderer.context();
-        let exists = context.functions().any(|function| function.name.starts_with(&prefix)) || context.bundle_has(name);
+        let exists = context.functions().any(|function| function.name.starts_with(&prefix)) || context.python_has(name);
         exists.then(|| Object::native(Self { renderer: self.renderer.clone(), prefix }))
     }
 
@@ -47,7 +47,7 @@ impl Native for Salt {
             module if !module.contains('.') => self.module(module),
             name => {
                 let context = self.renderer.context();
-                let exists = context.functions().any(|function| function.name == name) || context.bundle_has(name);
+                let exists = context.functions().any(|function| function.name == name) || context.python_has(name);
                 exists.then(|| function(&self.renderer, name))
             }
         }
@@ -56,7 +56,7 @@ impl Native for Salt {
     fn describe_missing(&self, name: &str) -> Option<String> {
         let name = format!("{}{name}", self.prefix);
         if !name.contains('.') {
-            return Some(format!("the module '{name}' {}", self.renderer.context().machine.runtime().lacks()));
+            return Some(format!("the module '{name}' {}", self.renderer.context().lacks("")));
         }
         self.renderer.context().function(&name).err().map(|error| error.to_string())
     }
@@ -69,7 +69,8 @@ pub fn function(renderer: &Renderer, name: &str) -> Object {
 }
 
 pub fn call(renderer: &Renderer, name: &str, args: Args) -> Result<Object> {
-    let result = match library::live_body(name) {
+    let is_replaced = || renderer.context().python_for(name, &crate::Args::default()).is_some();
+    let result = match library::live_body(name).filter(|_| !is_replaced()) {
         Some(body) => body(renderer, args),
         None => call_with_copies(renderer, name, &args),
     };

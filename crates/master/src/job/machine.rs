@@ -1,9 +1,8 @@
 //! The host as the templates on the master see it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use brine_functions::{Access, Args, Bundle, Context, Error, Function, Machine, Registry, Result, Return, Runtime};
+use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return, Runtime};
 use brine_value::Map;
 use brine_wire::{HostContext, InstallPaths, ToRunner};
 use tokio::sync::{mpsc, oneshot};
@@ -36,18 +35,12 @@ pub struct RemoteMachine {
     opts: Arc<Map>,
     /// The last setting and its pillar. The same frame is not sent twice.
     host_context: Mutex<Option<(Arc<Map>, String, Frame)>>,
-    /// What the bundle has said of each name.
-    names: Mutex<HashMap<String, bool>>,
 }
 
 impl RemoteMachine {
     pub fn new(remote: Remote, view: &HostView<'_>, catalogue: &'static Catalogue) -> Self {
         let (extra_grains, opts) = (view.given_grains.clone(), view.opts.for_host.clone());
-        Self { remote, catalogue, extra_grains, opts, host_context: Mutex::default(), names: Mutex::default() }
-    }
-
-    pub fn has_bundle(&self) -> bool {
-        self.remote.has_bundle
+        Self { remote, catalogue, extra_grains, opts, host_context: Mutex::default() }
     }
 
     pub fn host_context(&self, context: &Context) -> Result<Frame> {
@@ -96,21 +89,7 @@ impl Machine for RemoteMachine {
         Some(self.catalogue)
     }
 
-    fn runtime(&self) -> Runtime<'_> {
-        if self.has_bundle() { Runtime::Bundle(self) } else { Runtime::Thin }
-    }
-}
-
-impl Bundle for RemoteMachine {
-    /// A bundle that cannot say is taken to have it, so that the call reports the fault.
-    fn has(&self, context: &Context, name: &str) -> bool {
-        let ask =
-            || self.request(context, &ToRunner::Has(name.into()), false).map_or(true, |has| has.value.is_truthy());
-        *self.names.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_insert_with(ask)
-    }
-
-    /// Nothing is known of the function, so it counts as one that changes the host.
-    fn call(&self, context: &Context, name: &str, args: Args) -> Result<Return> {
-        self.request(context, &ToRunner::Call { function: name.into(), args }, true)
+    fn runtime(&self) -> Runtime {
+        Runtime::Thin
     }
 }

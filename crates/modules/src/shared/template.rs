@@ -62,7 +62,7 @@ impl Machine for WithoutShell {
         self.0.functions()
     }
 
-    fn runtime(&self) -> brine_functions::Runtime<'_> {
+    fn runtime(&self) -> brine_functions::Runtime {
         self.0.runtime()
     }
 

@@ -1,8 +1,8 @@
 //! Whether brine can do what a chunk asks: its state, its arguments' names and the functions that it calls.
 
-use brine_engine::{Library, RequisiteKind, State};
+use brine_engine::{Library, RequisiteKind, State, Step};
 use brine_functions::arguments::review;
-use brine_functions::{Context, FaultKind, Faults, Param, Runtime};
+use brine_functions::{Args, Context, FaultKind, Faults, NameKind, Param, Twin};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -39,13 +39,13 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// What Salt would ignore becomes a warning on the step.
     pub fn check(&self, chunk: &mut Chunk<'_>, faults: &mut Faults) {
-        let runtime = self.context.machine.runtime();
-        if let Runtime::Bundle(_) = runtime {
-            return;
-        }
+        chunk.step.python = self.route(&chunk.step);
         let step = &chunk.step;
         let name = step.state_name();
         for (argument, function) in step.called_functions() {
+            if self.context.python_for(function, &Args::default()).is_some() {
+                continue;
+            }
             let found = self.context.function(function);
             faults.note(
                 found.map_err(|error| {
@@ -53,9 +53,13 @@ impl Checker<'_> {
                 }),
             );
         }
+        // The runner has Python judge these, before it changes anything.
+        if step.python.is_some() {
+            return;
+        }
         let Some(state) = self.library.find(&name) else {
             let hint = did_you_mean(&name, self.library.all().map(|state| state.name));
-            let message = format!("the state '{name}' {}{hint}", runtime.lacks());
+            let message = format!("the state '{name}' {}", self.context.lacks(&hint));
             return faults.push(chunk.place().fault(message).of_kind(FaultKind::UnknownName));
         };
         for key in UNSUPPORTED {
@@ -75,5 +79,20 @@ impl Checker<'_> {
             if remark.is_fatal { faults.push(fault) } else { warnings.push(fault) }
         }
         chunk.warnings.append(&mut warnings);
+    }
+
+    /// Returns what brine has for a step, if the step is to run in Python.
+    fn route(&self, step: &Step) -> Option<Twin> {
+        let (python, name) = (self.context.python.as_ref()?, step.state_name());
+        let twin = match self.library.find(&name) {
+            Some(state)
+                if step.arguments.get("provider").is_some_and(Value::is_truthy) && !state.declares("provider") =>
+            {
+                Twin::LacksArgument
+            }
+            Some(state) => Twin::of(Some(state.params), &step.arguments_for(state)),
+            None => Twin::Missing,
+        };
+        python.takes(self.context, NameKind::State, &name, twin).then_some(twin)
     }
 }

@@ -1,0 +1,112 @@
+"""The requests that concern execution functions and grains."""
+
+import inspect
+import os
+from typing import Any, Dict, List, Mapping, Optional
+
+from .dunders import Function
+from .errors import Error, describe
+from .tree import Module
+from .worker import Worker
+
+
+def call(worker: Worker, name: str, args: Dict[str, Any], in_salt: bool, is_streaming: bool) -> Dict[str, object]:
+    function = worker.find("modules", name, in_salt=in_salt)
+    if function is None:
+        return {"Absent": explain(worker, "modules", name, in_salt)}
+    named, context = args["named"], worker.context
+    if worker.is_salt_first or function is not worker.tree.find("modules", name):
+        context = worker.stock().state_con
+        if any(it.kind is it.VAR_KEYWORD for it in inspect.signature(function).parameters.values()):
+            # By these a function knows that a user called it: `cmd.run` then uses a shell.
+            published = {"fun": name, "jid": worker.jid, "pid": os.getpid(), "tgt": "salt-call"}
+            named = {**named, **{f"__pub_{key}": value for key, value in published.items()}}
+    context["retcode"], worker.is_streaming = 0, is_streaming
+    try:
+        value = call_function(name, function, args["positional"], named)
+    finally:
+        worker.is_streaming = False
+    admits_failure = isinstance(value, Mapping) and not all(value.get(key, True) for key in ("result", "success"))
+    return {"Done": {"value": value, "failed": bool(context.get("retcode")) or admits_failure}}
+
+
+def call_function(name: str, function: Function, positional: List[Any], named: Dict[str, Any]) -> Any:
+    try:
+        inspect.signature(function).bind(*positional, **named)
+    except TypeError as error:
+        raise Error(f"{name}: {error}") from None
+    try:
+        return function(*positional, **named)
+    except (Exception, SystemExit) as error:
+        raise Error(f"{name}: {describe(error)}") from None
+
+
+def look_up(worker: Worker, kind: str, name: str, in_salt: bool) -> Optional[Dict[str, str]]:
+    """Returns why Python does not have a function or a module, or `None` if it does."""
+    if "." in name:
+        return None if worker.find(kind, name, in_salt=in_salt) else explain(worker, kind, name, in_salt)
+    if not worker.is_salt_first and any(module.functions for module in worker.tree.named(kind, name)):
+        return None
+    if _asks_salt(worker, kind, name, in_salt) and worker.stock().has_module(kind, name):
+        return None
+    return explain(worker, kind, name, in_salt)
+
+
+def _asks_salt(worker: Worker, kind: str, name: str, in_salt: bool) -> bool:
+    return worker.is_salt_first or (in_salt and worker.supply.may_have(kind, name))
+
+
+def explain(worker: Worker, kind: str, name: str, in_salt: bool) -> Dict[str, str]:
+    """Says why a name was not found, as a variant of `Absence` in `crates/python/src/requests.rs`."""
+    module_name = name.partition(".")[0]
+    modules = worker.tree.named(kind, module_name)
+    for module in modules:
+        if module.error:
+            may_mend = isinstance(module.error, ImportError) and not _lacks_salt(worker, module)
+            return {"Unloadable" if may_mend else "Broken": _fault(worker, module)}
+    if any(module.functions for module in modules):
+        return {"NoFunction": f"the tree's module '{module_name}' has no such function"}
+    if _asks_salt(worker, kind, name, in_salt):
+        if worker.stock().has_module(kind, module_name):
+            return {"NoFunction": f"Salt's module '{module_name}' has no such function"}
+        refusal = worker.stock().refusal(kind, module_name)
+        if refusal and not modules:
+            return {"Declined": f"Salt's module '{module_name}' does not apply to this host: {refusal}"}
+    return {"Declined": str(modules[0].fault())} if modules else {"NoModule": f"there is no module '{module_name}'"}
+
+
+def _lacks_salt(worker: Worker, module: Module) -> bool:
+    return bool(worker.supply.lack) and getattr(module.error, "name", None) == "salt"
+
+
+def _fault(worker: Worker, module: Module) -> str:
+    return f"{module.label} imports Salt: {worker.supply.lack}" if _lacks_salt(worker, module) else str(module.fault())
+
+
+def tree_grains(worker: Worker) -> Dict[str, Any]:
+    """Runs the tree's `_grains`. Salt would skip one that fails, and go on as if its grains were unset."""
+    found: Dict[str, Any] = {}
+    for module in worker.tree.all("grains"):
+        if module.error:
+            raise Error(_fault(worker, module))
+        for name, function in module.functions.items():
+            offered = {"grains": {**worker.grains, **found}, "proxy": None}
+            parameters = inspect.signature(function).parameters
+            named = {key: value for key, value in offered.items() if key in parameters}
+            try:
+                inspect.signature(function).bind(**named)
+            except TypeError:
+                # It takes arguments, so it is a helper of the others.
+                continue
+            grains = call_function(f"{module.label}: {name}", function, [], named)
+            if isinstance(grains, Mapping):
+                _merge(found, grains, is_deep=bool(worker.opts.get("grains_deep_merge")))
+    return found
+
+
+def _merge(into: Dict[str, Any], more: Mapping[str, Any], *, is_deep: bool) -> None:
+    for key, value in more.items():
+        if is_deep and isinstance(value, Mapping) and isinstance(into.get(key), dict):
+            _merge(into[key], value, is_deep=True)
+        else:
+            into[key] = value
