@@ -20,6 +20,8 @@ pub(crate) struct Entry {
     pub id: String,
     pub place: Place,
     pub fields: Vec<Field>,
+    /// The back end could not work out the fields, for this reason.
+    pub fault: Option<Error>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +50,7 @@ impl Field {
 impl Entry {
     /// An entry with no settings.
     pub fn new(id: &str, place: Place) -> Self {
-        Self { id: id.to_owned(), place, fields: Vec::new() }
+        Self { id: id.to_owned(), place, fields: Vec::new(), fault: None }
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -61,6 +63,9 @@ impl Entry {
 
     /// The host, with `defaults` for the keys that the entry lacks. Each unknown key adds one warning at most.
     pub fn to_host(&self, defaults: &[Field], warnings: &mut Vec<Error>) -> Result<Host, Error> {
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
+        }
         let id = self.id.escape_debug();
         if self.id.trim().is_empty() || self.id.contains(char::is_control) {
             return Err(self.place.error(format!("'{id}' cannot be an id: it is blank or holds a control character")));

@@ -24,6 +24,8 @@ pub struct Host {
     pub keepalive_count_max: Option<usize>,
     /// Each as it would follow `ssh -o`.
     pub ssh_options: Option<Vec<String>>,
+    /// This OpenSSH config replaces the usual ones, as after `ssh -F`.
+    pub ssh_config_file: Option<PathBuf>,
     /// The OpenSSH config in which `id` is a `Host`, if the entry came from one.
     pub ssh_config: Option<PathBuf>,
     /// Each as it would follow `ssh -R`.
@@ -32,6 +34,8 @@ pub struct Host {
 
     pub sudo: Option<bool>,
     pub sudo_user: Option<String>,
+    /// sudo gets this password in place of `passwd`.
+    pub sudo_passwd: Option<Password>,
     pub tty: Option<bool>,
 
     pub runtime: Option<Runtime>,

@@ -33,10 +33,12 @@ const KEYS: &[(&str, Setter)] = &[
     field!(keepalive_interval, seconds),
     field!(keepalive_count_max, count),
     field!(ssh_options, options),
+    field!(ssh_config_file, path),
     field!(remote_port_forwards, comma_list),
     field!(transport, transport),
     field!(sudo, flag),
     field!(sudo_user, name),
+    field!(sudo_passwd, password),
     field!(tty, flag),
     field!(runtime, |value| text(value)?.parse()),
     field!(venv_hash_file, text),
@@ -58,7 +60,10 @@ const KEYS: &[(&str, Setter)] = &[
 
 /// Whether YAML must leave this key's value as it was typed, even if it looks like a number.
 pub fn is_verbatim_key(key: &str) -> bool {
-    matches!(key, "host" | "user" | "passwd" | "priv_passwd" | "sudo_user" | "cmd_umask" | "ssh_pre_flight_args")
+    matches!(
+        key,
+        "host" | "user" | "passwd" | "priv_passwd" | "sudo_user" | "sudo_passwd" | "cmd_umask" | "ssh_pre_flight_args"
+    )
 }
 
 /// A warning, if no roster has such a key.

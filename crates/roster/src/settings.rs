@@ -26,6 +26,8 @@ pub struct Settings {
     pub(crate) scan_ports: Vec<u16>,
     pub(crate) scan_timeout: Duration,
     pub(crate) program_timeout: Duration,
+    /// This file holds the password of Ansible's vaults, or is a program that prints it.
+    pub(crate) vault_password_file: Option<PathBuf>,
 }
 
 impl Settings {
@@ -44,6 +46,7 @@ impl Settings {
             scan_ports: vec![22],
             scan_timeout: Duration::from_secs(1),
             program_timeout: Duration::from_secs(60),
+            vault_password_file: std::env::var("ANSIBLE_VAULT_PASSWORD_FILE").ok().map(|file| expand_home(&file)),
         };
         for (key, value) in config.iter().filter(|(_, value)| !value.is_null()) {
             let key = key.as_str().unwrap_or_default();
@@ -60,6 +63,7 @@ impl Settings {
             "roster_domain" => self.domain = keys::text(value)?,
             "roster_defaults" => self.defaults = Field::all(keys::mapping(value)?, &Place::named(key), None),
             "roster_timeout" => self.program_timeout = keys::seconds(value)?,
+            "roster_vault_password_file" => self.vault_password_file = Some(keys::path(value)?),
             "renderer" => self.renderers = keys::text(value)?,
             "ssh_list_nodegroups" => {
                 let group = |(name, ids): (Value, Value)| match keys::comma_list(&ids) {

@@ -29,9 +29,14 @@ impl Identity {
             Error::during(&action, "brine takes RSA keys of 2048 to 4096 bits, P-256, P-384 and Ed25519")
         })?;
         if let (Some(own), Some(public)) = (certificates.first(), private.public_key())
-            && Certificate::parse(own).map_err(|error| error.within(certificate.display()))?.public_key.whole != &*public
+            && Certificate::parse(own).map_err(|error| error.within(certificate.display()))?.public_key.whole
+                != &*public
         {
-            fail!("cannot use {} with {}: the key belongs to another certificate", certificate.display(), key.display());
+            fail!(
+                "cannot use {} with {}: the key belongs to another certificate",
+                certificate.display(),
+                key.display()
+            );
         }
         Ok(Self(Arc::new(CertifiedKey::new(certificates, private).into())))
     }

@@ -100,7 +100,8 @@ pub fn check_constraints(authority: &Certificate<'_>, below: &Certificate<'_>, h
     // The host stands in for a CN or a wildcard, which could otherwise slip past a constraint.
     let address = host.and_then(octets);
     names.extend(address.as_deref().map(Name::Address));
-    let is_listed = |address| below.alternative_names.iter().any(|it| matches!(*it, Name::Address(it) if it == address));
+    let is_listed =
+        |address| below.alternative_names.iter().any(|it| matches!(*it, Name::Address(it) if it == address));
     names.extend(host.filter(|_| !address.as_deref().is_some_and(is_listed)).map(|host| Name::Dns(host.as_bytes())));
     for name in names {
         let mut permitted = authority.permitted.iter().filter_map(|&base| is_within(name, base)).peekable();

@@ -103,9 +103,9 @@ fn system_file() -> Vec<CertificateDer<'static>> {
 /// As in OpenSSL, only the names that `openssl rehash` makes count: a server's own certificate often lies beside them.
 fn system_folders() -> Vec<CertificateDer<'static>> {
     let is_hashed = |path: &PathBuf| {
-        let is_hash = path.file_stem().is_some_and(|stem| {
-            stem.len() == 8 && stem.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
-        });
+        let is_hash = path
+            .file_stem()
+            .is_some_and(|stem| stem.len() == 8 && stem.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit));
         is_hash && path.extension().is_some_and(|number| number.as_encoded_bytes().iter().all(u8::is_ascii_digit))
     };
     let folders = env::var_os("SSL_CERT_DIR").unwrap_or_else(|| SYSTEM_FOLDER.into());

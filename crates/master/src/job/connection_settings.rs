@@ -39,7 +39,11 @@ impl ConnectionSettings {
         let launch = Launch {
             archive: archive.clone(),
             sudo: sudo.then(|| sudo_user.map_or(Sudo::Root, Sudo::User)),
-            password: password.clone(),
+            password: host
+                .sudo_passwd
+                .as_ref()
+                .map(|it| Secret::new(it.expose().to_owned()))
+                .or_else(|| password.clone()),
             tty: host.tty.unwrap_or(false),
             thin_dir: host.thin_dir.clone().or_else(|| keys.thin_dir.clone()),
             wipe: (job_options.wipe || keys.ssh_wipe) && host.disable_wipe != Some(true),
@@ -94,6 +98,10 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
     // An entry that came from an ssh_config is known there by its id.
     let name = if host.ssh_config.is_some() { &host.id } else { &host.host };
     let mut options = SshOptions::new(name, user.as_deref().unwrap_or("root"));
+    if let Some(file) = &host.ssh_config_file {
+        std::fs::File::open(file).map_err(|cause| Fault::new(format!("cannot read {}: {cause}", file.display())))?;
+        options.config_files = vec![file.clone()];
+    }
     if let Some(file) = host.ssh_config.clone().filter(|file| !options.config_files.contains(file)) {
         options.config_files.insert(0, file);
     }

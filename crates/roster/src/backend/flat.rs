@@ -44,7 +44,7 @@ fn inventory(document: Document) -> Result<Inventory, Error> {
                 continue;
             }
         };
-        inventory.entries.push(Entry { id, place, fields });
+        inventory.entries.push(Entry { id, place, fields, fault: None });
     }
     Ok(inventory)
 }

@@ -81,9 +81,6 @@ impl Backend {
             Self::SshConfig => {
                 Ok(Host { ssh_config: Some(settings.ssh_config_file.clone()), ..entry.to_host(&[], warnings)? })
             }
-            Self::Ansible => {
-                ansible::refuse_templates(entry).and_then(|()| entry.to_host(&settings.defaults, warnings))
-            }
             _ => entry.to_host(&settings.defaults, warnings),
         }
     }
@@ -97,7 +94,7 @@ impl Backend {
     pub(crate) fn only_reads(self, settings: &Settings) -> bool {
         match self {
             Self::Flat | Self::Dir | Self::SshConfig | Self::SshKnownHosts => true,
-            Self::Ansible => !ansible::is_program(&settings.file),
+            Self::Ansible => !ansible::runs_a_program(settings),
             Self::Scan | Self::Exec => false,
         }
     }

@@ -154,6 +154,8 @@ keys! {
         roster_defaults: Option<Map>,
         /// How long the program of an `exec` roster may take. The default is 60.
         roster_timeout: Option<Seconds>,
+        /// A file that holds the password of an Ansible inventory's vaults, or a program that prints it.
+        roster_vault_password_file: Option<String>,
         /// The file of the `sshconfig` roster. The default is `~/.ssh/config`.
         ssh_config_file: Option<String>,
         /// The file of the `sshknownhosts` roster. The default is `~/.ssh/known_hosts`.

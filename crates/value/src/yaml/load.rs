@@ -34,7 +34,7 @@ pub fn load(text: &str) -> Result<Value, Error> {
 
 /// For text from a stranger: aliases may add only `expansion` bytes of memory.
 pub fn load_within(text: &str, expansion: usize) -> Result<Value, Error> {
-    load_document(text, &|_, _| false, expansion).map(|(value, _)| value)
+    load_document(text, &|_, _| false, Dialect::default(), expansion).map(|(value, _)| value)
 }
 
 pub fn load_with_lines(text: &str) -> Result<(Value, Lines), Error> {
@@ -53,7 +53,21 @@ pub type Verbatim<'a> = &'a dyn Fn(Side, &[Value]) -> bool;
 
 /// Loads the scalars that `verbatim` picks as the text that was typed: `007` is then not 7. A null value stays null.
 pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), Error> {
-    load_document(text, verbatim, MAX_ALIAS_EXPANSION).map_err(|mut error| {
+    load_dialect(text, verbatim, Dialect::default())
+}
+
+/// Says what another program's YAML allows beyond Salt's, which is the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dialect {
+    /// Each is a tag and a key. A value with that tag loads as a mapping from the key to the value.
+    pub tags: &'static [(&'static str, &'static str)],
+    /// The last value of a repeated key wins.
+    pub allows_repeated_keys: bool,
+}
+
+/// Does what [`load_verbatim`] does, for a file in `dialect`.
+pub fn load_dialect(text: &str, verbatim: Verbatim, dialect: Dialect) -> Result<(Value, Lines), Error> {
+    load_document(text, verbatim, dialect, MAX_ALIAS_EXPANSION).map_err(|mut error| {
         // It looks like a blank, and the parser trips only over the line after it.
         let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(2)).take(2);
         if let Some((_, line)) = nearby.find(|(line, _)| line.contains('\u{a0}')) {
@@ -63,10 +77,15 @@ pub fn load_verbatim(text: &str, verbatim: Verbatim) -> Result<(Value, Lines), E
     })
 }
 
-fn load_document(text: &str, verbatim: Verbatim, most_expansion: usize) -> Result<(Value, Lines), Error> {
+fn load_document(
+    text: &str,
+    verbatim: Verbatim,
+    dialect: Dialect,
+    most_expansion: usize,
+) -> Result<(Value, Lines), Error> {
     let parser = Parser::new(text.trim_start_matches('\u{feff}'));
     let mut loader =
-        Loader { parser, anchors: HashMap::new(), expansion: 0, most_expansion, verbatim, path: Vec::new() };
+        Loader { parser, anchors: HashMap::new(), expansion: 0, most_expansion, verbatim, dialect, path: Vec::new() };
     if let (Event::StreamEnd, _) = loader.parser.next()? {
         return Ok((Value::Null, Lines { line: 1, children: Vec::new() }));
     }
@@ -105,17 +124,20 @@ struct Loader<'text> {
     expansion: usize,
     most_expansion: usize,
     verbatim: Verbatim<'text>,
+    dialect: Dialect,
     /// The keys that lead to the node being read.
     path: Vec<Value>,
 }
 
 impl Loader<'_> {
-    fn node(&mut self, event: Event, mark: Mark, depth: usize, side: Side) -> Result<Node, Error> {
+    fn node(&mut self, mut event: Event, mark: Mark, depth: usize, side: Side) -> Result<Node, Error> {
         let too_deep = || mark.error(format!("the data nests more than {MAX_DEPTH} levels deep"));
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        let (node, Properties { anchor, .. }) = match event {
+        let wrapper = self.take_own_tag(&mut event);
+        let depth = depth + usize::from(wrapper.is_some());
+        let (mut node, Properties { anchor, .. }) = match event {
             Event::Alias(name) => {
                 let unknown = || mark.error(format!("found the alias '*{name}', but no finished anchor of that name"));
                 let node = self.anchors.get(&name).ok_or_else(unknown)?.clone();
@@ -139,11 +161,31 @@ impl Loader<'_> {
             }
             Event::DocumentStart | Event::End | Event::StreamEnd => return Err(mark.error("expected a value")),
         };
+        if let Some(key) = wrapper {
+            let mut wrapped = Node::new(Value::Null, mark);
+            wrapped.count(&node);
+            node = Node { value: Map::new().with(key, node.value).into(), ..wrapped };
+        }
         if let Some(anchor) = anchor {
             self.charge(&node, mark)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
+    }
+
+    /// Removes a tag of the dialect from `event`, and returns the key that stands for it.
+    fn take_own_tag(&self, event: &mut Event) -> Option<&'static str> {
+        let (properties, plain) = match event {
+            Event::Scalar { properties, plain, .. } => (properties, Some(plain)),
+            Event::SequenceStart(properties) | Event::MappingStart(properties) => (properties, None),
+            _ => return None,
+        };
+        let &(_, key) = self.dialect.tags.iter().find(|(tag, _)| properties.tag.as_deref() == Some(tag))?;
+        properties.tag = None;
+        if let Some(plain) = plain {
+            *plain = false;
+        }
+        Some(key)
     }
 
     fn charge(&mut self, copied: &Node, mark: Mark) -> Result<(), Error> {
@@ -196,6 +238,11 @@ impl Loader<'_> {
                 return Err(mark.error(format!("found {} as a key; {hint}", key.value.kind())));
             }
             if let Some(earlier) = map.get_index_of(&key.value) {
+                if self.dialect.allows_repeated_keys {
+                    map.insert(key.value, entry.value);
+                    whole.lines.children[earlier] = Lines { line: mark.line, ..entry.lines };
+                    continue;
+                }
                 let gap = mark.line - whole.lines.child(earlier).line;
                 return Err(
                     mark.error(format!("found conflicting ID '{}', also given {gap} line(s) before", key.value))

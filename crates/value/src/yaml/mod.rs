@@ -6,7 +6,7 @@ mod load;
 mod scalar;
 
 pub use dump::{Flow, Style, dump};
-pub use load::{Lines, Side, Verbatim, load, load_verbatim, load_with_lines, load_within};
+pub use load::{Dialect, Lines, Side, Verbatim, load, load_dialect, load_verbatim, load_with_lines, load_within};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem} (line {line}, column {column})")]

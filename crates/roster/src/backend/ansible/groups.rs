@@ -1,9 +1,12 @@
 //! Groups, their hosts and their variables, whatever format they came in.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
-use super::names;
-use super::variables::{self, Folder};
+use super::files::Folder;
+use super::variables::{PRIORITY, Variables};
+use super::vault::Vault;
+use super::{connection, names};
 use crate::entry::{Entry, Field, Inventory};
 use crate::{Error, Place};
 
@@ -44,6 +47,14 @@ impl Groups {
         Ok(())
     }
 
+    pub fn declare(&mut self, group: &str) {
+        self.group(group);
+    }
+
+    pub fn into_host_names(self) -> impl Iterator<Item = String> {
+        self.hosts.into_keys()
+    }
+
     /// Does nothing for a host that no group lists.
     pub fn add_host_variables(&mut self, host: &str, variables: Vec<Field>) {
         if let Some(member) = self.hosts.get_mut(host) {
@@ -65,25 +76,37 @@ impl Groups {
     }
 
     /// Variables are layered as Ansible does: the inventory's groups, `group_vars`, the host's own, `host_vars`.
-    pub fn into_inventory(mut self, group_vars: &Folder, host_vars: &Folder) -> Result<Inventory, Error> {
+    pub fn into_inventory(
+        mut self,
+        folder: &Path,
+        group_vars: &Folder,
+        host_vars: &Folder,
+        vault: &Vault,
+    ) -> Result<Inventory, Error> {
         self.group(ALL);
         self.group(UNGROUPED);
         let (mut depths, mut filed) = (HashMap::from([(ALL, 0)]), HashMap::new());
         for name in self.groups.keys() {
             self.depth(name, &mut depths, 0)?;
-            filed.insert(name.as_str(), group_vars.variables(name)?);
+            filed.insert(name.as_str(), group_vars.variables(name, vault));
         }
         let mut inventory = Inventory::default();
         for (id, member) in &self.hosts {
             let mut names: Vec<_> = self.ancestry(member).into_iter().collect();
             names.sort_by_key(|&name| (depths[name], self.groups[name].priority()));
-            let own = host_vars.variables(id)?;
-            let layers = (names.iter().flat_map(|&name| &self.groups[name].variables))
-                .chain(names.iter().flat_map(|name| &filed[name]))
-                .chain(&member.variables)
-                .chain(&own);
-            let fields = variables::to_roster_fields(layers, &member.place);
-            inventory.entries.push(Entry { id: id.clone(), place: member.place.clone(), fields });
+            let fields = host_vars.variables(id, vault).and_then(|own| {
+                let filed = names.iter().map(|name| filed[name].as_ref().map_err(Error::clone));
+                let layers = (names.iter().flat_map(|&name| &self.groups[name].variables))
+                    .chain(filed.collect::<Result<Vec<_>, _>>()?.into_iter().flatten())
+                    .chain(&member.variables)
+                    .chain(&own);
+                connection::roster_fields(&Variables::new(id, folder, layers, vault), &member.place)
+            });
+            let entry = Entry::new(id, member.place.clone());
+            inventory.entries.push(match fields {
+                Ok(fields) => Entry { fields, ..entry },
+                Err(fault) => Entry { fault: Some(fault), ..entry },
+            });
             names.into_iter().for_each(|name| inventory.groups.entry(name.to_owned()).or_default().push(id.clone()));
         }
         Ok(inventory)
@@ -121,7 +144,7 @@ impl Groups {
 
 impl Group {
     fn priority(&self) -> i128 {
-        let field = self.variables.iter().rfind(|field| field.key == variables::PRIORITY);
+        let field = self.variables.iter().rfind(|field| field.key == PRIORITY);
         field.and_then(|field| field.value.as_int()).unwrap_or(1)
     }
 }

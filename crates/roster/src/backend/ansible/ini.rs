@@ -2,8 +2,8 @@
 
 use brine_value::{Value, yaml};
 
+use super::connection;
 use super::groups::{Groups, UNGROUPED};
-use super::variables;
 use crate::entry::Field;
 use crate::{Error, Place, text};
 
@@ -13,8 +13,7 @@ enum Section {
     Children,
 }
 
-pub(super) fn parse(text: &str, source: &Place) -> Result<Groups, Error> {
-    let mut groups = Groups::default();
+pub(super) fn parse(text: &str, source: &Place, groups: &mut Groups) -> Result<(), Error> {
     let (mut group, mut section) = (UNGROUPED, Section::Hosts);
     for (line, place) in text::content_lines(text, source).filter(|(line, _)| !line.starts_with(';')) {
         let bare = line.split('#').next().unwrap_or(line).trim_end();
@@ -23,10 +22,12 @@ pub(super) fn parse(text: &str, source: &Place) -> Result<Groups, Error> {
         {
             (group, section) = match heading.split_once(':') {
                 None => (heading, Section::Hosts),
+                Some((group, "hosts")) => (group, Section::Hosts),
                 Some((group, "vars")) => (group, Section::Variables),
                 Some((group, "children")) => (group, Section::Children),
                 Some(_) => return Err(place.error("expected [group], [group:vars] or [group:children]")),
             };
+            groups.declare(group);
             continue;
         }
         match section {
@@ -43,7 +44,7 @@ pub(super) fn parse(text: &str, source: &Place) -> Result<Groups, Error> {
             }
         }
     }
-    Ok(groups)
+    Ok(())
 }
 
 fn variable(text: &str, place: &Place) -> Result<Field, Error> {
@@ -55,7 +56,7 @@ fn variable(text: &str, place: &Place) -> Result<Field, Error> {
     let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
     let value = match unquoted {
         Some(text) => text.into(),
-        None if variables::is_verbatim(name) => value.into(),
+        None if connection::is_verbatim(name) => value.into(),
         None => literal(value).unwrap_or_else(|| value.into()),
     };
     Ok(Field::new(name, value, place))

@@ -1,10 +1,10 @@
 //! The YAML form of an inventory, and the JSON that an inventory program prints.
 
-use brine_value::Value;
 use brine_value::yaml::{Lines, Side};
+use brine_value::{Map, Value};
 
+use super::connection;
 use super::groups::Groups;
-use super::variables;
 use crate::entry::Field;
 use crate::render::Document;
 use crate::{Error, keys};
@@ -12,18 +12,17 @@ use crate::{Error, keys};
 pub(super) fn is_verbatim(side: Side, path: &[Value]) -> bool {
     match (side, path.last().and_then(Value::as_str)) {
         (Side::Key, None | Some("hosts" | "children")) => true,
-        (Side::Value, Some(name)) => variables::is_verbatim(name),
+        (Side::Value, Some(name)) => connection::is_verbatim(name),
         _ => false,
     }
 }
 
-pub(super) fn from_yaml(document: Document) -> Result<Groups, Error> {
-    let mut groups = Groups::default();
+pub(super) fn from_yaml(document: Document, groups: &mut Groups) -> Result<(), Error> {
     let (fields, lines) = document.into_fields("groups")?;
     for (index, group) in fields.into_iter().enumerate() {
-        add_group(&mut groups, Node { field: group, lines: lines.as_ref().map(|lines| lines.child(index)) })?;
+        add_group(groups, Node { field: group, lines: lines.as_ref().map(|lines| lines.child(index)) })?;
     }
-    Ok(groups)
+    Ok(())
 }
 
 fn add_group(groups: &mut Groups, group: Node) -> Result<(), Error> {
@@ -31,7 +30,12 @@ fn add_group(groups: &mut Groups, group: Node) -> Result<(), Error> {
     if name == "plugin" && group.field.value.as_str().is_some() {
         return Err(group.field.place.error("brine cannot run Ansible's inventory plugins; use an inventory program"));
     }
-    for part in group.children()? {
+    groups.declare(&name);
+    for mut part in group.children()? {
+        // A single name may stand in place of a mapping.
+        if let Value::Str(only) = &part.field.value {
+            part.field.value = Map::new().with(only.clone(), Value::Null).into();
+        }
         match part.field.key.as_str() {
             "vars" => groups.add_variables(&name, part.fields()?),
             "hosts" => {
@@ -55,10 +59,13 @@ fn add_group(groups: &mut Groups, group: Node) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn from_program(document: Document) -> Result<Groups, Error> {
-    let (mut groups, mut host_variables) = (Groups::default(), Vec::new());
+pub(super) fn from_program(document: Document, groups: &mut Groups) -> Result<(), Error> {
+    let mut host_variables = Vec::new();
     for group in document.into_fields("groups")?.0 {
         let name = group.key.clone();
+        if name != "_meta" {
+            groups.declare(&name);
+        }
         let parts = match group.value {
             Value::List(_) => vec![Field { key: "hosts".into(), ..group }],
             _ => Node::from(group).fields()?,
@@ -77,7 +84,7 @@ pub(super) fn from_program(document: Document) -> Result<Groups, Error> {
     for host in host_variables {
         groups.add_host_variables(&host.field.key.clone(), host.fields()?);
     }
-    Ok(groups)
+    Ok(())
 }
 
 /// An entry of a mapping, with the lines of what it holds.

@@ -1,88 +1,135 @@
-//! Ansible's variables: the files that hold them, and the roster keys that they stand for.
+//! Holds the variables of one host, and works out the values of those that brine needs.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::Path;
 
-use brine_value::yaml::Side;
 use brine_value::{Map, Value};
 
+use super::vault::Vault;
+use crate::Error;
 use crate::entry::Field;
-use crate::render::Document;
-use crate::{Error, Place, is_verbatim_key, text};
+use crate::keys::{self, Checked};
 
 pub(super) const PRIORITY: &str = "ansible_group_priority";
+/// A mapping with only this key stands for a `!vault` value.
+pub(super) const VAULT: &str = "__ansible_vault";
+/// A mapping with only this key stands for an `!unsafe` value, which is no template whatever it holds.
+pub(super) const UNSAFE: &str = "__ansible_unsafe";
 
-fn roster_key(variable: &str) -> Option<&'static str> {
-    Some(match variable.strip_prefix("ansible_")? {
-        "host" | "ssh_host" => "host",
-        "port" | "ssh_port" => "port",
-        "user" | "ssh_user" => "user",
-        "password" | "ssh_pass" | "ssh_password" => "passwd",
-        "private_key_file" | "ssh_private_key_file" => "priv",
-        "sudo_pass" => "sudo",
-        _ => return None,
-    })
+/// One value follows at most this many references, which stops both a circle and text that doubles at each step.
+const MOST_REFERENCES: usize = 100;
+
+pub(super) struct Variables<'a> {
+    pub host: &'a str,
+    folder: &'a Path,
+    layers: Vec<&'a Field>,
+    latest: HashMap<&'a str, &'a Field>,
+    vault: &'a Vault,
 }
 
-pub(super) fn is_verbatim(variable: &str) -> bool {
-    roster_key(variable).is_some_and(is_verbatim_key)
-}
-
-/// Later variables win. Those that are not about the connection become `minion_opts`.
-pub(super) fn to_roster_fields<'a>(variables: impl Iterator<Item = &'a Field>, place: &Place) -> Vec<Field> {
-    let (mut fields, mut options) = (BTreeMap::new(), Map::new());
-    for Field { key: name, value, place } in variables {
-        let is_password = name.starts_with("ansible_") && name.contains("_pass");
-        if let Some(key) = roster_key(name) {
-            // As in Salt, a sudo password only turns sudo on.
-            let value = if key == "sudo" { value.is_truthy().into() } else { value.clone() };
-            fields.insert(key, Field::new(key, value, place));
-        } else if !is_password && name != PRIORITY {
-            options.insert(name, value.clone());
-        }
+impl<'a> Variables<'a> {
+    /// Of two variables with one name, the later in `layers` wins.
+    pub fn new(host: &'a str, folder: &'a Path, layers: impl Iterator<Item = &'a Field>, vault: &'a Vault) -> Self {
+        let layers: Vec<_> = layers.collect();
+        Self { host, folder, latest: layers.iter().map(|&field| (field.key.as_str(), field)).collect(), layers, vault }
     }
-    fields.into_values().chain([Field::new("minion_opts", options, place)]).collect()
-}
 
-/// The files in `group_vars` or `host_vars`, under the name of the group or host that each is for.
-#[derive(Default, Hash)]
-pub(super) struct Folder(BTreeMap<String, Vec<(String, Place)>>);
+    /// Returns the last of `names` that is set, decrypted and with its references filled in.
+    pub fn get(&self, names: &[&str]) -> Result<Option<Field>, Error> {
+        let mut set = names.iter().filter_map(|name| self.latest.get(name)).filter(|field| !field.value.is_null());
+        let Some(&field) = set.next_back() else { return Ok(None) };
+        let value = self.resolve(&field.value, &mut 0).map_err(|problem| self.error(field, &problem))?;
+        Ok(Some(Field::new(&field.key, value, &field.place)))
+    }
 
-impl Folder {
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let mut folder = Self::default();
-        if !path.is_dir() {
-            return Ok(folder);
-        }
-        for name in text::list(path)? {
-            let path = path.join(&name);
-            let files = if path.is_dir() {
-                let names = text::list(&path)?.into_iter().filter(|name| !stem(name).contains('.'));
-                names.map(|name| path.join(name)).filter(|file| file.is_file()).collect()
-            } else {
-                vec![path]
+    pub fn error(&self, field: &Field, problem: &str) -> Error {
+        field.place.error(format!("{} of '{}': {problem}", field.key, self.host.escape_debug()))
+    }
+
+    /// Returns the variables that `is_wanted` picks, without any that is or was encrypted.
+    pub fn unencrypted(&self, is_wanted: impl Fn(&str) -> bool) -> Map {
+        let mut chosen = Map::new();
+        for Field { key, value, place } in self.layers.iter().filter(|field| is_wanted(&field.key)) {
+            match without_tags(value).filter(|_| !self.vault.is_in_encrypted_file(place)) {
+                Some(value) => chosen.insert(key, value),
+                None => chosen.remove(key),
             };
-            for file in files {
-                folder.0.entry(stem(&name).to_owned()).or_default().push((text::read(&file)?, Place::file(&file)));
-            }
         }
-        Ok(folder)
+        chosen
     }
 
-    pub fn variables(&self, name: &str) -> Result<Vec<Field>, Error> {
-        let verbatim =
-            |side, path: &[Value]| matches!((side, path), (Side::Value, [Value::Str(it)]) if is_verbatim(it));
-        let mut variables = Vec::new();
-        for (text, source) in self.0.get(name).into_iter().flatten() {
-            if text.starts_with("$ANSIBLE_VAULT") {
-                return Err(source.error("brine cannot decrypt an Ansible vault"));
-            }
-            variables.extend(Document::from_yaml(text, &verbatim, source.clone())?.into_fields("variables")?.0);
+    fn resolve(&self, value: &Value, followed: &mut usize) -> Checked<Value> {
+        if let Some(vault) = value.get(VAULT) {
+            return self.vault.decrypt(&keys::text(vault)?).map(Value::from);
         }
-        Ok(variables)
+        let Some(mut rest) = value.as_str() else { return Ok(value.get(UNSAFE).unwrap_or(value).clone()) };
+        if rest.contains("{%") {
+            return Err(unsupported());
+        }
+        let mut text = String::new();
+        while let Some((before, after)) = rest.split_once("{{") {
+            let (expression, after) = after.split_once("}}").ok_or_else(unsupported)?;
+            let found = self.evaluate(expression.trim(), followed)?;
+            if text.is_empty() && before.is_empty() && after.is_empty() {
+                return Ok(found);
+            }
+            text += before;
+            text += &keys::text(&found)?;
+            rest = after;
+        }
+        Ok((text + rest).into())
+    }
+
+    fn evaluate(&self, expression: &str, followed: &mut usize) -> Checked<Value> {
+        *followed += 1;
+        if *followed > MOST_REFERENCES {
+            return Err(format!("it refers to itself, or to more than {MOST_REFERENCES} variables"));
+        }
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let compact = expression.replace(' ', "").replace('"', "'").replace("ansible.builtin.env", "env");
+        if let Some(name) = compact.strip_prefix("lookup('env','").and_then(|rest| rest.strip_suffix("')"))
+            && is_name(name)
+        {
+            return std::env::var(name).map(Value::from).map_err(|_| format!("the environment has no {name}"));
+        }
+        if !expression.split('.').all(is_name) {
+            return Err(unsupported());
+        }
+        match expression {
+            "inventory_hostname" => Ok(self.host.into()),
+            "inventory_hostname_short" => Ok(self.host.split('.').next().unwrap_or_default().into()),
+            "inventory_dir" => {
+                let folder =
+                    std::path::absolute(Path::new(".").join(self.folder)).map_err(|cause| cause.to_string())?;
+                Ok(folder.to_string_lossy().into_owned().into())
+            }
+            _ => {
+                let mut path = expression.split('.');
+                let variable = path.next().and_then(|name| self.latest.get(name));
+                let found = variable.and_then(|field| path.try_fold(&field.value, |value, key| value.get(key)));
+                self.resolve(found.ok_or_else(|| format!("the inventory does not define '{expression}'"))?, followed)
+            }
+        }
     }
 }
 
-fn stem(name: &str) -> &str {
-    [".yml", ".yaml", ".json"].iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(name)
+/// The text is not quoted, since it may be a password.
+fn unsupported() -> String {
+    "of Ansible's templates, brine renders only {{ name }} and {{ lookup('env', 'NAME') }}".into()
+}
+
+/// Returns `None` if any part of `value` is encrypted.
+fn without_tags(value: &Value) -> Option<Value> {
+    match value {
+        _ if value.get(VAULT).is_some() => None,
+        Value::Map(map) => match value.get(UNSAFE) {
+            Some(literal) => without_tags(literal),
+            None => {
+                let entries = map.iter().map(|(key, value)| Some((key.clone(), without_tags(value)?)));
+                entries.collect::<Option<Map>>().map(Value::from)
+            }
+        },
+        Value::List(items) => items.iter().map(without_tags).collect::<Option<_>>().map(Value::List),
+        other => Some(other.clone()),
+    }
 }
