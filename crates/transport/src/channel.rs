@@ -28,6 +28,20 @@ pub struct Channel {
     pub process: Process,
 }
 
+/// Whether a command gets a pseudo-terminal, which merges its stderr into its stdout.
+///
+/// A local connection has none to give, and always uses pipes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Terminal {
+    #[default]
+    None,
+    /// A terminal that echoes and translates nothing.
+    Raw,
+}
+
+/// This is the status that `ssh` gives when the command never ran.
+pub(crate) const NOT_STARTED: Exit = Exit::Code(255);
+
 /// How a command ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Exit {

@@ -1,22 +1,11 @@
 use tokio::io::AsyncReadExt;
 
-use crate::channel::{Channel, Exit, STDERR_TAIL};
+use crate::channel::{Channel, Exit, STDERR_TAIL, Terminal};
 use crate::local::LocalOptions;
 use crate::{Error, ssh};
 
 /// The most that [`Connection::run`] holds of stdout, and of stderr.
 pub const OUTPUT_LIMIT: usize = 64 << 20;
-
-/// Whether a command gets a pseudo-terminal, which merges its stderr into its stdout.
-///
-/// A local connection has none to give, and always uses pipes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Terminal {
-    #[default]
-    None,
-    /// A terminal that echoes and translates nothing.
-    Raw,
-}
 
 /// All that a finished command said.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,7 +19,7 @@ pub struct Output {
 pub struct Connection(Route);
 
 enum Route {
-    Ssh(ssh::Session),
+    Ssh(Box<ssh::Logins>),
     Local(LocalOptions),
 }
 
@@ -40,16 +29,28 @@ impl Connection {
         Self(Route::Local(options))
     }
 
-    pub(crate) fn ssh(session: ssh::Session) -> Self {
-        Self(Route::Ssh(session))
+    pub(crate) fn ssh(logins: ssh::Logins) -> Self {
+        Self(Route::Ssh(Box::new(logins)))
     }
 
     /// Whether nothing is known to have ended it.
     pub fn is_open(&self) -> bool {
         match &self.0 {
-            Route::Ssh(session) => session.is_open(),
+            Route::Ssh(logins) => logins.is_open(),
             Route::Local(_) => true,
         }
+    }
+
+    /// Tells whether the host may be given a password. One whose key has changed may not, even if it is let through.
+    pub fn is_trusted(&self) -> bool {
+        match &self.0 {
+            Route::Ssh(logins) => logins.is_trusted(),
+            Route::Local(_) => true,
+        }
+    }
+
+    pub fn uses_system_ssh(&self) -> bool {
+        matches!(&self.0, Route::Ssh(logins) if logins.uses_system_ssh())
     }
 
     /// Hands `command` to the login shell. Input may be written at once, without waiting for the host.
@@ -100,17 +101,18 @@ impl Connection {
 
     /// Says goodbye, so that sshd logs an orderly end. This ends every channel.
     pub async fn close(self) {
-        if let Route::Ssh(session) = self.0 {
-            session.close().await;
+        if let Route::Ssh(logins) = self.0 {
+            logins.close().await;
         }
     }
 
     async fn start(&self, command: &str, terminal: Terminal, stderr_limit: usize) -> Result<Channel, Error> {
-        let (channel, far_end) = Channel::pair(stderr_limit);
         match &self.0 {
-            Route::Ssh(session) => session.exec(command, terminal, far_end).await?,
-            Route::Local(options) => options.exec(command, far_end)?,
+            Route::Ssh(logins) => logins.exec(command, terminal, stderr_limit).await,
+            Route::Local(options) => {
+                let (channel, far_end) = Channel::pair(stderr_limit);
+                options.exec(command, far_end).map(|()| channel)
+            }
         }
-        Ok(channel)
     }
 }

@@ -22,6 +22,12 @@ pub enum Error {
          and sshd's log and MaxStartups"
     )]
     Dropped { address: String },
+    #[error("{address} turned the login away for now{}; check sshd's log", saying(said))]
+    Closed { address: String, said: String },
+    #[error("{reason} needs OpenSSH's `ssh`, which is not on the PATH; install it")]
+    NoSystemSsh { reason: String },
+    #[error("the system's ssh refuses its options: {said}")]
+    SystemSshOptions { said: String },
     #[error("the ProxyCommand for {address} ended, saying: {said}")]
     ProxyCommand { address: String, said: String },
     #[error("jump host {host}: {cause}")]
@@ -42,7 +48,16 @@ pub enum Error {
         "Permission denied for {user} at {address}: {}; check the user, and the key or password",
         attempts.join("; ")
     )]
-    Denied { user: String, address: String, attempts: Vec<String> },
+    Denied {
+        user: String,
+        address: String,
+        attempts: Vec<String>,
+        refused_password: bool,
+        /// Names a way to log in that only the system's `ssh` could try.
+        untried: Option<String>,
+    },
+    #[error("cannot start a command: the server allows no session; check sshd's MaxSessions")]
+    NoSession,
     #[error("cannot start a command: {cause}")]
     Exec { cause: String },
     #[error("the connection was lost before the command ended")]
@@ -57,11 +72,32 @@ impl Error {
             Self::Resolve { .. } => Stage::Resolve,
             Self::Jump { cause, .. } => cause.stage(),
             Self::HostKey(_) => Stage::HostKey,
-            Self::Denied { .. } => Stage::Login,
-            Self::Exec { .. } | Self::Lost | Self::TooMuchOutput { .. } => Stage::Run,
+            Self::Denied { .. } | Self::Closed { .. } => Stage::Login,
+            Self::Exec { .. } | Self::NoSession | Self::Lost | Self::TooMuchOutput { .. } => Stage::Run,
             _ => Stage::Connect,
         }
     }
+
+    /// Tells a refusal from an outage. Waiting does not mend a refusal, and trying again may lock the account or have
+    /// this machine banned.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Jump { cause, .. } => cause.is_refusal(),
+            Self::Denied { .. }
+            | Self::HostKey(_)
+            | Self::Handshake { .. }
+            | Self::Config { .. }
+            | Self::Option(_)
+            | Self::JumpLoop
+            | Self::NoSystemSsh { .. }
+            | Self::SystemSshOptions { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+fn saying(said: &str) -> String {
+    if said.is_empty() { String::new() } else { format!(", saying \"{said}\"") }
 }
 
 /// How far the way to a host had come.
@@ -107,6 +143,10 @@ pub enum HostKeyError {
     Revoked { name: String, key: String, place: Place },
     #[error("the host certificate of {name} {fault}; have it signed again by the authority at {place}")]
     Certificate { name: String, fault: &'static str, place: Place },
+    #[error("the host key of {name} ({key}) has fewer than the {bits} bits of RequiredRSASize; give it a new key")]
+    Short { name: String, key: String, bits: u32 },
+    #[error("the host key of {name} is not trusted: {said}")]
+    Untrusted { name: String, said: String },
     #[error("cannot read the known hosts in {}: {cause}", file.display())]
     Unreadable { file: PathBuf, cause: String },
 }
@@ -131,8 +171,6 @@ pub enum OptionError {
     NoValue(String),
     #[error("the SSH option {key} takes {expected}, not {value:?}")]
     BadValue { key: String, value: String, expected: &'static str },
-    #[error("the SSH option {0:?} is not supported; remove it")]
-    Unsupported(String),
     #[error("the name {0:?} would be code to a shell, and so cannot be passed to a command")]
     UnsafeName(String),
 }

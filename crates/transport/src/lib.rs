@@ -5,16 +5,18 @@
 
 mod channel;
 mod connection;
+mod connector;
 mod error;
 mod local;
 mod secret;
 mod ssh;
 
-pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, last_lines, printable};
-pub use connection::{Connection, OUTPUT_LIMIT, Output, Terminal};
+pub use channel::{Channel, ChannelReader, ChannelWriter, Exit, Process, Terminal, last_lines, printable};
+pub use connection::{Connection, OUTPUT_LIMIT, Output};
+pub use connector::Connector;
 pub use error::{Error, HostKeyError, OptionError, Place, Stage};
 pub use local::LocalOptions;
 pub use secret::Secret;
 pub use ssh::{
-    AddressFamily, Connector, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys, ensure_key,
+    AddressFamily, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys, ensure_key,
 };

@@ -86,6 +86,10 @@ fn files(pattern: &Path) -> Vec<PathBuf> {
     paths
 }
 
+fn names_a_user(path: &str) -> bool {
+    path.starts_with('~') && !path.starts_with("~/")
+}
+
 fn is_name(pattern: &str) -> bool {
     !pattern.contains(['*', '?', '!'])
 }
@@ -126,7 +130,7 @@ impl Block {
                 _ => value.clone(),
             };
             // A key's other tokens depend on the connection, which reads this file too.
-            let is_deferred = *key == "priv" && value.contains(['%', '$']);
+            let is_deferred = *key == "priv" && (value.contains(['%', '$']) || names_a_user(&value));
             if !entry.has(key) && !is_deferred {
                 entry.fields.push(Field::new(key, value, place));
             }

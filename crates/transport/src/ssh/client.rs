@@ -3,19 +3,51 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use russh::Channel;
-use russh::client::{self, ChannelOpenHandle, Msg, Session};
+use russh::client::{self, ChannelOpenHandle, DisconnectReason, Msg, Session};
 use russh::keys::PublicKeyOrCertificate;
 use tokio::io::copy_bidirectional;
 use tokio::net::{TcpStream, UnixStream};
 
-use super::options::{RemoteForward, SshOptions};
+use super::option_values::RemoteForward;
+use super::options::SshOptions;
 use super::trust::{Trust, TrustLevel};
-use crate::HostKeyError;
+use crate::{HostKeyError, last_lines};
+
+/// Holds what the server has shown and said, for the login to act on.
+#[derive(Default)]
+pub(super) struct Heard {
+    trust_level: OnceLock<TrustLevel>,
+    notice: Mutex<String>,
+    goodbye: OnceLock<String>,
+}
+
+impl Heard {
+    pub fn is_trusted(&self) -> bool {
+        self.trust_level.get() == Some(&TrustLevel::Trusted)
+    }
+
+    pub fn note(&self, notice: &str) {
+        if !notice.trim().is_empty() {
+            *self.notice.lock() = last_lines(notice.as_bytes()).replace('\n', " ");
+        }
+    }
+
+    /// Returns the last banner, which is where sshd puts PAM's reason for turning a user away.
+    pub fn notice(&self) -> String {
+        self.notice.lock().clone()
+    }
+
+    /// Returns the server's reason for disconnecting, if it gave one.
+    pub fn goodbye(&self) -> Option<String> {
+        self.goodbye.get().cloned()
+    }
+}
 
 pub(super) struct Client {
     trust: Arc<Trust>,
-    trust_level: Arc<OnceLock<TrustLevel>>,
+    heard: Arc<Heard>,
     forwarded_agent: Option<PathBuf>,
     forwards: Vec<RemoteForward>,
 }
@@ -29,14 +61,13 @@ pub(super) enum Fault {
 }
 
 impl Client {
-    /// `standing` is set once the host's key has been judged.
-    pub fn new(options: &SshOptions, trust: Arc<Trust>, trust_level: Arc<OnceLock<TrustLevel>>) -> Self {
+    pub fn new(options: &SshOptions, trust: Arc<Trust>, heard: Arc<Heard>) -> Self {
         let forwarded_agent = options.agent.clone().filter(|_| options.forward_agent);
-        Self { trust, trust_level, forwarded_agent, forwards: options.remote_forwards.clone() }
+        Self { trust, heard, forwarded_agent, forwards: options.remote_forwards.clone() }
     }
 
     fn is_trusted(&self) -> bool {
-        self.trust_level.get() == Some(&TrustLevel::Trusted)
+        self.heard.is_trusted()
     }
 }
 
@@ -46,8 +77,23 @@ impl client::Handler for Client {
 
     async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Fault> {
         let trust_level = self.trust.judge(offered)?;
-        self.trust_level.get_or_init(|| trust_level);
+        self.heard.trust_level.get_or_init(|| trust_level);
         Ok(true)
+    }
+
+    async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Fault> {
+        self.heard.note(banner);
+        Ok(())
+    }
+
+    async fn disconnected(&mut self, reason: DisconnectReason<Fault>) -> Result<(), Fault> {
+        match reason {
+            DisconnectReason::ReceivedDisconnect(goodbye) => {
+                self.heard.goodbye.get_or_init(|| last_lines(goodbye.message.as_bytes()));
+                Ok(())
+            }
+            DisconnectReason::Error(fault) => Err(fault),
+        }
     }
 
     async fn server_channel_open_agent_forward(

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 use tokio::time::timeout;
 
+use super::keywords::current_name;
 use super::known_hosts::{matches, matches_list};
 use super::option_values::{split, words};
 use super::options::SshOptions;
@@ -17,7 +18,11 @@ const INCLUDE_DEPTH: usize = 16;
 
 /// A file's settings in order, with those of the files it includes.
 #[derive(Default)]
-pub(super) struct ConfigFile(Vec<Block>);
+pub(super) struct ConfigFile {
+    blocks: Vec<Block>,
+    /// Tells whether a command or a `Match exec` has the token `%r`.
+    pub passes_user_to_shell: bool,
+}
 
 struct Block {
     /// All must hold: an included file's blocks are inside the one that includes it.
@@ -49,7 +54,9 @@ impl ConfigFile {
         let mut block = Block { conditions: outer.to_vec(), settings: Vec::new() };
         let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
         for (key, value) in lines.filter_map(split) {
-            let key = key.to_ascii_lowercase();
+            let key = current_name(&key.to_ascii_lowercase()).to_owned();
+            let runs_shell = key == "match" || key == "proxyjump" || key.ends_with("command");
+            self.passes_user_to_shell |= runs_shell && value.contains("%r");
             // In a command, the shell decides what a `#` means.
             let value = value.split_once(" #").filter(|_| key != "proxycommand").map_or(value, |(kept, _)| kept.trim());
             let conditions = match key.as_str() {
@@ -62,40 +69,36 @@ impl ConfigFile {
                     continue;
                 }
             };
-            self.0.push(std::mem::replace(&mut block, Block { conditions, settings: Vec::new() }));
+            self.blocks.push(std::mem::replace(&mut block, Block { conditions, settings: Vec::new() }));
             for included in words(value).filter(|_| key == "include").flat_map(|pattern| expand(home, pattern)) {
                 self.include(&included, home, &block.conditions, open);
             }
         }
-        self.0.push(block);
+        self.blocks.push(block);
         open.pop();
     }
 
     /// What the file at `path`, which this was read from, sets for a host. Of an option given twice, the first counts.
     pub async fn settings_for(&self, path: &Path, options: &SshOptions) -> Result<Vec<(String, String)>, Error> {
         // After canonicalising, OpenSSH reads the file again under another name.
-        let renames = self.0.iter().flat_map(|block| &block.settings).any(|(key, _)| key == "canonicalizehostname");
+        let renames = self.blocks.iter().flat_map(|block| &block.settings).any(|(key, _)| key == "canonicalizehostname");
         let could_apply = |condition: &Condition| match condition {
             Condition::Host(patterns) => renames || matches_list(patterns, &options.alias),
             Condition::Match => true,
         };
         let blocks =
-            self.0.iter().filter(|block| !block.settings.is_empty() && block.conditions.iter().all(could_apply));
+            self.blocks.iter().filter(|block| !block.settings.is_empty() && block.conditions.iter().all(could_apply));
         let named = blocks.clone().flat_map(|block| &block.settings);
         if !renames && blocks.clone().all(|block| block.conditions.is_empty()) {
             return Ok(named.cloned().collect());
         }
         let was_named =
-            |key: &str| key == "hostname" && renames || named.clone().any(|(name, _)| current_name(name) == key);
+            |key: &str| key == "hostname" && renames || named.clone().any(|(name, _)| name == key);
         let evaluated =
             evaluate(path, options).await.map_err(|cause| Error::Config { file: path.to_owned(), cause })?;
-        let settings = evaluated.lines().filter_map(split).filter(|(key, _)| was_named(key));
-        Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+        let settings = evaluated.lines().filter_map(split).map(|(key, value)| (key.to_ascii_lowercase(), value.into()));
+        Ok(settings.filter(|(key, _)| was_named(key)).collect())
     }
-}
-
-fn current_name(key: &str) -> &str {
-    if key == "challengeresponseauthentication" { "kbdinteractiveauthentication" } else { key }
 }
 
 /// The files that an `Include` names, in order.

@@ -1,24 +1,22 @@
 //! From settled options to a logged-in session.
 
 use std::io;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
 use russh::Error::{Disconnect, HUP, IO, RecvError, SendError};
-use russh::client::{self, Config, Handle};
+use russh::Limits;
+use russh::client::{self, Config, GexParams, Handle};
 use tokio::time::{sleep, timeout};
 
-use super::client::{Client, Fault};
+use super::client::{Client, Fault, Heard};
 use super::identity::Identity;
-use super::login::Login;
+use super::login::{KEYS_BEFORE_PASSWORD, Login};
 use super::options::{Proxy, SshOptions};
+use super::retry::Retries;
 use super::route::{self, Lease, Route};
 use super::session::Session;
-use super::trust::{Trust, TrustLevel};
+use super::trust::Trust;
 use crate::{Error, printable};
-
-/// A busy sshd drops new connections (`MaxStartups`). These are the mean pauses before trying again, in milliseconds.
-const RETRY_PAUSES: [u64; 8] = [50, 100, 200, 400, 600, 900, 1300, 2000];
 
 pub(super) struct Dialer<'a> {
     options: &'a SshOptions,
@@ -27,6 +25,7 @@ pub(super) struct Dialer<'a> {
     jump: Option<&'a Session>,
     /// For the message, should time run out.
     doing: &'static str,
+    keys_before_password: usize,
 }
 
 impl<'a> Dialer<'a> {
@@ -36,7 +35,7 @@ impl<'a> Dialer<'a> {
         trust: Arc<Trust>,
         jump: Option<&'a Session>,
     ) -> Self {
-        Self { options, identities, trust, jump, doing: "connecting" }
+        Self { options, identities, trust, jump, doing: "connecting", keys_before_password: KEYS_BEFORE_PASSWORD }
     }
 
     pub async fn dial(mut self) -> Result<Session, Error> {
@@ -46,17 +45,19 @@ impl<'a> Dialer<'a> {
     }
 
     async fn dial_patiently(&mut self) -> Result<Session, Error> {
-        for mean in RETRY_PAUSES {
-            match self.dial_once().await {
-                // At random, or those who were dropped together would come back together.
-                Err(Error::Dropped { .. }) => {
-                    self.doing = "trying again, because it keeps closing the connection (see MaxStartups)";
-                    sleep(Duration::from_millis(mean / 2 + getrandom::u64().unwrap_or_default() % mean)).await;
-                }
-                other => return other,
+        let mut retries = Retries::new(self.options);
+        loop {
+            let keys_before_password = self.keys_before_password;
+            let error = match self.dial_once().await {
+                Ok(session) => return Ok(session),
+                Err(_) if self.keys_before_password < keys_before_password => continue,
+                Err(error) => error,
+            };
+            if matches!(error, Error::Dropped { .. }) {
+                self.doing = "trying again, because it keeps closing the connection (see MaxStartups)";
             }
+            sleep(retries.pause_after(&error).ok_or(error)?).await;
         }
-        self.dial_once().await
     }
 
     async fn dial_once(&mut self) -> Result<Session, Error> {
@@ -64,26 +65,42 @@ impl<'a> Dialer<'a> {
         let (route, lease) = self.open_route().await?;
 
         self.doing = "waiting for its SSH greeting and key";
-        let config = Config {
-            preferred: self.trust.preferred(options.algorithms.preferred()),
-            keepalive_interval: options.keepalive,
-            keepalive_max: options.keepalive_count,
-            ..Config::default()
-        };
-        let trust_level = Arc::new(OnceLock::new());
-        let client = Client::new(options, Arc::clone(&self.trust), Arc::clone(&trust_level));
-        let mut handle = match client::connect_stream(Arc::new(config), route, client).await {
+        let heard = Arc::new(Heard::default());
+        let client = Client::new(options, Arc::clone(&self.trust), Arc::clone(&heard));
+        let route = route.stalling_at_most(options.silence_limit());
+        let mut handle = match client::connect_stream(Arc::new(self.config()), route, client).await {
             Ok(handle) => handle,
             Err(fault) => return Err(self.explain(fault, lease).await),
         };
 
         self.doing = "logging in";
-        let trust_level = trust_level.get().copied().unwrap_or(TrustLevel::Suspect);
-        Login::new(&mut handle, options).run(self.identities, trust_level).await?;
+        let mut login = Login::new(&mut handle, options, self.identities, &heard);
+        if let Err(error) = login.run(self.keys_before_password).await {
+            if login.keys_crowded_out_password() {
+                self.keys_before_password = 0;
+            }
+            return Err(error);
+        }
+        drop(login);
         self.doing = "forwarding ports";
         self.forward_ports(&handle).await?;
         lease.keep();
-        Ok(Session::new(handle, options))
+        Ok(Session::new(handle, options, heard.is_trusted()))
+    }
+
+    fn config(&self) -> Config {
+        let (options, usual) = (self.options, Limits::default());
+        let bytes = options.rekey_limit.bytes.unwrap_or(usize::MAX).min(usual.rekey_write_limit);
+        Config {
+            preferred: self.trust.preferred(options.algorithms.preferred()),
+            keepalive_interval: options.keepalive,
+            // To russh, zero means never to give up.
+            keepalive_max: options.keepalive_count.max(1),
+            limits: Limits::new(bytes, bytes, options.rekey_limit.time.unwrap_or(usual.rekey_time_limit)),
+            // These are OpenSSH's bounds.
+            gex: GexParams::new(2048, 8192, 8192).unwrap_or_default(),
+            ..Config::default()
+        }
     }
 
     async fn open_route(&mut self) -> Result<(Route, Lease), Error> {

@@ -2,7 +2,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 /// Inode, size and change time: enough to notice that a file was edited or replaced.
 type Stamp = Option<(u64, u64, i64, i64)>;
@@ -22,7 +24,7 @@ impl<Key: Eq + Hash, T: Clone> FileCache<Key, T> {
     pub fn get(&self, path: &Path, key: Key, load: impl FnOnce() -> T) -> T {
         let stamp = path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
         let cell = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = self.0.lock();
             let slot = slots.entry((path.to_owned(), key)).or_default();
             if slot.0 != stamp {
                 *slot = (stamp, Arc::default());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use russh::keys::ssh_key::LineEnding;
 use russh::keys::ssh_key::private::Ed25519Keypair;
-use russh::keys::{self, Certificate, PrivateKey, PublicKey};
+use russh::keys::{self, Algorithm, Certificate, PrivateKey, PublicKey};
 
 use crate::Secret;
 
@@ -19,6 +19,8 @@ pub(super) struct Identity {
     pub private: Result<Arc<PrivateKey>, String>,
     /// Often known even when the private half is locked, which lets an agent sign in its place.
     pub public: Option<PublicKey>,
+    /// Tells whether the file holds a key that only OpenSSH may be able to use, such as one in hardware.
+    pub needs_system_ssh: bool,
 }
 
 impl Identity {
@@ -26,7 +28,15 @@ impl Identity {
     pub fn load(path: &Path, passphrase: Option<&Secret>) -> Self {
         let text = std::fs::read_to_string(path).map_err(|cause| format!("cannot be read ({cause})"));
         let text = text.map(|text| text.trim_start_matches('\u{feff}').replace('\r', ""));
-        let private = text.clone().and_then(|text| decode(&text, passphrase)).map(Arc::new);
+        let private = text.clone().and_then(|text| decode(&text, passphrase)).and_then(|key| {
+            if can_sign(&key.algorithm()) { Ok(Arc::new(key)) } else { Err(format!("is of the kind {}", key.algorithm())) }
+        });
+        let is_foreign = |text: &String| {
+            let is_locked = passphrase.is_none() && text.contains("ENCRYPTED");
+            let kind = PrivateKey::from_openssh(text).map(|key| key.algorithm());
+            text.contains("PRIVATE KEY") && kind.map_or(!is_locked, |kind| !can_sign(&kind))
+        };
+        let needs_system_ssh = private.is_err() && text.as_ref().is_ok_and(is_foreign);
         let public = match (&private, text) {
             (Ok(key), _) => Some(key.public_key().clone()),
             (_, Ok(text)) => {
@@ -36,7 +46,7 @@ impl Identity {
             _ => None,
         };
         let public = public.or_else(|| keys::load_public_key(beside(path, ".pub")).ok());
-        Self { path: path.to_owned(), private, public }
+        Self { path: path.to_owned(), private, public, needs_system_ssh }
     }
 
     /// Read at each login, because certificates are renewed often.
@@ -77,6 +87,10 @@ fn generate(path: &Path) -> io::Result<()> {
         Err(lost) if lost.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         Err(lost) => Err(lost.error),
     }
+}
+
+fn can_sign(algorithm: &Algorithm) -> bool {
+    matches!(algorithm, Algorithm::Ed25519 | Algorithm::Ecdsa { .. } | Algorithm::Rsa { .. })
 }
 
 fn decode(text: &str, passphrase: Option<&Secret>) -> Result<PrivateKey, String> {

@@ -1,9 +1,52 @@
 //! The values that OpenSSH's options take.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::options::{AddressFamily, HostKeyPolicy, LoginMethod, RemoteForward, SshOptions, local_user};
+/// What to do with a host key that the known-hosts files do not vouch for. A revoked key is always refused.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum HostKeyPolicy {
+    /// Ask about a new host if the [`Connector`](crate::Connector) can, and else refuse it.
+    #[default]
+    Ask,
+    Strict,
+    /// Record the key of a new host; refuse a changed one.
+    AcceptNew,
+    /// Record the key of a new host; go on with a changed one, but send that host no password.
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LoginMethod {
+    PublicKey,
+    Password,
+    KeyboardInteractive,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum AddressFamily {
+    #[default]
+    Any,
+    V4,
+    V6,
+}
+
+/// A port on the host that leads to `host` and `port`, as seen from here.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RemoteForward {
+    pub listen_address: String,
+    pub listen_port: u16,
+    pub host: String,
+    pub port: u16,
+}
+
+/// Says after how much data, or time, the keys of a connection are renewed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct RekeyLimit {
+    pub bytes: Option<usize>,
+    pub time: Option<Duration>,
+}
 
 /// Parsers say what they expected when they fail.
 pub(super) type Parsed<T> = Result<T, &'static str>;
@@ -14,6 +57,33 @@ pub(super) fn split(option: &str) -> Option<(&str, &str)> {
     let rest = rest.trim_start();
     let value = rest.strip_prefix('=').unwrap_or(rest).trim_start();
     (!value.is_empty()).then_some((key, value))
+}
+
+/// Removes a shell's quoting from text that is one word to a shell, since Salt passes options through one. Backslashes
+/// alone stay, as in `DOMAIN\user`, unless they keep blanks within the word.
+pub(super) fn unquote(text: &str) -> Cow<'_, str> {
+    let is_quoted = text.starts_with(['"', '\'']) || (text.contains("\\ ") && !text.contains("=\""));
+    match shlex::split(text).filter(|_| is_quoted).as_deref() {
+        Some([word]) => word.clone().into(),
+        _ => text.into(),
+    }
+}
+
+/// Splits `A=b -o C=d`, which is two options in Salt.
+pub(super) fn several_options(text: &str) -> Option<Vec<String>> {
+    let words = shlex::split(text).filter(|words| words.len() > 2 && words.len() % 2 == 1)?;
+    let is_list = words.iter().skip(1).step_by(2).all(|word| word == "-o");
+    (is_list && words.iter().step_by(2).all(|word| word.contains('='))).then(|| words.into_iter().step_by(2).collect())
+}
+
+/// Reads `1G`, `500M 1h` or `default none`. `ssh -G` spells a default as zero.
+pub(super) fn rekey_limit(value: &str) -> Parsed<RekeyLimit> {
+    let (size, time) = value.split_once(char::is_whitespace).unwrap_or((value, "none"));
+    let unit = [('k', 10), ('m', 20), ('g', 30), ('t', 40)];
+    let (count, shift) = unit.iter().find_map(|&(unit, shift)| Some((size.strip_suffix(unit)?, shift))).unwrap_or((size, 0));
+    let count: f64 = if size == "default" { 0.0 } else { count.parse().map_err(|_| "a size such as 1G, then a time")? };
+    let bytes = Some((count * 2f64.powi(shift)) as usize).filter(|&bytes| bytes > 0);
+    Ok(RekeyLimit { bytes, time: duration(time.trim())? })
 }
 
 pub(super) fn flag(word: &str) -> Parsed<bool> {
@@ -30,7 +100,7 @@ pub(super) fn number<T: FromStr>(word: &str) -> Parsed<T> {
 
 /// `90`, `90s` or `1m30s`; zero and `none` turn the feature off.
 pub(super) fn duration(word: &str) -> Parsed<Option<Duration>> {
-    const UNITS: [(char, u64); 3] = [('s', 1), ('m', 60), ('h', 3600)];
+    const UNITS: [(char, u64); 5] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
     if word == "none" {
         return Ok(None);
     }
@@ -62,16 +132,15 @@ pub(super) fn policy(word: &str) -> Parsed<HostKeyPolicy> {
     }
 }
 
-pub(super) fn methods(list: &str) -> Parsed<Vec<LoginMethod>> {
+/// Leaves out the methods that the built-in client lacks.
+pub(super) fn methods(list: &str) -> Vec<LoginMethod> {
     let known = list.split(',').filter_map(|name| match name.trim() {
         "publickey" => Some(LoginMethod::PublicKey),
         "password" => Some(LoginMethod::Password),
         "keyboard-interactive" => Some(LoginMethod::KeyboardInteractive),
         _ => None,
     });
-    Some(known.collect::<Vec<_>>())
-        .filter(|methods| !methods.is_empty())
-        .ok_or("a list with publickey, password or keyboard-interactive")
+    known.collect()
 }
 
 pub(super) fn port(word: &str) -> Parsed<u16> {
@@ -131,26 +200,4 @@ pub(super) fn variables(value: &str) -> Parsed<Vec<(String, String)>> {
     let pairs = value.split(separates).filter(|pair| !pair.is_empty()).map(|pair| pair.replace('"', ""));
     let parsed = pairs.map(|pair| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
     parsed.collect::<Option<_>>().ok_or("a list of NAME=value")
-}
-
-/// Fills in the `%` tokens.
-pub(super) fn expand(template: &str, options: &SshOptions) -> Parsed<String> {
-    let mut text = String::new();
-    let mut chars = template.chars();
-    while let Some(c) = chars.next() {
-        match if c == '%' { chars.next() } else { Some('%') } {
-            Some('%') => text.push(c),
-            Some('d') => {
-                text += &std::env::home_dir().ok_or("no ~ or %d, as there is no home folder")?.to_string_lossy()
-            }
-            Some('h') => text += options.bare_host(),
-            Some('k') => text += options.host_key_alias.as_ref().unwrap_or(&options.alias),
-            Some('n') => text += &options.alias,
-            Some('p') => text += &options.port.to_string(),
-            Some('r') => text += &options.user,
-            Some('u') => text += &local_user().ok_or("no %u, as USER is not set")?,
-            _ => return Err("no tokens but %d, %h, %k, %n, %p, %r, %u and %%"),
-        }
-    }
-    Ok(text)
 }

@@ -3,36 +3,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::algorithms::Algorithms;
-use super::option_values::{expand, hop};
+use super::option_values::{AddressFamily, HostKeyPolicy, LoginMethod, RekeyLimit, RemoteForward};
 use crate::{OptionError, Secret};
-
-/// What to do with a host key that the known-hosts files do not vouch for. A revoked key is always refused.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum HostKeyPolicy {
-    /// Ask about a new host if the [`Connector`](super::Connector) can, and else refuse it.
-    #[default]
-    Ask,
-    Strict,
-    /// Record the key of a new host; refuse a changed one.
-    AcceptNew,
-    /// Record the key of a new host; go on with a changed one, but send that host no password.
-    Off,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum LoginMethod {
-    PublicKey,
-    Password,
-    KeyboardInteractive,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum AddressFamily {
-    #[default]
-    Any,
-    V4,
-    V6,
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Proxy {
@@ -40,15 +12,6 @@ pub enum Proxy {
     Jump(String),
     /// A shell command, with OpenSSH's `%` tokens.
     Command(String),
-}
-
-/// A port on the host that leads to `host` and `port`, as seen from here.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RemoteForward {
-    pub listen_address: String,
-    pub listen_port: u16,
-    pub host: String,
-    pub port: u16,
 }
 
 /// How to reach one host. [`SshOptions::apply`] sets these from OpenSSH's spelling.
@@ -95,6 +58,25 @@ pub struct SshOptions {
     pub environment: Vec<(String, String)>,
     /// ssh_config files, the one that prevails first.
     pub config_files: Vec<PathBuf>,
+    /// Says why the system's `ssh` is to make the connection. Options that only it has set this too.
+    pub needs_system_ssh: Option<String>,
+    /// Names a private folder in which a script may run, for the system's `ssh`. The default is a temporary one.
+    pub program_folder: Option<PathBuf>,
+    pub(super) forbidden_methods: Vec<LoginMethod>,
+    pub(super) gssapi: bool,
+    pub(super) delegates_credentials: bool,
+    pub(super) clears_forwards: bool,
+    pub(super) connection_attempts: u32,
+    pub(super) least_rsa_bits: u32,
+    pub(super) rekey_limit: RekeyLimit,
+    /// Holds the patterns of `IgnoreUnknown`.
+    pub(super) ignored_keywords: String,
+    /// Holds the job's options that the system's `ssh` is given as they were written, the one that prevails last.
+    pub(super) passed_on: Vec<String>,
+    /// Holds the keywords that apply to the host in ssh_config, whether or not they prevail.
+    pub(super) in_config: BTreeSet<String>,
+    /// Tells whether some command has the token `%r`.
+    pub(super) user_reaches_shell: bool,
     /// The host's name before any `HostName`.
     pub(super) alias: String,
     pub(super) algorithms: Algorithms,
@@ -135,6 +117,19 @@ impl SshOptions {
             forwards_must_work: false,
             environment: Vec::new(),
             config_files: [in_ssh_folder(&["config"]), vec!["/etc/ssh/ssh_config".into()]].concat(),
+            needs_system_ssh: None,
+            program_folder: None,
+            forbidden_methods: Vec::new(),
+            gssapi: false,
+            delegates_credentials: false,
+            clears_forwards: false,
+            connection_attempts: 1,
+            least_rsa_bits: 1024,
+            rekey_limit: RekeyLimit::default(),
+            ignored_keywords: String::new(),
+            passed_on: Vec::new(),
+            in_config: BTreeSet::new(),
+            user_reaches_shell: false,
             algorithms: Algorithms::default(),
             given: BTreeSet::new(),
             templates: Vec::new(),
@@ -143,6 +138,20 @@ impl SshOptions {
 
     pub(super) fn was_given(&self, key: &str) -> bool {
         self.given.contains(key)
+    }
+
+    pub(super) fn was_in_config(&self, key: &str) -> bool {
+        self.in_config.contains(key)
+    }
+
+    pub(super) fn allowed_methods(&self) -> impl Iterator<Item = LoginMethod> {
+        self.methods.iter().copied().filter(|method| !self.forbidden_methods.contains(method))
+    }
+
+    /// Returns how long a host may be silent, or take no data, before it counts as lost.
+    pub(super) fn silence_limit(&self) -> Option<Duration> {
+        let probes = u32::try_from(self.keepalive_count.max(1)).unwrap_or(u32::MAX);
+        self.keepalive?.checked_mul(probes.saturating_add(1))
     }
 
     /// Keeps ssh_config from overriding the fields that were set directly.
@@ -162,21 +171,6 @@ impl SshOptions {
             ("proxyjump", self.proxy.is_some()),
         ];
         self.given.extend(changed.iter().filter(|(_, changed)| *changed).map(|(key, _)| (*key).to_owned()));
-    }
-
-    /// The last of `hops`, reached through those before it.
-    pub(super) fn jump_host(&self, hops: &str) -> Result<Self, OptionError> {
-        let bad = |expected| OptionError::BadValue { key: "ProxyJump".to_owned(), value: hops.to_owned(), expected };
-        let hops = expand(hops, self).map_err(bad)?;
-        let (earlier, last) = hops.rsplit_once(',').map_or((None, &*hops), |(earlier, last)| (Some(earlier), last));
-        let (user, host, port) = hop(last).map_err(bad)?;
-        let mut jump = Self::new(host, local_user().unwrap_or_else(|| self.user.clone()));
-        jump.config_files.clone_from(&self.config_files);
-        let given = [("User", user), ("Port", port), ("ProxyJump", earlier)];
-        for (key, value) in given.iter().filter_map(|(key, value)| Some((key, (*value)?))) {
-            jump.apply(&format!("{key}={value}"))?;
-        }
-        Ok(jump)
     }
 
     /// Lets a jump host use its target's keys and known hosts after its own, but never its password.
@@ -205,28 +199,23 @@ impl SshOptions {
         self.forward_agent = false;
     }
 
-    /// A ProxyCommand with its tokens filled in.
-    pub(super) fn command_line(&self, command: &str) -> Result<String, OptionError> {
-        self.check_names()?;
-        let bad =
-            |expected| OptionError::BadValue { key: "ProxyCommand".to_owned(), value: command.to_owned(), expected };
-        expand(command, self).map_err(bad)
-    }
-
-    /// Names come from rosters, and a token may stand inside any kind of quotes, so no quoting could make them safe.
+    /// Refuses names that a shell would read as code. They come from rosters, and a token may stand inside any kind of
+    /// quotes, so no quoting could make them safe.
     pub(super) fn check_names(&self) -> Result<(), OptionError> {
-        let is_plain = |c: char| c.is_alphanumeric() || "-_.:@%+/=,".contains(c);
-        let alias = self.alias.trim_matches(['[', ']']);
-        let names = [alias, self.bare_host(), &self.user, self.host_key_alias.as_deref().unwrap_or_default()];
-        match names.into_iter().find(|name| name.starts_with('-') || !name.chars().all(is_plain)) {
-            Some(name) => Err(OptionError::UnsafeName(name.to_owned())),
-            None => Ok(()),
-        }
+        // As in OpenSSH, `DOMAIN\user` passes: a backslash within a name escapes only a plain character.
+        let is_plain = |c: char| c.is_alphanumeric() || "-_.:@%+/=,\\".contains(c);
+        let is_safe = |name: &str| !name.starts_with('-') && !name.ends_with('\\') && name.chars().all(is_plain);
+        let user = if self.user_reaches_shell { self.user.as_str() } else { "" };
+        let names = [self.bare_alias(), self.bare_host(), user, self.host_key_alias.as_deref().unwrap_or_default()];
+        names.into_iter().find(|name| !is_safe(name)).map_or(Ok(()), |name| Err(OptionError::UnsafeName(name.into())))
     }
 
-    /// The host without the brackets that people put around an IPv6 address.
     pub(super) fn bare_host(&self) -> &str {
-        self.host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(&self.host)
+        without_brackets(&self.host)
+    }
+
+    pub(super) fn bare_alias(&self) -> &str {
+        without_brackets(&self.alias)
     }
 
     /// The host and port, for messages.
@@ -235,17 +224,18 @@ impl SshOptions {
     }
 }
 
+/// People put brackets around an IPv6 address.
+fn without_brackets(host: &str) -> &str {
+    host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
+}
+
 pub(super) fn agent_from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|socket| !socket.is_empty()).map(PathBuf::from)
 }
 
-pub(super) fn local_user() -> Option<String> {
-    std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok()
-}
-
 /// The keys in `~/.ssh` that OpenSSH would try.
 pub fn default_keys() -> Vec<PathBuf> {
-    in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa"]).into_iter().filter(|path| path.exists()).collect()
+    in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"]).into_iter().filter(|path| path.exists()).collect()
 }
 
 fn in_ssh_folder(names: &[&str]) -> Vec<PathBuf> {

@@ -7,15 +7,17 @@ use std::process::Stdio;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::process::Command;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Sleep, sleep, timeout};
 
-use super::options::{AddressFamily, SshOptions};
+use super::option_values::AddressFamily;
+use super::options::SshOptions;
 use crate::channel::STDERR_TAIL;
 use crate::{Error, printable};
 
@@ -32,6 +34,9 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub(super) struct Route {
     stream: Box<dyn Duplex>,
     verdict: Option<oneshot::Receiver<()>>,
+    /// russh neither reads nor sends keepalives while it waits to write, so a write may wait only this long.
+    stall_limit: Option<Duration>,
+    stall: Option<Pin<Box<Sleep>>>,
     /// Dropped with the route, which ends the ProxyCommand.
     _in_use: Option<oneshot::Sender<()>>,
 }
@@ -81,7 +86,23 @@ impl Route {
 
     pub fn over(stream: impl Duplex + 'static) -> (Self, Lease) {
         let (keep, verdict) = oneshot::channel();
-        (Self { stream: Box::new(stream), verdict: Some(verdict), _in_use: None }, Lease { keep, proxy_stderr: None })
+        let (stream, verdict) = (Box::new(stream), Some(verdict));
+        (Self { stream, verdict, stall_limit: None, stall: None, _in_use: None }, Lease { keep, proxy_stderr: None })
+    }
+
+    pub fn stalling_at_most(self, stall_limit: Option<Duration>) -> Self {
+        Self { stall_limit, ..self }
+    }
+
+    /// Turns a write that has waited too long into an error, and closes the stream.
+    fn watch<T>(&mut self, cx: &mut Context<'_>, write: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+        let Some(limit) = self.stall_limit.filter(|_| write.is_pending()) else {
+            self.stall = None;
+            return write;
+        };
+        std::task::ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(cx));
+        self.stream = Box::new(tokio::io::empty());
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
     pub fn through_command(line: &str) -> io::Result<(Self, Lease)> {
@@ -150,6 +171,8 @@ pub(super) async fn open(addresses: &[SocketAddr], patience: Duration) -> io::Re
     };
     // Otherwise each small request waits 40 ms for an acknowledgement.
     stream.set_nodelay(true)?;
+    // As in OpenSSH, this ends a dead connection at last even if SSH's own keepalives are off.
+    setsockopt(&stream, sockopt::KeepAlive, &true)?;
     Ok(stream)
 }
 
@@ -167,14 +190,17 @@ impl AsyncRead for Route {
 
 impl AsyncWrite for Route {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, buf)
+        let write = Pin::new(&mut self.stream).poll_write(cx, buf);
+        self.watch(cx, write)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+        let write = Pin::new(&mut self.stream).poll_flush(cx);
+        self.watch(cx, write)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+        let write = Pin::new(&mut self.stream).poll_shutdown(cx);
+        self.watch(cx, write)
     }
 }

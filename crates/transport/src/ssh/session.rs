@@ -11,14 +11,11 @@ use tokio::time::timeout;
 
 use super::client::Client;
 use super::options::SshOptions;
-use crate::channel::{Exit, FarEnd, Process};
-use crate::{Error, Terminal, printable};
+use crate::channel::{Exit, FarEnd, NOT_STARTED, Process, Terminal};
+use crate::{Error, printable};
 
 const PACKET: usize = 32 << 10;
 const GOODBYE_PATIENCE: Duration = Duration::from_secs(1);
-
-/// The status that `ssh` gives when the command never ran.
-const NOT_STARTED: Exit = Exit::Code(255);
 
 const RAW_MODES: &[(Pty, u32)] = &[
     (Pty::ECHO, 0),
@@ -37,25 +34,31 @@ const RAW_MODES: &[(Pty, u32)] = &[
 ];
 
 #[derive(Clone)]
-pub(crate) struct Session {
+pub(super) struct Session {
     handle: Arc<Handle<Client>>,
+    is_trusted: bool,
     patience: Duration,
     forward_agent: bool,
     environment: Vec<(String, String)>,
 }
 
 impl Session {
-    pub(super) fn new(handle: Handle<Client>, options: &SshOptions) -> Self {
+    pub(super) fn new(handle: Handle<Client>, options: &SshOptions, is_trusted: bool) -> Self {
         Self {
             handle: Arc::new(handle),
+            is_trusted,
             patience: options.timeout,
-            forward_agent: options.forward_agent && options.agent.is_some(),
+            forward_agent: options.forward_agent && options.agent.is_some() && is_trusted,
             environment: options.environment.clone(),
         }
     }
 
     pub fn is_open(&self) -> bool {
         !self.handle.is_closed()
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.is_trusted
     }
 
     /// A TCP connection that this host makes for us.
@@ -87,9 +90,7 @@ impl Session {
         };
         let (mut incoming, outgoing) = match timeout(self.patience, request).await {
             Ok(Ok(halves)) => halves,
-            Ok(Err(refusal @ russh::Error::ChannelOpenFailure(_))) => {
-                return Err(Error::Exec { cause: printable(refusal.to_string().as_bytes()) });
-            }
+            Ok(Err(russh::Error::ChannelOpenFailure(_))) => return Err(Error::NoSession),
             Ok(Err(_)) => return Err(Error::Lost),
             Err(_) => return Err(Error::Exec { cause: "the server did not open a channel in time".to_owned() }),
         };

@@ -8,8 +8,10 @@ use russh::keys::ssh_key::known_hosts::Marker;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKeyOrCertificate};
 
+use super::algorithms::Algorithms;
 use super::known_hosts::{self, Line};
-use super::options::{HostKeyPolicy, SshOptions};
+use super::option_values::HostKeyPolicy;
+use super::options::SshOptions;
 use crate::HostKeyError;
 
 /// How far an accepted host is believed.
@@ -33,6 +35,8 @@ pub(super) struct Trust {
     policy: HostKeyPolicy,
     record_in: Option<PathBuf>,
     hash_name: bool,
+    least_rsa_bits: u32,
+    algorithms: Algorithms,
     /// The key that `judge` refused.
     refused: OnceLock<KeyData>,
     /// A key that the user has vouched for.
@@ -64,6 +68,8 @@ impl Trust {
             policy: options.host_key_policy,
             record_in,
             hash_name: options.hash_known_hosts,
+            least_rsa_bits: options.least_rsa_bits,
+            algorithms: options.algorithms.clone(),
             refused: OnceLock::new(),
             admitted: None,
         }
@@ -116,6 +122,9 @@ impl Trust {
 
     fn verify(&self, key: &KeyData, certificate: Option<&Certificate>) -> Result<(), HostKeyError> {
         let name = self.name.clone();
+        if key.rsa().is_some_and(|rsa| rsa.key_size() < self.least_rsa_bits) {
+            return Err(HostKeyError::Short { name, key: describe(key), bits: self.least_rsa_bits });
+        }
         let signer = certificate.map(Certificate::signature_key);
         if let Some(line) =
             self.marked(Some(Marker::Revoked)).find(|line| line.key == *key || Some(&line.key) == signer)
@@ -146,6 +155,8 @@ impl Trust {
     fn fault_of(&self, certificate: &Certificate) -> Option<&'static str> {
         if !certificate.cert_type().is_host() {
             Some("is a user's certificate")
+        } else if !self.algorithms.allows_authority(certificate.signature().algorithm()) {
+            Some("is signed with an algorithm that is not among CASignatureAlgorithms")
         } else if certificate.validate([&certificate.signature_key().fingerprint(HashAlg::Sha256)]).is_err() {
             Some("has expired, is not yet valid or is badly signed")
         } else if !certificate.valid_principals().iter().any(|name| known_hosts::matches(name, &self.principal)) {

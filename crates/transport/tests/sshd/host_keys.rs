@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use brine_transport::{Connector, Secret};
 
-use crate::server::{assert_reaches, assert_says, refusal, sshd};
+use crate::server::{assert_reaches, assert_says, both, connect, refusal, sshd};
 
 #[tokio::test]
 async fn each_way_of_listing_a_key() {
@@ -44,7 +44,9 @@ async fn each_reason_to_refuse_a_key() {
     ];
     for (listing, option, reason) in cases {
         server.know(&listing);
-        assert_says(&refusal(&server.options(&[option])).await, &["host key: ", reason]);
+        let [builtin, system] = both(server.options(&[option]));
+        assert_says(&refusal(&builtin).await, &["host key: ", reason]);
+        assert_says(&refusal(&system).await, &["host key: "]);
     }
 }
 
@@ -62,11 +64,16 @@ async fn a_new_key_is_recorded_as_openssh_reads_it() {
 #[tokio::test]
 async fn a_changed_key_that_is_let_through_gets_no_password() {
     let server = sshd!();
-    server.know(&format!("NAME {}", server.public("id")));
-    assert_reaches(&server.options(&["StrictHostKeyChecking=no"])).await;
-    let mut options = server.options(&["StrictHostKeyChecking=no", "PubkeyAuthentication=no"]);
-    options.password = Some(Secret::new("secret"));
-    assert_says(&refusal(&options).await, &["the password was withheld"]);
+    for options in both(server.options(&["StrictHostKeyChecking=no", "LogLevel=QUIET"])) {
+        server.know(&format!("NAME {}", server.public("host")));
+        assert!(connect(&options).await.unwrap().is_trusted());
+        server.know(&format!("NAME {}", server.public("id")));
+        assert!(!connect(&options).await.unwrap().is_trusted());
+    }
+    for mut options in both(server.options(&["StrictHostKeyChecking=no", "PubkeyAuthentication=no"])) {
+        options.password = Some(Secret::new("secret"));
+        assert_says(&refusal(&options).await, &["the password was withheld"]);
+    }
 }
 
 #[tokio::test]
@@ -85,5 +92,16 @@ async fn an_unknown_key_is_asked_about_once() {
     let connector = Connector::new().asking(move |_| counted.fetch_add(1, Ordering::SeqCst) == 0);
     tokio::try_join!(connector.connect(&options), connector.connect(&options)).unwrap();
     assert_eq!(questions.load(Ordering::SeqCst), 1);
+    assert_reaches(&options).await;
+}
+
+#[tokio::test]
+async fn the_system_s_ssh_asks_the_same_question() {
+    let server = sshd!();
+    server.know("");
+    let [_, options] = both(server.options(&[]));
+    assert_says(&refusal(&options).await, &["is not known (ED25519 SHA256:"]);
+    let name = format!("The host key of [127.0.0.1]:{} is not known", server.port);
+    Connector::new().asking(move |question| question.starts_with(&name)).connect(&options).await.unwrap();
     assert_reaches(&options).await;
 }

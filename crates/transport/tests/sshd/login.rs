@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use brine_transport::{Secret, SshOptions, ensure_key};
 
-use crate::server::{Daemon, Sshd, assert_reaches, assert_says, connect, refusal, sshd, stdout};
+use crate::server::{Daemon, Sshd, assert_reaches, assert_says, both, connect, refusal, sshd, stdout};
 
 fn with_key(server: &Sshd, name: &str) -> SshOptions {
     let mut options = server.options(&[]);
@@ -41,11 +41,8 @@ async fn every_kind_and_form_of_key() {
             ));
             let mut options = with_key(&server, "key");
             options.passphrase = Some(Secret::new("sesame"));
-            if (kind, passphrase) == ("ecdsa -m PEM", "sesame") {
-                assert_says(&refusal(&options).await, &["`ssh-keygen -p` converts"]);
-            } else {
-                assert_reaches(&options).await;
-            }
+            let is_old = (kind, passphrase) == ("ecdsa -m PEM", "sesame");
+            assert_eq!(connect(&options).await.unwrap().uses_system_ssh(), is_old);
         }
     }
 }
@@ -112,7 +109,9 @@ async fn the_agent_is_forwarded_only_when_asked() {
     for (option, expected) in [("ForwardAgent=yes", server.public("id")), ("ForwardAgent=no", String::new())] {
         let mut options = server.options(&[option]);
         options.agent = Some(server.path("agent"));
-        assert_eq!(stdout(&connect(&options).await.unwrap(), "ssh-add -L").await, expected);
+        for options in both(options) {
+            assert_eq!(stdout(&connect(&options).await.unwrap(), "ssh-add -L").await, expected);
+        }
     }
 }
 
@@ -133,4 +132,34 @@ async fn a_server_with_few_algorithms() {
     assert_reaches(&server.options(&[])).await;
     assert_reaches(&server.options(&["Ciphers=aes128-gcm@openssh.com"])).await;
     assert_says(&refusal(&server.options(&["KexAlgorithms=-ecdh-*"])).await, &["cannot agree", "ecdh-sha2-nistp256"]);
+}
+
+#[tokio::test]
+async fn a_host_may_want_two_keys() {
+    let server = sshd!("AuthenticationMethods publickey,publickey");
+    server.shell("cat ca.pub >>authorized_keys");
+    assert_says(&refusal(&server.options(&[])).await, &["id was not enough"]);
+    for options in both(server.options(&[&format!("IdentityFile={}", server.path("ca").display())])) {
+        assert_reaches(&options).await;
+    }
+}
+
+#[tokio::test]
+async fn a_named_key_is_not_crowded_out_by_the_agent() {
+    let server = sshd!("MaxAuthTries 2");
+    let _agent = agent_holding(&server, "ca host host_ecdsa");
+    for mut options in both(server.options(&[])) {
+        options.agent = Some(server.path("agent"));
+        assert_reaches(&options).await;
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_up_at_the_first_failure_has_refused_and_is_not_tried_again() {
+    let server = sshd!("MaxAuthTries 1", "LogLevel VERBOSE");
+    for (options, count) in both(with_key(&server, "host")).into_iter().zip([1, 2]) {
+        let error = connect(&options).await.err().unwrap();
+        assert!(error.is_refusal() && error.to_string().contains("Too many authentication failures"), "{error}");
+        assert_eq!(server.logged("Connection from", count).await, count);
+    }
 }

@@ -1,11 +1,11 @@
 use std::fs;
 use std::time::Duration;
 
-use brine_transport::{Connector, SshOptions};
+use brine_transport::{Connector, SshOptions, Terminal};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::server::{Sshd, assert_reaches, assert_says, connect, free_port, refusal, sshd, stdout};
+use crate::server::{Sshd, assert_reaches, assert_says, both, connect, free_port, refusal, sshd, stdout};
 
 fn hop(server: &Sshd) -> String {
     format!("{}@127.0.0.1:{}", server.user, server.port)
@@ -27,13 +27,17 @@ async fn a_closed_port_and_a_silent_one() {
     let server = sshd!();
     let mut options = server.options(&[]);
     options.port = free_port();
-    assert_says(&refusal(&options).await, &["connect: ", "refused the connection"]);
+    for options in both(options.clone()) {
+        assert_says(&refusal(&options).await, &["connect: ", "refused the connection"]);
+        assert!(!connect(&options).await.err().unwrap().is_refusal());
+    }
 
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     (options.port, options.timeout) = (silent.local_addr().unwrap().port(), Duration::from_secs(1));
     assert_says(&refusal(&options).await, &["timed out", "SSH greeting"]);
     // Returns only because we hung up.
     silent.accept().await.unwrap().0.read_to_end(&mut Vec::new()).await.unwrap();
+    assert_says(&refusal(&both(options)[1]).await, &["timed out"]);
 }
 
 #[tokio::test]
@@ -58,8 +62,8 @@ async fn a_connection_dropped_by_max_startups_is_tried_again() {
         tokio::time::sleep(Duration::from_millis(300)).await;
         drop(squatter);
     };
-    let options = server.options(&[]);
-    tokio::join!(assert_reaches(&options), leave);
+    let [builtin, system] = both(server.options(&[]));
+    tokio::join!(assert_reaches(&builtin), assert_reaches(&system), leave);
 }
 
 #[tokio::test]
@@ -100,7 +104,12 @@ async fn a_proxy_command_carries_the_session() {
 
     let mut options = server.options(&["ProxyCommand=echo %r"]);
     options.user = format!("$(touch {})", server.path("ran").display());
-    assert_says(&refusal(&options).await, &["would be code to a shell"]);
+    for options in both(options.clone()) {
+        assert_says(&refusal(&options).await, &["would be code to a shell"]);
+    }
+    options.user = r"CORP\ann".into();
+    options.apply("ProxyCommand=printf 'for %%s' '%r' >&2").unwrap();
+    assert_says(&refusal(&options).await, &[r"for CORP\ann"]);
     assert!(!server.path("ran").exists());
 }
 
@@ -125,29 +134,31 @@ async fn ssh_config_describes_the_jump_host_too() {
         "Host inner\n ProxyJump gate\nHost inner gate\n HostName 127.0.0.1\n Port PORT\n IdentityFile HERE/id\n User {}\n",
         server.user
     );
-    assert_reaches(&configured(&server, "inner", &config)).await;
-    assert_eq!(server.logins(2).await, 2);
+    for options in both(configured(&server, "inner", &config)) {
+        assert_reaches(&options).await;
+    }
+    assert_eq!(server.logins(4).await, 4);
 }
 
 #[tokio::test]
-async fn ssh_config_that_cannot_be_honoured_is_an_error() {
+async fn a_slip_in_ssh_config_is_an_error() {
     let server = sshd!();
-    assert_says(
-        &refusal(&configured(&server, "127.0.0.1", "RevokedHostKeys HERE/id.pub")).await,
-        &["config", "not supported"],
-    );
     assert_says(&refusal(&configured(&server, "127.0.0.1", "Host 127.*\n Prot 22")).await, &["config", "line 2"]);
 }
 
 #[tokio::test]
 async fn a_remote_forward_leads_back_here() {
     let server = sshd!();
-    let (service, port) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), free_port());
-    let forward = format!("RemoteForward={port}:127.0.0.1:{}", service.local_addr().unwrap().port());
-    let options = server.options(&[&forward, "ExitOnForwardFailure=yes", "AddressFamily=inet"]);
-    let _connection = connect(&options).await.unwrap();
-    let mut caller = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-    service.accept().await.unwrap().0.write_u8(42).await.unwrap();
-    assert_eq!(caller.read_u8().await.unwrap(), 42);
-    assert_says(&refusal(&options).await, &[&format!("will not listen on port {port}")]);
+    for index in 0..2 {
+        let (service, port) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), free_port());
+        let forward = format!("RemoteForward={port}:127.0.0.1:{}", service.local_addr().unwrap().port());
+        let options = &both(server.options(&[&forward, "ExitOnForwardFailure=yes", "AddressFamily=inet"]))[index];
+        let connection = connect(options).await.unwrap();
+        assert_eq!(stdout(&connection, "echo in").await, "in\n");
+        let mut caller = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        service.accept().await.unwrap().0.write_u8(42).await.unwrap();
+        assert_eq!(caller.read_u8().await.unwrap(), 42);
+        let second = async { connect(options).await?.run("true", Terminal::None).await };
+        assert_says(&second.await.unwrap_err().to_string(), &[&format!("port {port}")]);
+    }
 }

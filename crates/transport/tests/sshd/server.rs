@@ -34,7 +34,8 @@ impl Drop for Daemon {
 }
 
 /// An sshd that admits the current user with the key `id`, or any key signed by `ca`. Its host keys are `host`, with a
-/// certificate from `ca`, and `host_ecdsa`; `known_hosts` lists the first.
+/// certificate from `ca`, and `host_ecdsa`; `known_hosts` lists the first. The line
+/// `HostKey HERE/host_rsa` adds a short RSA key, with a certificate that it signed itself using SHA-1.
 pub struct Sshd {
     pub port: u16,
     pub user: String,
@@ -58,13 +59,18 @@ impl Sshd {
             "for key in host id ca; do ssh-keygen -qt ed25519 -N '' -f $key; done; ssh-keygen -qt ecdsa -N '' -f host_ecdsa
              ssh-keygen -qs ca -I host -h -n 127.0.0.1 host.pub; cp id.pub authorized_keys",
         );
+        if extra.contains(&"HostKey HERE/host_rsa") {
+            let script = "ssh-keygen -qt rsa -b 1024 -N '' -f host_rsa
+                          ssh-keygen -qs host_rsa -t ssh-rsa -I host -h -n 127.0.0.1 host_rsa.pub";
+            shell(folder.path(), script);
+        }
         let at = folder.path().display();
         let address = if extra.contains(&"AddressFamily inet6") { "::1" } else { "127.0.0.1" };
         let config = format!(
             "{}\nListenAddress {address}\nHostKey {at}/host\nHostKey {at}/host_ecdsa\nHostCertificate {at}/host-cert.pub\n\
              AuthorizedKeysFile {at}/authorized_keys\nTrustedUserCAKeys {at}/ca.pub\nStrictModes no\nPidFile none\n\
              PasswordAuthentication no\nKbdInteractiveAuthentication no\nSetEnv HOME={at}\n",
-            extra.join("\n")
+            extra.join("\n").replace("HERE", &at.to_string())
         );
         fs::write(folder.path().join("sshd_config"), config).unwrap();
         // Another test may take the port before sshd does.
@@ -111,8 +117,13 @@ impl Sshd {
 
     /// Waits for `count` logins to be logged, and says how many have been.
     pub async fn logins(&self, count: usize) -> usize {
+        self.logged("Accepted publickey", count).await
+    }
+
+    /// Waits for `count` lines with `words` to be logged, and says how many have been.
+    pub async fn logged(&self, words: &str, count: usize) -> usize {
         loop {
-            let seen = self.log.lock().unwrap().iter().filter(|line| line.starts_with("Accepted")).count();
+            let seen = self.log.lock().unwrap().iter().filter(|line| line.contains(words)).count();
             if seen >= count {
                 return seen;
             }
@@ -142,6 +153,13 @@ fn shell(folder: &Path, script: &str) -> String {
     let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// Returns the same options for the built-in client and for the system's `ssh`.
+pub fn both(options: SshOptions) -> [SshOptions; 2] {
+    let mut system = options.clone();
+    system.needs_system_ssh = Some("the test".into());
+    [options, system]
 }
 
 pub async fn connect(options: &SshOptions) -> Result<Connection, Error> {

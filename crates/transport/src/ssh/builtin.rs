@@ -1,33 +1,35 @@
-//! What the connections of one process share: keys, known hosts, ssh_config and jump hosts.
+//! The built-in client. Its connections share keys, known hosts, ssh_config and jump hosts.
 
 use std::io;
 use std::path::PathBuf;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::config_file::ConfigFile;
+use parking_lot::Mutex;
+
 use super::dialer::Dialer;
 use super::file_cache::FileCache;
+use super::host_key_question::HostKeyQuestion;
 use super::identity::Identity;
 use super::known_hosts::{self, Line};
-use super::options::{HostKeyPolicy, Proxy, SshOptions, default_keys};
+use super::option_values::HostKeyPolicy;
+use super::options::{Proxy, SshOptions, default_keys};
 use super::session::Session;
+use super::settle::Configs;
 use super::trust::Trust;
-use crate::{Connection, Error, HostKeyError, Secret};
+use crate::{Error, HostKeyError, Secret};
 
 const MOST_JUMPS: usize = 8;
 /// How long a jump host's failure stands for all the hosts behind it, which spares it a failed login for each.
 const JUMP_FAILURE_STANDS: Duration = Duration::from_secs(2);
 
-/// Opens SSH connections. Share one among all hosts: it decrypts each key once, and logs in to each jump host once.
 #[derive(Clone, Default)]
-pub struct Connector {
+pub(super) struct Builtin {
     shared: Arc<Shared>,
-    confirm: Option<Arc<Confirm>>,
+    question: Option<HostKeyQuestion>,
 }
 
-type Confirm = dyn Fn(&str) -> bool + Send + Sync;
 type JumpOutcome = Result<Session, (Instant, Arc<Error>)>;
 type JumpSlot = Arc<tokio::sync::Mutex<Option<JumpOutcome>>>;
 
@@ -35,40 +37,28 @@ type JumpSlot = Arc<tokio::sync::Mutex<Option<JumpOutcome>>>;
 struct Shared {
     identities: FileCache<Option<Secret>, Identity>,
     known_hosts: FileCache<(), Result<Arc<[Line]>, String>>,
-    configs: FileCache<(), Arc<ConfigFile>>,
+    configs: Configs,
     jumps: Mutex<Vec<(SshOptions, JumpSlot)>>,
-    /// One question at a time.
-    asking: tokio::sync::Mutex<()>,
 }
 
-impl Connector {
-    pub fn new() -> Self {
-        Self::default()
+impl Builtin {
+    pub fn asking(self, question: HostKeyQuestion) -> Self {
+        Self { question: Some(question), ..self }
     }
 
-    /// Under [`HostKeyPolicy::Ask`], puts the question of an unknown host key to `confirm`, which may block.
-    pub fn asking(self, confirm: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { confirm: Some(Arc::new(confirm)), ..self }
+    pub fn configs(&self) -> &Configs {
+        &self.shared.configs
     }
 
-    pub async fn connect(&self, options: &SshOptions) -> Result<Connection, Error> {
-        let mut options = options.clone();
-        options.pin_what_was_set();
-        let options = self.configure(options).await?;
-        self.log_in(&options, 0).await.map(Connection::ssh)
+    pub async fn log_in(&self, options: &SshOptions) -> Result<Session, Error> {
+        self.log_in_after(options, 0).await
     }
 
-    async fn configure(&self, mut options: SshOptions) -> Result<SshOptions, Error> {
-        for file in options.config_files.clone() {
-            let config = self.shared.configs.get(&file, (), || Arc::new(ConfigFile::read(&file)));
-            let settings = config.settings_for(&file, &options).await?;
-            options.fill_in(&settings).map_err(|cause| Error::Config { file, cause: cause.to_string() })?;
+    /// `jumps` counts the hosts that wait for this one as their jump host.
+    async fn log_in_after(&self, options: &SshOptions, jumps: usize) -> Result<Session, Error> {
+        if let Some(reason) = options.needs_system_ssh.clone() {
+            return Err(Error::NoSystemSsh { reason });
         }
-        options.expand_paths()?;
-        Ok(options)
-    }
-
-    async fn log_in(&self, options: &SshOptions, jumps: usize) -> Result<Session, Error> {
         let jump = match &options.proxy {
             Some(Proxy::Jump(hops)) => Some(self.jump_host(options, hops, jumps).await?),
             _ => None,
@@ -77,15 +67,13 @@ impl Connector {
         loop {
             let outcome = Dialer::new(options, &identities, Arc::clone(&trust), jump.as_ref()).dial().await;
             let Err(Error::HostKey(HostKeyError::Unknown { name, key, .. })) = &outcome else { return outcome };
-            let Some(confirm) = self.confirm.clone().filter(|_| options.host_key_policy == HostKeyPolicy::Ask) else {
+            let Some(question) = self.question.as_ref().filter(|_| options.host_key_policy == HostKeyPolicy::Ask) else {
                 return outcome;
             };
-            let _turn = self.shared.asking.lock().await;
+            let _turn = question.turn().await;
             // The same question may have been answered while this one waited.
             let (_, current) = self.load(options).await?;
-            let question = format!("The host key of {name} is not known: {key}. Trust it and go on?");
-            if !current.knows_host() && !tokio::task::spawn_blocking(move || confirm(&question)).await.unwrap_or(false)
-            {
+            if !current.knows_host() && !question.ask(name, key).await {
                 return outcome;
             }
             trust = if current.knows_host() { current } else { Arc::new(current.admitting(&trust)) };
@@ -103,7 +91,7 @@ impl Connector {
             if jumps == MOST_JUMPS {
                 return Err(Error::JumpLoop);
             }
-            let mut options = self.configure(target.jump_host(hops)?).await?;
+            let mut options = self.configs().settle(target.jump_host(hops)?).await?;
             options.borrow_from(target);
             let failed = |cause: Arc<Error>| match *cause {
                 Error::JumpLoop => Error::JumpLoop,
@@ -115,7 +103,7 @@ impl Connector {
             let outcome = match slot.take() {
                 Some(Ok(session)) if session.is_open() => Ok(session),
                 Some(Err((when, cause))) if when.elapsed() < JUMP_FAILURE_STANDS => Err((when, cause)),
-                _ => self.log_in(&options, jumps + 1).await.map_err(|cause| (Instant::now(), Arc::new(cause))),
+                _ => self.log_in_after(&options, jumps + 1).await.map_err(|cause| (Instant::now(), Arc::new(cause))),
             };
             slot.insert(outcome).clone().map_err(|(_, cause)| failed(cause))
         })
@@ -147,7 +135,7 @@ impl Shared {
     }
 
     fn slot_for(&self, options: &SshOptions) -> JumpSlot {
-        let mut slots = self.jumps.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.jumps.lock();
         if let Some((_, slot)) = slots.iter().find(|(other, _)| other == options) {
             return Arc::clone(slot);
         }
