@@ -36,7 +36,7 @@ const NO_BEARING: &str = "
 const HANDED_OVER: &str = "
     BindAddress 127.0.0.1; BindInterface lo; CheckHostIP yes; GSSAPIKeyExchange yes; HostbasedAuthentication yes
     KbdInteractiveDevices pam; KnownHostsCommand /bin/true; NoHostAuthenticationForLocalhost yes
-    PKCS11Provider HERE/absent.so; ProxyUseFdpass yes; RevokedHostKeys HERE/ca.pub; VerifyHostKeyDNS ask";
+    PKCS11Provider HERE/absent.so; ProxyUseFdpass yes; RevokedHostKeys HERE/id.pub; VerifyHostKeyDNS ask";
 
 /// It is run for these only if they are given for the job. In ssh_config they are for interactive logins, or `ssh -G`
 /// acts on them.

@@ -16,6 +16,11 @@ pub(super) fn doubts_host_key(log: &str) -> bool {
     CHANGED_KEY.iter().any(|words| log.contains(words))
 }
 
+/// Under `StrictHostKeyChecking=no`, `ssh` goes on even with a revoked key. brine does not.
+pub(super) fn found_revoked_key(log: &str) -> bool {
+    log.contains("REVOKED HOST KEY DETECTED")
+}
+
 pub(super) fn ran_out_of_tries(said: &str) -> bool {
     said.contains("Too many authentication failures")
 }
@@ -25,8 +30,13 @@ pub(super) fn explain(options: &SshOptions, output: &str, sent_password: bool) -
     let lines = output.lines().filter(|line| !line.starts_with('@'));
     let (address, said) = (options.address(), last_lines(lines.collect::<Vec<_>>().join("\n").as_bytes()));
     let said = said.replace('\n', " ");
-    if has("Host key verification failed") || has("Bad server host key") {
-        let what = if doubts_host_key(output) { "has changed" } else { "is not known, or is revoked or weak" };
+    if has("Host key verification failed") || has("Bad server host key") || found_revoked_key(output) {
+        let what = match output {
+            _ if found_revoked_key(output) || has("revoked by file") => "is revoked",
+            _ if doubts_host_key(output) => "has changed",
+            _ if has("Bad server host key") => "is too weak",
+            _ => "is not known",
+        };
         HostKeyError::Untrusted { name: address, said: format!("it {what}; ssh says: {said}") }.into()
     } else if is_passing_notice(output) {
         Error::Closed { address, said }

@@ -81,6 +81,9 @@ impl Login<'_> {
         }
         let error = loop {
             match timeout_at(self.deadline, next_event(&mut process, &mut askpass)).await {
+                Ok(Ok(Event::LoggedIn(_))) if failure::found_revoked_key(&process.log()) => {
+                    return Ok(Err(process.end().await));
+                }
                 Ok(Ok(Event::LoggedIn(control))) => return Ok(Ok(Session::new(process, control, options))),
                 Ok(Ok(Event::Ended)) => return Ok(Err(process.end().await)),
                 Ok(Ok(Event::Asked(question))) => match self.answer(question, &process.pid).await {
