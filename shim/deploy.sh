@@ -51,7 +51,7 @@ install() (
   # The whole archive must be read even if it cannot be kept, or its rest would be taken for the next one.
   receive | { cat 2>/dev/null >"$aside/thin" || ! cat >/dev/null; } || refuse "it is full"
   [ "$(sha256sum <"$aside/thin")" = "$digest  -" ] || refuse "the archive arrived damaged"
-  fault=$(cd "$aside" && tar -xmozf thin brine-runner 2>&1) || refuse "cannot unpack (${fault##*: })"
+  fault=$(cd "$aside" && unset TAR_OPTIONS GZIP && tar -xmozf thin brine-runner 2>&1) || refuse "cannot unpack (${fault##*: })"
 
   # A rename leaves a running copy undisturbed, and lets deployments race.
   if [ -L "$version" ] || [ -f "$version" ] || [ -d "$version/brine-runner" ]; then

@@ -14,7 +14,8 @@ esac
 # the owner of a folder above cannot swap it between the check and the start.
 enter() {
   cd "$1/$own/$version" 2>/dev/null && [ -O . ] && [ -O brine-runner ] && [ -x brine-runner ] || return
-  listed=$(ls -ldn . brine-runner)
+  # BLOCK_SIZE in the environment would change how ls prints the size.
+  listed=$(LS_BLOCK_SIZE=1 ls -ldn . brine-runner)
   # Each architecture's runner has a size of its own.
   for size in $sizes; do
     case $listed in

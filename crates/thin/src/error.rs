@@ -17,6 +17,12 @@ pub enum Error {
     SudoNeedsPassword,
     #[error("sudo refused the password; check the host's passwd")]
     SudoWrongPassword,
+    #[error("sudo asks for a password, which is withheld because the host key has changed; check the key")]
+    SudoPasswordWithheld,
+    #[error("the login user's password has expired, and the host demands a new one; log in by hand and change it")]
+    PasswordExpired,
+    #[error("the command has waited {} s for an answer to \"{question}\", which nobody can give", after.as_secs_f64())]
+    Unanswered { question: String, after: Duration },
     #[error("sudo insists on a terminal (requiretty); set tty: true for the host")]
     SudoNeedsTerminal,
     #[error("sudo did not start the shell ({0}); check that sudo is installed and lets the user run /bin/sh")]
@@ -63,8 +69,23 @@ impl Error {
         match self {
             Self::Transport(error) => error.stage(),
             Self::SudoNeedsPassword | Self::SudoWrongPassword | Self::SudoNeedsTerminal | Self::Sudo(_) => Stage::Sudo,
-            Self::Shell(_) => Stage::Login,
+            Self::SudoPasswordWithheld => Stage::Sudo,
+            Self::Unanswered { .. } => Stage::Run,
+            Self::Shell(_) | Self::PasswordExpired => Stage::Login,
             _ => Stage::Deploy,
+        }
+    }
+
+    /// Tells whether the host has refused the user. Waiting does not mend that, and trying again may lock the account.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Transport(error) => error.is_refusal(),
+            Self::SudoNeedsPassword
+            | Self::SudoWrongPassword
+            | Self::SudoNeedsTerminal
+            | Self::SudoPasswordWithheld
+            | Self::PasswordExpired => true,
+            _ => false,
         }
     }
 }

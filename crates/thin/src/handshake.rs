@@ -6,6 +6,7 @@ use brine_transport::{Channel, ChannelReader, Connection, Exit, Process, printab
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
+use crate::prompts::{SudoPassword, says_password_expired};
 use crate::{Ending, Error, Launch, Link, shim, supplied, terminal};
 
 /// Enough for the archive on a very slow link. A dead link is noticed sooner, by keepalive.
@@ -23,6 +24,7 @@ enum Phase {
 
 enum Heard {
     PasswordPrompt,
+    PasswordExpired,
     /// A line of the shim's or the runner's, without its marker.
     Message(String),
     End,
@@ -35,7 +37,7 @@ pub(crate) struct Handshake<'a> {
     /// The part of a line that has arrived.
     line: Vec<u8>,
     phase: Phase,
-    gave_password: bool,
+    sudo_password: SudoPassword<'a>,
     deployed: bool,
     unusable_folders: Vec<String>,
 }
@@ -55,7 +57,7 @@ impl<'a> Handshake<'a> {
             channel,
             line: Vec::new(),
             phase: Phase::Login,
-            gave_password: false,
+            sudo_password: SudoPassword::new(launch, connection.is_trusted()),
             deployed: false,
             unusable_folders: Vec::new(),
         };
@@ -76,6 +78,7 @@ impl<'a> Handshake<'a> {
         let message = match self.listen().await {
             Heard::Message(message) => message,
             Heard::PasswordPrompt => return self.give_password().await.map(|()| false),
+            Heard::PasswordExpired => return Err(Error::PasswordExpired),
             Heard::End => return Err(self.explain_end().await),
         };
         match message.split_once(' ').unwrap_or((&message, "")) {
@@ -117,11 +120,8 @@ impl<'a> Handshake<'a> {
     }
 
     async fn give_password(&mut self) -> Result<(), Error> {
-        let password = self.launch.password.as_ref().ok_or(Error::SudoNeedsPassword)?;
-        if std::mem::replace(&mut self.gave_password, true) || password.expose().contains(['\n', '\r']) {
-            return Err(Error::SudoWrongPassword);
-        }
-        self.send(format!("{}\n", password.expose()).as_bytes()).await;
+        let answer = self.sudo_password.answer()?;
+        self.send(answer.as_bytes()).await;
         Ok(())
     }
 
@@ -140,10 +140,11 @@ impl<'a> Handshake<'a> {
             _ if ending.exit == Exit::Lost => brine_transport::Error::Lost.into(),
             Phase::Starting => Error::NoGreeting(ending),
             Phase::Deploying => Error::Interrupted(ending),
+            Phase::Login if says_password_expired(ending.said.as_bytes()) => Error::PasswordExpired,
             Phase::Login if self.launch.sudo.is_none() => Error::Shell(ending),
             Phase::Login if ending.said.contains("must have a tty") => Error::SudoNeedsTerminal,
             Phase::Login if ending.said.contains("password is required") => Error::SudoNeedsPassword,
-            Phase::Login if self.gave_password && ending.said.contains("incorrect password") => {
+            Phase::Login if self.sudo_password.was_given && ending.said.contains("incorrect password") => {
                 Error::SudoWrongPassword
             }
             Phase::Login => Error::Sudo(ending),
@@ -196,6 +197,7 @@ async fn scan(reader: &mut ChannelReader, line: &mut Vec<u8>, marker: &str, proc
         match text.rsplit_once(&prefix) {
             // The marker is also in the command, which sudo quotes when it refuses.
             Some((_, message)) if !text.contains("/bin/sh -c") => return Heard::Message(message.trim_end().to_owned()),
+            _ if says_password_expired(text.as_bytes()) => return Heard::PasswordExpired,
             _ => process.push_stderr(text.as_bytes()),
         }
     }

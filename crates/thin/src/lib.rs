@@ -9,6 +9,7 @@ mod error;
 mod handshake;
 mod launch;
 mod pre_flight;
+mod prompts;
 mod raw;
 mod shim;
 mod supplied;

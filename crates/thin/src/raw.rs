@@ -1,11 +1,15 @@
 //! Commands that go straight to the login shell.
 
-use brine_transport::{Channel, Connection, Exit, OUTPUT_LIMIT, Output, Terminal};
+use brine_transport::{Channel, Connection, Exit, OUTPUT_LIMIT, Output, Terminal, printable};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
 
+use crate::prompts::{SudoPassword, is_question, says_password_expired};
 use crate::{Error, Launch};
 
 const SUDO_PROMPT: &[u8] = b"[sudo] password for ";
+/// A question, and what a login prints before it, are no longer than this.
+const LONGEST_QUESTION: usize = 4 << 10;
 
 /// Runs `command` as the login user whatever `launch.sudo` says, as Salt does.
 ///
@@ -26,20 +30,29 @@ pub async fn raw_shell_telling(
     }
     let Channel { mut reader, mut writer, process } = connection.exec(command, Terminal::Raw).await?;
     let mut stdout = Vec::new();
-    let mut answered = false;
-    while let Ok(count @ 1..) = reader.read_buf(&mut stdout).await {
+    let mut sudo_password = SudoPassword::new(launch, connection.is_trusted());
+    loop {
+        let recent = &stdout[stdout.len().saturating_sub(LONGEST_QUESTION)..];
+        let question = Some(last_line(recent)).filter(|line| is_question(line)).map(printable);
+        if question.is_some() && says_password_expired(recent) {
+            return Err(Error::PasswordExpired);
+        }
+        let read = match question {
+            Some(question) => timeout(launch.timeout, reader.read_buf(&mut stdout))
+                .await
+                .map_err(|_| Error::Unanswered { question: question.trim().to_owned(), after: launch.timeout })?,
+            None => reader.read_buf(&mut stdout).await,
+        };
+        let Ok(count @ 1..) = read else { break };
         tell(&stdout[stdout.len() - count..], false);
         if stdout.len() > OUTPUT_LIMIT {
             return Err(brine_transport::Error::TooMuchOutput { limit: OUTPUT_LIMIT }.into());
         }
         if let Some(start) = pending_prompt(&stdout) {
-            let password = launch.password.as_ref().ok_or(Error::SudoNeedsPassword)?;
-            if std::mem::replace(&mut answered, true) {
-                return Err(Error::SudoWrongPassword);
-            }
+            let answer = sudo_password.answer()?;
             stdout.truncate(start);
             // If this fails the command has ended, and its status tells how.
-            let _ = writer.write_all(format!("{}\n", password.expose()).as_bytes()).await;
+            let _ = writer.write_all(answer.as_bytes()).await;
         }
     }
     match process.exit().await {
@@ -50,6 +63,10 @@ pub async fn raw_shell_telling(
 
 /// Where sudo's prompt starts, if `output` ends with it.
 fn pending_prompt(output: &[u8]) -> Option<usize> {
-    let line = output.rsplitn(2, |&byte| byte == b'\n').next().filter(|_| output.ends_with(b": "))?;
+    let line = Some(output).filter(|output| output.ends_with(b": ")).map(last_line)?;
     line.starts_with(SUDO_PROMPT).then(|| output.len() - line.len())
+}
+
+fn last_line(output: &[u8]) -> &[u8] {
+    output.rsplit(|&byte| byte == b'\n').next().unwrap_or(output)
 }

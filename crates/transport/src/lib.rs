@@ -17,6 +17,4 @@ pub use connector::Connector;
 pub use error::{Error, HostKeyError, OptionError, Place, Stage};
 pub use local::LocalOptions;
 pub use secret::Secret;
-pub use ssh::{
-    AddressFamily, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys, ensure_key,
-};
+pub use ssh::{AddressFamily, HostKeyPolicy, LoginMethod, Proxy, RemoteForward, SshOptions, default_keys, ensure_key};

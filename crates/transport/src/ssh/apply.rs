@@ -27,11 +27,13 @@ enum Taken {
 }
 
 impl SshOptions {
-    /// Applies one `Key=Value` or `Key Value`, over whatever was set before. As in Salt, it may be quoted for a shell.
+    /// Applies an item of the user's `ssh_options`. Salt puts that after `-o` on a command line, so it may hold more.
+    pub fn apply_item(&mut self, item: &str) -> Result<(), OptionError> {
+        several_options(item).unwrap_or_else(|| vec![item.to_owned()]).iter().rev().try_for_each(|one| self.apply(one))
+    }
+
+    /// Applies one `Key=Value` or `Key Value`, over whatever was set before. It may be quoted for a shell.
     pub fn apply(&mut self, option: &str) -> Result<(), OptionError> {
-        if let Some(options) = several_options(option) {
-            return options.iter().rev().try_for_each(|option| self.apply(option));
-        }
         let unquoted = unquote(option.trim());
         let (key, value) = split(&unquoted).ok_or_else(|| OptionError::NoValue(option.to_owned()))?;
         let is_list = LISTS.contains(&key.to_ascii_lowercase().as_str());
@@ -199,7 +201,8 @@ impl SshOptions {
                 self.environment.retain(|(name, _)| !matches(pattern, name));
                 continue;
             }
-            let all = std::env::vars_os().filter_map(|(name, text)| name.into_string().ok().zip(text.into_string().ok()));
+            let all =
+                std::env::vars_os().filter_map(|(name, text)| name.into_string().ok().zip(text.into_string().ok()));
             self.environment.extend(all.filter(|(name, _)| matches(pattern, name)));
         }
     }
@@ -256,7 +259,7 @@ mod tests {
 
     fn applied(list: &[&str]) -> Result<SshOptions, OptionError> {
         let mut options = SshOptions::new("web", "deploy");
-        list.iter().try_for_each(|option| options.apply(option))?;
+        list.iter().try_for_each(|option| options.apply_item(option))?;
         options.finish()?;
         options.given.clear();
         options.passed_on.clear();
@@ -292,6 +295,13 @@ mod tests {
         ] {
             assert_eq!(applied(&[option]).unwrap().proxy, Some(Proxy::Command(r#"ssh -o "A no" gate"#.into())));
         }
+    }
+
+    #[test]
+    fn a_value_cannot_bring_another_option() {
+        let mut options = SshOptions::new("web", "deploy");
+        options.apply("User=a -o ProxyCommand=b").unwrap();
+        assert_eq!((options.user.as_str(), options.proxy), ("a -o ProxyCommand=b", None));
     }
 
     #[test]

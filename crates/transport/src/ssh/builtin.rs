@@ -67,7 +67,8 @@ impl Builtin {
         loop {
             let outcome = Dialer::new(options, &identities, Arc::clone(&trust), jump.as_ref()).dial().await;
             let Err(Error::HostKey(HostKeyError::Unknown { name, key, .. })) = &outcome else { return outcome };
-            let Some(question) = self.question.as_ref().filter(|_| options.host_key_policy == HostKeyPolicy::Ask) else {
+            let Some(question) = self.question.as_ref().filter(|_| options.host_key_policy == HostKeyPolicy::Ask)
+            else {
                 return outcome;
             };
             let _turn = question.turn().await;

@@ -81,7 +81,8 @@ impl ConfigFile {
     /// What the file at `path`, which this was read from, sets for a host. Of an option given twice, the first counts.
     pub async fn settings_for(&self, path: &Path, options: &SshOptions) -> Result<Vec<(String, String)>, Error> {
         // After canonicalising, OpenSSH reads the file again under another name.
-        let renames = self.blocks.iter().flat_map(|block| &block.settings).any(|(key, _)| key == "canonicalizehostname");
+        let renames =
+            self.blocks.iter().flat_map(|block| &block.settings).any(|(key, _)| key == "canonicalizehostname");
         let could_apply = |condition: &Condition| match condition {
             Condition::Host(patterns) => renames || matches_list(patterns, &options.alias),
             Condition::Match => true,
@@ -92,8 +93,7 @@ impl ConfigFile {
         if !renames && blocks.clone().all(|block| block.conditions.is_empty()) {
             return Ok(named.cloned().collect());
         }
-        let was_named =
-            |key: &str| key == "hostname" && renames || named.clone().any(|(name, _)| name == key);
+        let was_named = |key: &str| key == "hostname" && renames || named.clone().any(|(name, _)| name == key);
         let evaluated =
             evaluate(path, options).await.map_err(|cause| Error::Config { file: path.to_owned(), cause })?;
         let settings = evaluated.lines().filter_map(split).map(|(key, value)| (key.to_ascii_lowercase(), value.into()));

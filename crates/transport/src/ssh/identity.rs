@@ -29,7 +29,11 @@ impl Identity {
         let text = std::fs::read_to_string(path).map_err(|cause| format!("cannot be read ({cause})"));
         let text = text.map(|text| text.trim_start_matches('\u{feff}').replace('\r', ""));
         let private = text.clone().and_then(|text| decode(&text, passphrase)).and_then(|key| {
-            if can_sign(&key.algorithm()) { Ok(Arc::new(key)) } else { Err(format!("is of the kind {}", key.algorithm())) }
+            if can_sign(&key.algorithm()) {
+                Ok(Arc::new(key))
+            } else {
+                Err(format!("is of the kind {}", key.algorithm()))
+            }
         });
         let is_foreign = |text: &String| {
             let is_locked = passphrase.is_none() && text.contains("ENCRYPTED");

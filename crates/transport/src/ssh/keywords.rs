@@ -103,7 +103,8 @@ const FEATURES: &[&str] = &[
 
 /// `key` and `value` are in lower case.
 pub(super) fn handling(key: &str, value: &str) -> Handling {
-    let is_off = matches!(value, "no" | "false" | "none") && (FEATURES.contains(&key) || SYSTEM_IF_GIVEN.contains(&key));
+    let is_off =
+        matches!(value, "no" | "false" | "none") && (FEATURES.contains(&key) || SYSTEM_IF_GIVEN.contains(&key));
     if is_off || NO_BEARING.contains(&key) || is_withheld(key) {
         Handling::NoBearing
     } else if SYSTEM_IF_GIVEN.contains(&key) {

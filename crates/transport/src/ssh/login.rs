@@ -83,7 +83,9 @@ impl<'a> Login<'a> {
                     untried.extend(password.map(|it| ("the password".into(), Credential::Password(it))));
                 }
                 LoginMethod::KeyboardInteractive => {
-                    untried.extend(password.map(|it| ("the keyboard-interactive password".into(), Credential::Dialogue(it))));
+                    untried.extend(
+                        password.map(|it| ("the keyboard-interactive password".into(), Credential::Dialogue(it))),
+                    );
                 }
             }
         }
@@ -126,7 +128,9 @@ impl<'a> Login<'a> {
             let (remaining_methods, is_partial) = match self.offer(&name, &credential, position).await? {
                 None => continue,
                 Some(AuthResult::Success) => return Ok(true),
-                Some(AuthResult::Failure { remaining_methods, partial_success }) => (remaining_methods, partial_success),
+                Some(AuthResult::Failure { remaining_methods, partial_success }) => {
+                    (remaining_methods, partial_success)
+                }
             };
             if remaining_methods.is_empty() && self.handle.is_closed() {
                 let is_refused = self.heard.goodbye().is_some();
@@ -232,7 +236,9 @@ impl<'a> Login<'a> {
         let hash = self.hash_for(name, &key.public_key(), is_certified).await?;
         let (Some(hash), Some(agent), user) = (hash, &mut self.agent, &self.options.user) else { return Ok(None) };
         let result = match key {
-            AgentIdentity::PublicKey { key, .. } => self.handle.authenticate_publickey_with(user, key, hash, agent).await,
+            AgentIdentity::PublicKey { key, .. } => {
+                self.handle.authenticate_publickey_with(user, key, hash, agent).await
+            }
             AgentIdentity::Certificate { certificate, .. } => {
                 self.handle.authenticate_certificate_with(user, certificate, hash, agent).await
             }

@@ -80,8 +80,10 @@ pub(super) fn several_options(text: &str) -> Option<Vec<String>> {
 pub(super) fn rekey_limit(value: &str) -> Parsed<RekeyLimit> {
     let (size, time) = value.split_once(char::is_whitespace).unwrap_or((value, "none"));
     let unit = [('k', 10), ('m', 20), ('g', 30), ('t', 40)];
-    let (count, shift) = unit.iter().find_map(|&(unit, shift)| Some((size.strip_suffix(unit)?, shift))).unwrap_or((size, 0));
-    let count: f64 = if size == "default" { 0.0 } else { count.parse().map_err(|_| "a size such as 1G, then a time")? };
+    let (count, shift) =
+        unit.iter().find_map(|&(unit, shift)| Some((size.strip_suffix(unit)?, shift))).unwrap_or((size, 0));
+    let count: f64 =
+        if size == "default" { 0.0 } else { count.parse().map_err(|_| "a size such as 1G, then a time")? };
     let bytes = Some((count * 2f64.powi(shift)) as usize).filter(|&bytes| bytes > 0);
     Ok(RekeyLimit { bytes, time: duration(time.trim())? })
 }

@@ -235,7 +235,10 @@ pub(super) fn agent_from_env(variable: &str) -> Option<PathBuf> {
 
 /// The keys in `~/.ssh` that OpenSSH would try.
 pub fn default_keys() -> Vec<PathBuf> {
-    in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"]).into_iter().filter(|path| path.exists()).collect()
+    in_ssh_folder(&["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"])
+        .into_iter()
+        .filter(|path| path.exists())
+        .collect()
 }
 
 fn in_ssh_folder(names: &[&str]) -> Vec<PathBuf> {

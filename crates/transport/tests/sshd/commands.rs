@@ -9,7 +9,9 @@ use crate::server::{both, connect, sshd, stdout};
 async fn ssh_and_the_local_shell_behave_alike() {
     let server = sshd!();
     let [builtin, system] = both(server.options(&[]));
-    for connection in [connect(&builtin).await.unwrap(), connect(&system).await.unwrap(), Connection::local(LocalOptions::default())] {
+    for connection in
+        [connect(&builtin).await.unwrap(), connect(&system).await.unwrap(), Connection::local(LocalOptions::default())]
+    {
         let late_status =
             connection.run(r"printf '\377'; echo no >&2; exec >&- 2>&-; sleep 0.1; exit 7", Terminal::None);
         let expected = Output { stdout: vec![0xff], stderr: b"no\n".to_vec(), exit: Exit::Code(7) };

@@ -105,7 +105,11 @@ fn policy(policy: HostKeyPolicy) -> &'static str {
 }
 
 fn paths(files: &[PathBuf], spell: fn(&Path) -> String) -> String {
-    if files.is_empty() { "/dev/null".to_owned() } else { files.iter().map(|it| spell(it)).collect::<Vec<_>>().join(" ") }
+    if files.is_empty() {
+        "/dev/null".to_owned()
+    } else {
+        files.iter().map(|it| spell(it)).collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// Spells a path for an option that takes tokens.

@@ -24,7 +24,10 @@ pub(super) struct Question {
 pub(super) enum Kind {
     /// It wants no answer, but perhaps a touch of a hardware key.
     Notice,
-    HostKey { name: String, key: String },
+    HostKey {
+        name: String,
+        key: String,
+    },
     /// It asks for what opens a key, in a file or in hardware.
     Passphrase,
     Password,
@@ -46,7 +49,8 @@ impl Askpass {
         let (questions, answers) = (folder.join("questions"), folder.join("answers"));
         [&questions, &answers].into_iter().try_for_each(|pipe| mkfifo(pipe, Mode::S_IRUSR | Mode::S_IWUSR))?;
         let mut program = tempfile::Builder::new();
-        let mut program = program.prefix("askpass-").permissions(Permissions::from_mode(0o700)).tempfile_in(program_folder)?;
+        let mut program =
+            program.prefix("askpass-").permissions(Permissions::from_mode(0o700)).tempfile_in(program_folder)?;
         program.write_all(include_bytes!("askpass.sh"))?;
         Ok(Self {
             program: program.into_temp_path(),

@@ -45,7 +45,10 @@ impl Session {
         let log = process.log();
         let is_trusted = !failure::doubts_host_key(&log);
         if !is_trusted {
-            tracing::warn!("the host key of {} has changed. Someone may be intercepting the connection", options.address());
+            tracing::warn!(
+                "the host key of {} has changed. Someone may be intercepting the connection",
+                options.address()
+            );
         }
         log.lines().for_each(|line| tracing::info!("{}: ssh says: {line}", options.address()));
         Self(Arc::new(Shared {
@@ -96,10 +99,14 @@ impl Session {
     async fn serve(self, mut control: Control, pipes: Pipes, far_end: FarEnd) {
         let (Pipes { mut input, output, mut errors }, FarEnd { stdin, mut stdout, process }) = (pipes, far_end);
         let feed =
-            tokio::spawn(async move { copy_buf(&mut BufReader::with_capacity(PIPE_CAPACITY, stdin), &mut input).await });
+            tokio::spawn(
+                async move { copy_buf(&mut BufReader::with_capacity(PIPE_CAPACITY, stdin), &mut input).await },
+            );
         let forward = async {
             // With the reader gone, closing the session is what stops a command that prints for ever.
-            copy_buf(&mut BufReader::with_capacity(PIPE_CAPACITY, output), &mut stdout).await.map_err(|_| Exit::Lost)?;
+            copy_buf(&mut BufReader::with_capacity(PIPE_CAPACITY, output), &mut stdout)
+                .await
+                .map_err(|_| Exit::Lost)?;
             let _ = stdout.shutdown().await;
             Ok(())
         };
