@@ -1,18 +1,20 @@
-//! A job that runs on the master: a runner function, such as an orchestration. Its [`Orchestrator`] is the machine
+//! A job that runs on the master: a function of `brine run`, such as an orchestration. Its [`Orchestrator`] is the machine
 //! that its functions and states see, and their way to start jobs on hosts.
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::catalogue::Catalogue;
-use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return, fail};
+use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return};
 use brine_roster::Host;
+use brine_value::suggest::did_you_mean;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
-use crate::functions_on_master;
+use crate::nesting::{Lineage, Nesting};
 use brine_master::JobMine;
 use brine_master::on_own_thread;
 use brine_master::{Connections, INTERRUPTED, LiveOutput, Origin, Outcome, Recorder};
@@ -21,28 +23,29 @@ use brine_site::sources::Sources;
 use brine_store::event::{Event, HostReturn, Jid, JobStart};
 use brine_store::journal::Entry;
 
-/// How deeply runners may start runners, so that an orchestration that calls itself ends.
-const MAX_DEPTH: usize = 16;
-
-/// Lists what the templates of an orchestration can call.
-pub static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
-    Registry(
-        [brine_modules::FUNCTIONS.0, brine_functions::catalogue::SYS.0, &[functions_on_master::FROM_TEMPLATES]]
-            .concat()
-            .leak(),
-    )
-});
-
-pub struct MasterJob {
-    /// One is made if none is given.
-    pub jid: Option<Jid>,
-    pub function: String,
-    pub args: Args,
-    pub interrupt: watch::Receiver<Interrupt>,
+/// Holds the functions that an [`Orchestrator`] can call. They are passed in, since they themselves use it.
+#[derive(Clone, Copy)]
+pub struct Registries {
+    /// The functions of `brine run`.
+    pub on_master: &'static Registry,
+    pub in_templates: &'static Registry,
 }
 
-/// What a runner shares with the runners that it starts.
-struct OrchestrationContext {
+impl Registries {
+    pub fn find(self, name: &str) -> Result<&'static Function> {
+        self.on_master.find(name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.on_master.all().map(|known| known.name));
+            Error::new(format!("the runner '{name}' is not available{hint}"))
+        })
+    }
+}
+
+/// Holds what a job on the master shares with those that it starts there.
+pub struct OrchestrationContext {
+    registries: Registries,
+    /// Every step and every nested orchestration reads its files and pillar from here.
+    sources: Mutex<Sources>,
+    nesting: Nesting,
     runtime: Handle,
     origin: Origin,
     interrupt: watch::Receiver<Interrupt>,
@@ -57,7 +60,7 @@ pub struct Orchestrator {
     pub master: Arc<Master>,
     pub recorder: Arc<Recorder>,
     jid: Jid,
-    depth: usize,
+    lineage: Lineage,
     shared: Arc<OrchestrationContext>,
 }
 
@@ -68,39 +71,6 @@ pub struct Returns {
     pub boots: HashMap<String, String>,
 }
 
-/// Runs a runner function to its end. `watcher` gets its events, and those of the runners that it starts.
-pub async fn run_on_master(
-    master: &Arc<Master>,
-    job: MasterJob,
-    watcher: mpsc::UnboundedSender<Entry>,
-) -> Result<Return> {
-    run_on_master_for(master, Origin::this_user(), job, watcher).await
-}
-
-/// As [`run_runner`], in the name of `origin`.
-pub async fn run_on_master_for(
-    master: &Arc<Master>,
-    origin: Origin,
-    job: MasterJob,
-    watcher: mpsc::UnboundedSender<Entry>,
-) -> Result<Return> {
-    let MasterJob { jid, function, args, interrupt } = job;
-    let run = move |master: &_, shared: &_| Orchestrator::run(master, shared, jid, None, &function, args);
-    with_context(master, origin, interrupt, watcher, run).await
-}
-
-/// Runs a runner whose journal the backlog began and will end.
-pub async fn run_accepted(master: &Arc<Master>, start: JobStart, name: String, args: Args, recorder: Arc<Recorder>) {
-    let (origin, host, journal) = (Origin::of(&start), start.master_id, recorder.clone());
-    let run = move |master: &Arc<Master>, shared: &Arc<OrchestrationContext>| {
-        Orchestrator { master: master.clone(), recorder, jid: start.jid, depth: 1, shared: shared.clone() }
-            .perform(&name, args)
-    };
-    let returned =
-        with_context(master, origin, watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0, run).await;
-    journal.record(Outcome::of_call(returned).of(&host));
-}
-
 pub fn describe_master_job(master: &Master, jid: Jid, name: &str, args: &Args, origin: Origin) -> JobStart {
     let order = JobRequest::Call { function: format!("runner.{name}"), args: args.clone() };
     let target = Target::new(&master.config().id, TargetKind::List);
@@ -108,8 +78,9 @@ pub fn describe_master_job(master: &Master, jid: Jid, name: &str, args: &Args, o
     master.describe(jid, &order, &targeted, origin)
 }
 
-async fn with_context(
+pub async fn with_context(
     master: &Arc<Master>,
+    registries: Registries,
     origin: Origin,
     interrupt: watch::Receiver<Interrupt>,
     watcher: mpsc::UnboundedSender<Entry>,
@@ -126,6 +97,9 @@ async fn with_context(
         stream_own_commands(master, &watcher);
     }
     let shared = Arc::new(OrchestrationContext {
+        registries,
+        sources: Sources::for_job(master.site().clone()).into(),
+        nesting: Nesting::default(),
         runtime,
         origin,
         interrupt,
@@ -151,7 +125,7 @@ fn stream_own_commands(master: &Master, watcher: &mpsc::UnboundedSender<Entry>) 
     let (watcher, id, output) = (watcher.downgrade(), master.config().id.clone(), Mutex::<LiveOutput>::default());
     brine_system::process::listen(move |printed| {
         let Some(watcher) = watcher.upgrade() else { return };
-        let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut output = output.lock();
         output.take(&Recorder::new(None, watcher), &id, printed.pid, printed.is_stderr, printed.bytes);
     });
 }
@@ -161,7 +135,7 @@ impl Orchestrator {
         (&*context.machine as &dyn Any).downcast_ref().ok_or_else(|| Error::new("this works only on the master"))
     }
 
-    fn run(
+    pub fn run(
         master: &Arc<Master>,
         shared: &Arc<OrchestrationContext>,
         jid: Option<Jid>,
@@ -169,32 +143,59 @@ impl Orchestrator {
         name: &str,
         args: Args,
     ) -> Result<Return> {
-        let function = functions_on_master::find(name)?;
-        let depth = parent.map_or(1, |parent| parent.depth + 1);
-        if depth > MAX_DEPTH {
-            fail!("runners may start runners only {MAX_DEPTH} deep: does an orchestration call itself?");
-        }
+        let function = shared.registries.find(name)?;
+        let lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default().then(name, &args);
+        let _place = shared.nesting.admit(&lineage, function.access == Access::Changes)?;
         let (jid, log) = master.begin(jid, function.access == Access::Changes)?;
         let recorder = Arc::new(Recorder::new(log, shared.watcher.clone()));
         let start = describe_master_job(master, jid.clone(), name, &args, shared.origin.clone());
         recorder.record(Event::Started(JobStart { parent: parent.map(|parent| parent.jid.clone()), ..start }));
         let orchestrator =
-            Self { master: master.clone(), recorder: recorder.clone(), jid, depth, shared: shared.clone() };
+            Self { master: master.clone(), recorder: recorder.clone(), jid, lineage, shared: shared.clone() };
         let returned = orchestrator.perform(name, args);
         recorder.record(Outcome::of_call(returned.clone()).of(&master.config().id));
         recorder.record(Event::Ended);
         returned
     }
 
+    /// Runs a function whose journal has been begun.
+    pub fn run_begun(
+        master: &Arc<Master>,
+        shared: &Arc<OrchestrationContext>,
+        jid: Jid,
+        recorder: Arc<Recorder>,
+        name: &str,
+        args: Args,
+    ) -> Result<Return> {
+        let lineage = Lineage::default().then(name, &args);
+        Self { master: master.clone(), recorder, jid, lineage, shared: shared.clone() }.perform(name, args)
+    }
+
     fn perform(self, name: &str, args: Args) -> Result<Return> {
-        let function = functions_on_master::find(name)?;
+        let function = self.find(name)?;
         let mine = JobMine::new(self.master.clone(), self.shared.runtime.clone(), self.shared.interrupt.clone());
-        let context =
-            Sources::new(self.master.site().clone()).master_view().context(Default::default(), Arc::new(self));
+        let context = self.sources().master_view().context(Default::default(), Arc::new(self));
         (function.body)(&Context { mine: Some(mine), ..context }, args).map_err(|error| Error::during(name, error))
     }
 
-    /// Runs another runner function as a step of this one.
+    pub fn find(&self, name: &str) -> Result<&'static Function> {
+        self.shared.registries.find(name)
+    }
+
+    pub fn sources(&self) -> Sources {
+        self.shared.sources.lock().clone()
+    }
+
+    /// Takes a new snapshot for the steps that start from now on.
+    pub fn renew_snapshot(&self) {
+        let sources = Sources::for_job(self.master.site().clone());
+        if self.lineage.is_nested() {
+            sources.take_snapshot();
+        }
+        *self.shared.sources.lock() = sources;
+    }
+
+    /// Runs another function of `brine run` as a step of this one.
     pub fn run_on_master(&self, name: &str, args: Args) -> Result<Return> {
         Self::run(&self.master, &self.shared, None, Some(self), name, args)
     }
@@ -216,6 +217,7 @@ impl Orchestrator {
         }
         let mut job = Job::new(targeted, order, self.shared.interrupt.clone());
         job.origin = self.shared.origin.clone();
+        job.sources = Some(self.sources());
         job.parent = Some((self.jid.clone(), self.shared.connections.clone()));
         let (watcher, mut entries) = mpsc::unbounded_channel();
         let mut returns = Returns::default();
@@ -248,8 +250,8 @@ impl Orchestrator {
         Ok(returns)
     }
 
-    pub fn boots(&self) -> std::sync::MutexGuard<'_, HashMap<String, String>> {
-        self.shared.boots.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn boots(&self) -> MutexGuard<'_, HashMap<String, String>> {
+        self.shared.boots.lock()
     }
 
     pub fn report_wait(&self, step: &str, reason: String) {
@@ -276,7 +278,7 @@ impl Orchestrator {
 
 impl Machine for Orchestrator {
     fn functions(&self) -> &Registry {
-        &FUNCTIONS
+        self.shared.registries.in_templates
     }
 
     fn catalogue(&self) -> Option<&Catalogue> {

@@ -12,7 +12,7 @@ use brine_value::{Map, Value};
 
 use crate::config::Config;
 use crate::ext_pillar;
-use crate::fileserver::{Layout, Tree};
+use crate::fileserver::{Layout, SharedContents, Snapshot, Tree};
 use crate::keyring::Gpg;
 use crate::opts::{self, Opts};
 
@@ -22,6 +22,7 @@ pub struct Site {
     master_id: String,
     states: Arc<Layout>,
     pillar: Arc<Layout>,
+    contents: Arc<SharedContents>,
     /// A fault here stops only the jobs that need pillar.
     externals: Result<Vec<Box<dyn External>>, Fault>,
 }
@@ -38,23 +39,46 @@ impl Site {
             master_id: config.id.clone(),
             states: Layout::new(config.file_roots.clone(), config)?.into(),
             pillar: Layout::new(config.pillar_roots.clone(), config)?.into(),
+            contents: Arc::default(),
             externals: ext_pillar::from_config(config),
         })
     }
 }
 
-/// Each file is read once and parsed once for all the hosts of a job.
+/// Holds the files of one job. Each is read once and parsed once for all its hosts, and a clone shares them.
+#[derive(Clone)]
 pub struct Sources {
     site: Arc<Site>,
+    snapshot: Arc<Snapshot>,
     pub files: Arc<Tree>,
     pillar_files: Arc<Tree>,
     templates: Arc<TemplateCache>,
 }
 
 impl Sources {
+    /// Makes sources that take each file as it is when it is first read. They suit a single rendering.
     pub fn new(site: Arc<Site>) -> Self {
-        let (files, pillar_files) = (Tree::new(site.states.clone()).into(), Tree::new(site.pillar.clone()).into());
-        Self { site, files, pillar_files, templates: Arc::default() }
+        Self::in_snapshot(site, Snapshot::on_demand())
+    }
+
+    /// Makes sources whose states and pillar come from one snapshot. It is taken by [`Self::take_snapshot`], or else
+    /// when a file is first read.
+    pub fn for_job(site: Arc<Site>) -> Self {
+        let roots = [site.pillar.all_roots(), site.states.all_roots()].concat();
+        let snapshot = Snapshot::of(roots, site.contents.clone());
+        Self::in_snapshot(site, snapshot)
+    }
+
+    fn in_snapshot(site: Arc<Site>, snapshot: Snapshot) -> Self {
+        let snapshot = Arc::new(snapshot);
+        let [files, pillar_files] =
+            [&site.states, &site.pillar].map(|layout| Tree::in_snapshot(layout.clone(), snapshot.clone()).into());
+        Self { site, snapshot, files, pillar_files, templates: Arc::default() }
+    }
+
+    /// Takes the snapshot now, unless it has been taken. This blocks.
+    pub fn take_snapshot(&self) {
+        self.snapshot.disk();
     }
 
     /// `grains` are those that the host reported.

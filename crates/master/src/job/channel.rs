@@ -163,7 +163,7 @@ fn stream(tree: &Tree, file: &TreePath, offset: u64, send: impl Fn(Answer) -> Re
     source.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     loop {
         let mut chunk = Vec::with_capacity(CHUNK_SIZE as usize);
-        let length = (&source).take(CHUNK_SIZE).read_to_end(&mut chunk).map_err(unreadable)?;
+        let length = (&mut source).take(CHUNK_SIZE).read_to_end(&mut chunk).map_err(unreadable)?;
         send(Answer::Chunk(chunk.into()))?;
         if length == 0 {
             return Ok(());

@@ -65,6 +65,8 @@ pub struct Job {
     /// The job of which this one is a step, and the connections that its steps share.
     pub parent: Option<(Jid, Arc<Connections>)>,
     pub from_backlog: Option<FromBacklog>,
+    /// A step reads the snapshot of its orchestration. Any other job takes its own.
+    pub sources: Option<Sources>,
 }
 
 /// What sets apart a job that another daemon may have begun, or may yet take over.
@@ -78,7 +80,7 @@ pub struct FromBacklog {
 impl Job {
     pub fn new(targeted: Targeted, order: JobRequest, interrupt: watch::Receiver<Interrupt>) -> Self {
         let (origin, job_options) = (Origin::this_user(), JobOptions::default());
-        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None }
+        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None, sources: None }
     }
 }
 
@@ -182,7 +184,7 @@ impl Master {
     }
 
     pub async fn launch(self: &Arc<Self>, job: Job, jid: Jid, recorder: Arc<Recorder>) -> Launched {
-        let Job { parent, targeted, order, interrupt, job_options, from_backlog, .. } = job;
+        let Job { parent, targeted, order, interrupt, job_options, from_backlog, sources, .. } = job;
         let slots = match order {
             JobRequest::Probe { .. } => usize::MAX,
             _ => job_options.max_procs.unwrap_or(self.config.max_procs),
@@ -191,7 +193,7 @@ impl Master {
             master: self.clone(),
             jid,
             function: order.function().to_owned(),
-            sources: Sources::new(self.site.clone()),
+            sources: sources.unwrap_or_else(|| Sources::for_job(self.site.clone())),
             mine: JobMine::new(self.clone(), Handle::current(), interrupt.clone()),
             slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
             recorder,
@@ -205,7 +207,13 @@ impl Master {
         undecided.iter().for_each(|(id, cause)| context.conclude(id, Outcome::error(cause)));
         let hosts: Vec<_> = hosts.into_iter().map(|host| context.job_options.fill(host)).collect();
         let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
-        Launched { lined_up: self.line_up(&context.jid, order, &ids).await, context, hosts }
+        let lined_up = self.line_up(&context.jid, order, &ids).await;
+        // The snapshot is taken while the hosts are being reached. A long backlog holds none until its jobs start.
+        if context.from_backlog.is_none() && lined_up.as_ref().is_ok_and(|(task, _)| task.needs_pillar()) {
+            let sources = context.sources.clone();
+            tokio::task::spawn_blocking(move || sources.take_snapshot());
+        }
+        Launched { lined_up, context, hosts }
     }
 
     /// It flushes first, so that whoever is told of a job's end can read the job from any master.

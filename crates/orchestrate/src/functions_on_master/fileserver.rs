@@ -5,6 +5,8 @@ use brine_functions::files::Listing;
 use brine_functions::{Context, Function, Result, TreePath, arguments, functions};
 use brine_value::{Map, Value};
 
+use crate::orchestrator::Orchestrator;
+
 pub const FUNCTIONS: &[Function] = functions! {
     /// Lists the environments of `file_roots`.
     "fileserver.envs" => envs, Reads;
@@ -14,7 +16,7 @@ pub const FUNCTIONS: &[Function] = functions! {
     "fileserver.dir_list" => dir_list, Reads;
     /// Maps the symbolic links of an environment to their targets.
     "fileserver.symlink_list" => symlink_list, Reads;
-    /// Succeeds: each job reads the files anew, so nothing is ever stale.
+    /// Lets the later steps of an orchestration see the files as they are now. Each new job does so by itself.
     "fileserver.update" => update, Reads;
 };
 
@@ -51,6 +53,7 @@ fn symlink_list(context: &Context, environment: Environment) -> Result<Map> {
     Ok(listing(context, &environment)?.links.iter().collect())
 }
 
-fn update(_: &Context, _: Backend) -> Result<bool> {
+fn update(context: &Context, _: Backend) -> Result<bool> {
+    Orchestrator::of(context)?.renew_snapshot();
     Ok(true)
 }

@@ -9,12 +9,13 @@ mod state;
 mod store;
 mod test;
 
+use std::sync::LazyLock;
+
 use brine_functions::arguments::{Keywords, Rest};
-use brine_functions::{Args, Context, Error, Function, Registry, Result, Return, arguments, functions};
-use brine_value::suggest::did_you_mean;
+use brine_functions::{Args, Context, Function, Registry, Result, Return, arguments, functions};
 use brine_value::{Map, Value};
 
-use crate::orchestrator::Orchestrator;
+use crate::orchestrator::{Orchestrator, Registries};
 
 pub static MASTER_FUNCTIONS: Registry = Registry(&[
     fileserver::FUNCTIONS,
@@ -29,14 +30,20 @@ pub static MASTER_FUNCTIONS: Registry = Registry(&[
     test::FUNCTIONS,
 ]);
 
-pub fn find(name: &str) -> Result<&'static Function> {
-    MASTER_FUNCTIONS.find(name).ok_or_else(|| {
-        let hint = did_you_mean(name, MASTER_FUNCTIONS.all().map(|known| known.name));
-        Error::new(format!("the runner '{name}' is not available{hint}"))
-    })
+/// Lists what the templates of an orchestration can call.
+pub static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| {
+    Registry([brine_modules::FUNCTIONS.0, brine_functions::catalogue::SYS.0, &[FROM_TEMPLATES]].concat().leak())
+});
+
+pub fn registries() -> Registries {
+    Registries { on_master: &MASTER_FUNCTIONS, in_templates: &FUNCTIONS }
 }
 
-pub const FROM_TEMPLATES: &[Function] = functions! {
+pub fn find(name: &str) -> Result<&'static Function> {
+    registries().find(name)
+}
+
+const FROM_TEMPLATES: &[Function] = functions! {
     /// Calls a runner function, from an orchestration's template.
     "saltutil.runner" => call, Changes;
 };

@@ -8,7 +8,6 @@ use brine_value::Map;
 
 use crate::orchestrator::Orchestrator;
 use brine_master::{Target, TargetKind};
-use brine_site::sources::Sources;
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// Compiles a host's pillar from the grains that it last reported, without reaching it.
@@ -35,6 +34,6 @@ fn show_pillar(context: &Context, args: ShowPillar) -> Result<Map> {
     host.grains.get_or_insert_default().extend(args.grains.0);
     let grains = orchestrator.master.grain_cache().recall(&host.id, Duration::MAX).unwrap_or_default();
     let options = Options { saltenv: args.saltenv, pillarenv: args.pillarenv, ..Options::default() };
-    let pillar = Sources::new(orchestrator.master.site().clone()).view(&host, grains).pillar(options);
+    let pillar = orchestrator.sources().view(&host, grains).pillar(options);
     pillar.map_err(|faults| Error::new(faults.to_string()))
 }

@@ -3,24 +3,25 @@
 mod event;
 mod function;
 mod hosts;
+mod on_master;
 mod ready;
-mod runner;
+mod rollout;
 mod state;
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use brine_engine::{Library, Observer, StateResult, Step};
 use brine_functions::{Args, Context, Error, Result, fail};
 use brine_sls::{Prepared, Request};
 use brine_value::{Map, Value};
+use parking_lot::Mutex;
 
 pub use self::hosts::{Expression, Seconds, with_timeout};
 use crate::orchestrator::Orchestrator;
 use brine_master::{Outcome, Results};
-use brine_site::sources::Sources;
 use brine_store::event::Event;
 
-pub static STEPS: Library = Library(&[event::STATES, function::STATES, ready::STATES, runner::STATES, state::STATES]);
+pub static STEPS: Library = Library(&[event::STATES, function::STATES, on_master::STATES, ready::STATES, state::STATES]);
 
 pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine_modules::STATES.0].concat().leak()));
 
@@ -28,7 +29,7 @@ pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine
 pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
     let orchestrator = Orchestrator::of(context)?;
     let Some(request) = Request::parse(function, args).transpose()? else { fail!("'{function}' runs no states") };
-    let sources = Sources::new(orchestrator.master.site().clone());
+    let sources = orchestrator.sources();
     let view = sources.master_view();
     let prepared = view.pillar(request.pillar_options()).and_then(|pillar| {
         let context = Context { mine: context.mine.clone(), ..view.context(pillar, Arc::new(orchestrator.clone())) };
@@ -44,7 +45,7 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
             brine_engine::run(&plan, &context, &LIBRARY, &watch);
             let end =
                 if watch.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) };
-            watch.results.into_inner().unwrap_or_else(PoisonError::into_inner).complete(end)
+            watch.results.into_inner().complete(end)
         }
     })
 }
@@ -63,7 +64,7 @@ impl Observer for Watch<'_> {
     fn finished(&self, result: &StateResult) {
         let event = Event::StateFinished { host: self.id.to_owned(), tag: result.tag.clone(), result: result.to_map() };
         self.orchestrator.recorder.record(event);
-        self.results.lock().unwrap_or_else(PoisonError::into_inner).finished.push(result.clone());
+        self.results.lock().finished.push(result.clone());
     }
 
     fn should_stop(&self) -> bool {
@@ -71,6 +72,6 @@ impl Observer for Watch<'_> {
     }
 
     fn reread_grains(&self) -> Result<Map> {
-        Ok(Map::clone(&Sources::new(self.orchestrator.master.site().clone()).master_view().grains))
+        Ok(Map::clone(&self.orchestrator.sources().master_view().grains))
     }
 }

@@ -1,6 +1,3 @@
-use std::fs;
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use brine_functions::files::Listing;
@@ -8,7 +5,7 @@ use brine_functions::{Fault, Result, TreePath};
 use brine_jinja::regex::{Flags, Regex};
 use brine_value::glob;
 
-use super::unreadable;
+use super::disk::{Disk, Entry, EntryKind};
 use crate::config::{Config, Roots};
 
 /// Stands for the name of any environment, as a key of the roots and within their paths.
@@ -49,10 +46,26 @@ impl Layout {
         names
     }
 
-    pub(super) fn list(&self, folder: &TreePath) -> Result<Listing> {
+    /// Returns the root folders of all environments, as far as they can be known without a name.
+    pub fn all_roots(&self) -> Vec<PathBuf> {
+        let expand = |folder: &PathBuf| {
+            let text = folder.to_string_lossy();
+            let pattern = ::glob::Pattern::escape(&text).replace(ANY_ENVIRONMENT, "*");
+            match text.contains(ANY_ENVIRONMENT) {
+                true => ::glob::glob(&pattern).into_iter().flatten().flatten().collect(),
+                false => vec![folder.clone()],
+            }
+        };
+        self.roots.iter().flat_map(|(_, folders)| folders).flat_map(expand).collect()
+    }
+
+    pub(super) fn list(&self, disk: &Disk, folder: &TreePath) -> Result<Listing> {
         let mut listing = Listing::default();
         for root in self.folders(folder.saltenv()) {
-            self.walk(&root, folder.path(), &mut Vec::new(), &mut listing)?;
+            if let Some(start) = disk.find(&root, folder.path())?.filter(|entry| entry.kind == EntryKind::Folder) {
+                let mut walk = Walk { layout: self, disk, root: &root, above: Vec::new(), listing: &mut listing };
+                walk.enter(folder.path(), &start)?;
+            }
         }
         Ok(listing)
     }
@@ -73,65 +86,77 @@ impl Layout {
             || self.ignored_patterns.iter().any(|pattern| matches!(pattern.search(path), Ok(Some(_))))
     }
 
-    /// Only regular files count: opening a pipe would never end.
-    pub(super) fn locate(&self, file: &TreePath) -> Result<Option<PathBuf>> {
+    /// Returns the file's path below its root, and its entry. Only regular files count: opening a pipe would never end.
+    pub(super) fn locate(&self, disk: &Disk, file: &TreePath) -> Result<Option<(PathBuf, Entry)>> {
         for root in self.folders(file.saltenv()) {
-            let path = root.join(file.path());
-            match fs::metadata(&path) {
-                Ok(found) if found.is_file() && self.serves(&root, &path) => return Ok(Some(path)),
-                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Err(unreadable(&path, cause)),
-                _ => {}
+            let is_served = |entry: &Entry| entry.kind == EntryKind::File && self.serves(disk, &root, file.path(), entry);
+            if let Some(entry) = disk.find(&root, file.path())?.filter(is_served) {
+                return Ok(Some((root.join(file.path()), entry)));
             }
         }
         Ok(None)
     }
 
-    fn serves(&self, root: &Path, path: &Path) -> bool {
-        let stays_inside = || Some(path.canonicalize().ok()?.starts_with(root.canonicalize().ok()?));
-        let hidden = self.ignores(&path.to_string_lossy()) || (self.hide_links && path.is_symlink());
-        !hidden && (self.follow_links || stays_inside() == Some(true))
+    /// Returns where a job that began now would find the file.
+    pub(super) fn locate_now(&self, file: &TreePath) -> Option<PathBuf> {
+        self.folders(file.saltenv()).iter().find(|root| root.join(file.path()).is_file())?;
+        self.locate(&Disk::default(), file).ok()?.map(|(path, _)| path)
     }
 
-    /// `above` identifies the folders on the way here, so that a link back to one of them ends the walk.
-    fn walk(&self, root: &Path, folder: &str, above: &mut Vec<(u64, u64)>, listing: &mut Listing) -> Result<()> {
-        let path = root.join(folder);
-        let Some(identity) =
-            fs::metadata(&path).ok().filter(fs::Metadata::is_dir).map(|found| (found.dev(), found.ino()))
-        else {
-            return Ok(());
-        };
-        if above.contains(&identity) {
+    fn serves(&self, disk: &Disk, root: &Path, name: &str, entry: &Entry) -> bool {
+        let stays_inside = || matches!(disk.find(root, ""), Ok(Some(root)) if entry.path.starts_with(&root.path));
+        let hidden = self.ignores(&root.join(name).to_string_lossy()) || (self.hide_links && entry.link.is_some());
+        !hidden && (self.follow_links || stays_inside())
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_one_root(root: PathBuf) -> Self {
+        let roots = vec![("base".into(), vec![root])];
+        Self { roots, ignored_globs: Vec::new(), ignored_patterns: Vec::new(), follow_links: true, hide_links: false }
+    }
+}
+
+struct Walk<'a> {
+    layout: &'a Layout,
+    disk: &'a Disk,
+    root: &'a Path,
+    /// The folders on the way here. A link back to one of them ends the walk.
+    above: Vec<PathBuf>,
+    listing: &'a mut Listing,
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, prefix: &str, folder: &Entry) -> Result<()> {
+        if self.above.contains(&folder.path) {
             return Ok(());
         }
-        above.push(identity);
-        for entry in fs::read_dir(&path).map_err(|cause| unreadable(&path, cause))? {
-            let entry = entry.map_err(|cause| unreadable(&path, cause))?;
-            let Ok(name) = entry.file_name().into_string() else {
-                tracing::warn!("{} is left out of the tree: its name is not UTF-8", entry.path().display());
-                continue;
-            };
-            let name = if folder.is_empty() { name } else { format!("{folder}/{name}") };
-            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-            if self.ignores(&name) || (is_link && self.hide_links) {
+        self.above.push(folder.path.clone());
+        let (layout, folder) = (self.layout, self.disk.folder(folder)?);
+        for path in &folder.left_out {
+            tracing::warn!("{} is left out of the tree: its name is not UTF-8", path.display());
+        }
+        for (name, entry) in &folder.entries {
+            let name = if prefix.is_empty() { name.clone() } else { format!("{prefix}/{name}") };
+            if layout.ignores(&name) || (entry.link.is_some() && layout.hide_links) {
                 continue;
             }
-            if let Some(target) = is_link.then(|| fs::read_link(entry.path()).ok()).flatten() {
-                listing.links.entry(name.clone()).or_insert_with(|| target.to_string_lossy().into_owned());
+            if let Some(target) = &entry.link {
+                self.listing.links.entry(name.clone()).or_insert_with(|| target.clone());
             }
-            let kind =
-                if is_link { fs::metadata(entry.path()).map(|found| found.file_type()) } else { entry.file_type() };
-            match kind {
-                Ok(kind) if kind.is_dir() => {
-                    if self.follow_links || !is_link {
-                        self.walk(root, &name, above, listing)?;
+            match entry.kind {
+                EntryKind::Folder => {
+                    if layout.follow_links || entry.link.is_none() {
+                        self.enter(&name, entry)?;
                     }
-                    listing.folders.insert(name);
+                    self.listing.folders.insert(name);
                 }
-                Ok(kind) if kind.is_file() && self.serves(root, &entry.path()) => drop(listing.files.insert(name)),
+                EntryKind::File if layout.serves(self.disk, self.root, &name, entry) => {
+                    self.listing.files.insert(name);
+                }
                 _ => {}
             }
         }
-        above.pop();
+        self.above.pop();
         Ok(())
     }
 }

@@ -1,80 +1,70 @@
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use brine_functions::files::{FileInfo, Listing};
 use brine_functions::{Error, Files, Result, TreePath, fail};
-use sha2::{Digest, Sha256};
 
-use super::{Layout, unreadable};
-
-/// Larger files are read again for each use.
-const KEEP_UP_TO: u64 = 1 << 20;
+use super::content::{Reader, Version};
+use super::layout::Layout;
+use super::memo::Memo;
+use super::snapshot::Snapshot;
 
 #[derive(Clone)]
 struct Known {
     info: FileInfo,
-    content: Option<Arc<[u8]>>,
-}
-
-/// Works a value out once, while those who want the same one wait and the others go on.
-struct Memo<T>(Mutex<HashMap<TreePath, Arc<OnceLock<T>>>>);
-
-impl<T: Clone> Memo<T> {
-    fn get(&self, key: &TreePath, work_out: impl FnOnce() -> T) -> T {
-        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default().clone();
-        slot.get_or_init(work_out).clone()
-    }
+    version: Arc<Version>,
 }
 
 /// One job's view of a tree. Each file is read once for all its hosts, so they all get the same.
 pub struct Tree {
     layout: Arc<Layout>,
-    files: Memo<Result<Option<Known>>>,
-    listings: Memo<Result<Arc<Listing>>>,
+    snapshot: Arc<Snapshot>,
+    files: Memo<TreePath, Result<Option<Known>>>,
+    listings: Memo<TreePath, Result<Arc<Listing>>>,
 }
 
 impl Tree {
+    /// Makes a tree that takes each file as it is when it is first read.
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { layout, files: Memo(Mutex::default()), listings: Memo(Mutex::default()) }
+        Self::in_snapshot(layout, Snapshot::on_demand().into())
     }
 
-    /// Reads nothing of the file, however large it is.
+    pub fn in_snapshot(layout: Arc<Layout>, snapshot: Arc<Snapshot>) -> Self {
+        Self { layout, snapshot, files: Memo::default(), listings: Memo::default() }
+    }
+
+    /// Says whether the tree has the file, without reading any of it.
     pub fn has(&self, file: &TreePath) -> Result<bool> {
-        Ok(self.layout.locate(file)?.is_some())
+        Ok(self.path_of(file)?.is_some())
     }
 
-    pub fn open(&self, file: &TreePath) -> Result<File> {
-        let Some(path) = self.layout.locate(file)? else { fail!("{file} was not found") };
-        File::open(&path).map_err(|cause| unreadable(&path, cause))
+    pub fn open(&self, file: &TreePath) -> Result<Reader> {
+        let Some(known) = self.known(file)? else { fail!("{file} was not found") };
+        known.version.open()
+    }
+
+    fn path_of(&self, file: &TreePath) -> Result<Option<PathBuf>> {
+        Ok(self.layout.locate(self.snapshot.disk(), file)?.map(|(path, _)| path))
     }
 
     fn known(&self, file: &TreePath) -> Result<Option<Known>> {
         self.files.get(file, || {
-            let study_at = |path: PathBuf| study(&path).map_err(|cause| unreadable(&path, cause));
-            self.layout.locate(file)?.map(study_at).transpose()
+            let disk = self.snapshot.disk();
+            let Some((path, entry)) = self.layout.locate(disk, file)? else {
+                if let Some(path) = self.layout.locate_now(file) {
+                    tracing::warn!("{} was made after the job began, so the job does not see it", path.display());
+                }
+                return Ok(None);
+            };
+            let version = disk.file(&entry)?;
+            let info = version.info()?;
+            if !version.is_current() {
+                tracing::warn!("{} has changed since the job began; the job uses the earlier version", path.display());
+            }
+            Ok(Some(Known { info, version }))
         })
     }
-}
-
-fn study(path: &Path) -> io::Result<Known> {
-    let mut file = File::open(path)?;
-    let metadata = file.metadata()?;
-    let mode = metadata.mode() & 0o7777;
-    if metadata.len() <= KEEP_UP_TO {
-        let mut content = Vec::new();
-        file.read_to_end(&mut content)?;
-        return Ok(Known { info: FileInfo::of(&content, mode), content: Some(content.into()) });
-    }
-    let (mut digest, mut size, mut buffer) = (Sha256::new(), 0, vec![0; 256 * 1024]);
-    while let length @ 1.. = file.read(&mut buffer)? {
-        digest.update(&buffer[..length]);
-        size += length as u64;
-    }
-    Ok(Known { info: FileInfo { size, sha256: digest.finalize().into(), mode }, content: None })
 }
 
 impl Files for Tree {
@@ -87,15 +77,11 @@ impl Files for Tree {
     }
 
     fn read(&self, file: &TreePath) -> Result<Option<Arc<[u8]>>> {
-        let read_again = || {
-            let mut content = Vec::new();
-            self.copy(file, &mut content).map(|()| content.into())
-        };
-        self.known(file)?.map(|known| known.content.map_or_else(read_again, Ok)).transpose()
+        self.known(file)?.map(|known| known.version.read()).transpose()
     }
 
     fn list(&self, folder: &TreePath) -> Result<Arc<Listing>> {
-        self.listings.get(folder, || self.layout.list(folder).map(Arc::new))
+        self.listings.get(folder, || self.layout.list(self.snapshot.disk(), folder).map(Arc::new))
     }
 
     fn copy(&self, file: &TreePath, destination: &mut dyn io::Write) -> Result<()> {
@@ -104,7 +90,7 @@ impl Files for Tree {
     }
 
     fn display_name(&self, file: &TreePath) -> String {
-        let Ok(Some(path)) = self.layout.locate(file) else { return file.to_string() };
+        let Ok(Some(path)) = self.path_of(file) else { return file.to_string() };
         let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
         here.and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path).display().to_string()
     }

@@ -15,7 +15,7 @@ const WIDEST_ID: usize = 30;
 pub struct Board {
     /// The job itself under `None`, or the steps of an orchestration that are running.
     jobs: IndexMap<Option<String>, Progress>,
-    is_runner: bool,
+    is_on_master: bool,
 }
 
 /// Of a job, or of all the batches of a step so far.
@@ -41,13 +41,13 @@ impl Board {
     pub fn note(&mut self, step: Option<&str>, event: &Event) {
         let id_in = |tag: &str| tag.split("_|-").nth(1).map(str::to_owned);
         match (step, event) {
-            (None, Event::Started(start)) if start.function.starts_with("runner.") => self.is_runner = true,
-            (None, Event::StateStarted { tag, .. }) if self.is_runner => drop(self.jobs.entry(id_in(tag)).or_default()),
-            (None, Event::StateFinished { tag, .. }) if self.is_runner => drop(self.jobs.shift_remove(&id_in(tag))),
+            (None, Event::Started(start)) if start.function.starts_with("runner.") => self.is_on_master = true,
+            (None, Event::StateStarted { tag, .. }) if self.is_on_master => drop(self.jobs.entry(id_in(tag)).or_default()),
+            (None, Event::StateFinished { tag, .. }) if self.is_on_master => drop(self.jobs.shift_remove(&id_in(tag))),
             (None, Event::StepTargeted { step, hosts }) => {
                 self.jobs.entry(Some(step.clone())).or_default().hosts += hosts
             }
-            (None, _) if self.is_runner => {}
+            (None, _) if self.is_on_master => {}
             _ => self.jobs.entry(step.map(str::to_owned)).or_default().note(event),
         }
     }

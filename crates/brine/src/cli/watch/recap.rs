@@ -22,12 +22,14 @@ const ANY_HOST: &str = "<host>";
 #[derive(Default)]
 pub struct Recap {
     job: Option<(Jid, Instant)>,
-    is_runner: bool,
+    is_on_master: bool,
     can_be_retried: bool,
     /// The worst, for a host that several steps visit.
     fates: BTreeMap<String, Fate>,
     /// By their text with [`ANY_HOST`].
     failures: BTreeMap<Vec<String>, Failure>,
+    /// The steps of an orchestration that failed, in order, each with its cause.
+    failed_steps: Vec<Vec<String>>,
     /// By tag, the longest time and the host that took it.
     slowest: HashMap<String, (Duration, String)>,
 }
@@ -44,16 +46,34 @@ impl Recap {
         match event {
             Event::Started(start) if self.job.is_none() => {
                 self.job = Some((start.jid.clone(), Instant::now()));
-                self.is_runner = start.function.starts_with("runner.");
+                self.is_on_master = start.function.starts_with("runner.");
                 self.can_be_retried = start.recipe.is_some();
             }
-            Event::Returned(returned) if step.is_some() || !self.is_runner => {
+            Event::Returned(returned) if step.is_some() || !self.is_on_master => {
                 let fate = self.judge(returned);
                 let worst = self.fates.entry(returned.host.clone()).or_insert(fate);
                 *worst = fate.max(*worst);
             }
+            Event::StateFinished { tag, result, .. }
+                if step.is_none() && self.is_on_master && Fate::of_state(result) == Fate::Failed =>
+            {
+                self.fail_step(tag, &result.clone().into());
+            }
+            // Steps that an interruption kept from starting have no event of their own.
+            Event::Returned(HostReturn { value, failed: true, .. }) if self.failed_steps.is_empty() => {
+                let by_master = value.get("data").unwrap_or(value).as_map().and_then(|data| data.values().next());
+                let results = by_master.and_then(Value::as_map).into_iter().flatten();
+                let has_failed = |result: &Value| result.as_map().is_some_and(|it| Fate::of_state(it) == Fate::Failed);
+                for (tag, result) in results.filter(|(_, result)| has_failed(result)) {
+                    self.fail_step(&tag.to_string(), result);
+                }
+            }
             _ => {}
         }
+    }
+
+    fn fail_step(&mut self, tag: &str, result: &Value) {
+        self.failed_steps.push([wording::state(tag)].into_iter().chain(wording::cause(result)).collect());
     }
 
     fn judge(&mut self, HostReturn { host, value, failed, kind }: &HostReturn) -> Fate {
@@ -105,13 +125,19 @@ impl Recap {
         failure.differs |= failure.lines != lines;
     }
 
-    /// `None` for fewer than two hosts.
+    /// Returns `None` for fewer than two hosts, unless a step of an orchestration has failed.
     pub fn text(&self, pen: Pen) -> Option<String> {
-        let (jid, started) = self.job.as_ref().filter(|_| self.fates.len() > 1)?;
-        let title = format!("Recap of {} hosts, after {}", self.fates.len(), wording::time(started.elapsed()));
+        let (jid, started) = self.job.as_ref().filter(|_| self.fates.len() > 1 || !self.failed_steps.is_empty())?;
+        let hosts = format!("{} host{}", self.fates.len(), if self.fates.len() == 1 { "" } else { "s" });
+        let title = format!("Recap of {hosts}, after {}", wording::time(started.elapsed()));
         let mut lines = vec![String::new(), pen.write(Colour::BoldWhite, &title)];
-        for (title, section) in [("", self.tally(pen)), ("Failures", self.failed(pen)), ("Slowest states", self.slow())]
-        {
+        let sections = [
+            ("", self.tally(pen)),
+            ("Failed steps", self.steps(pen)),
+            ("Failures", self.failed(pen)),
+            ("Slowest states", self.slow()),
+        ];
+        for (title, section) in sections {
             if !title.is_empty() && !section.is_empty() {
                 lines.push(pen.write(Colour::BoldWhite, title));
             }
@@ -135,6 +161,11 @@ impl Recap {
             if fate <= Fate::Unchanged { count } else { format!("{count}: {}", names(&hosts)) }
         };
         by_fate.into_iter().map(line).collect()
+    }
+
+    fn steps(&self, pen: Pen) -> Vec<String> {
+        let lines = self.failed_steps.iter().flat_map(|lines| lines.iter().enumerate());
+        lines.map(|(index, line)| if index == 0 { pen.write(Colour::Red, line) } else { format!("  {line}") }).collect()
     }
 
     fn failed(&self, pen: Pen) -> Vec<String> {

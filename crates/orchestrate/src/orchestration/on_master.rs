@@ -1,9 +1,11 @@
+//! The steps that call other functions of `brine run`.
+
 use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords, Keywords};
 use brine_functions::{Args, Error, Result, Return, arguments, fail};
 use brine_value::{Map, Value, map};
 
-use crate::functions_on_master;
+use crate::nesting::MAX_AT_ONCE;
 use crate::orchestrator::Orchestrator;
 use brine_master::on_own_thread;
 
@@ -30,7 +32,7 @@ arguments! {
         /// Only a label.
         _name: Ignored,
         /// For each label, a list with the function's `name` and its `kwarg`. The label serves as the name.
-        functions_on_master: Value,
+        runners: Value,
         _others: IgnoredKeywords,
     }
 
@@ -46,8 +48,8 @@ struct Call {
     args: Args,
 }
 
-fn check_one(_: &StateContext<'_>, step: OneStep) -> Result<CheckResult> {
-    let takes_saltenv = functions_on_master::find(&step.name)?
+fn check_one(turn: &StateContext<'_>, step: OneStep) -> Result<CheckResult> {
+    let takes_saltenv = Orchestrator::of(turn.context)?.find(&step.name)?
         .params
         .iter()
         .any(|param| param.name() == "saltenv" || !param.is_single());
@@ -75,24 +77,26 @@ impl Intent for Call {
 /// Calls by their labels.
 struct Calls(Vec<(String, Call)>);
 
-fn check_several(_: &StateContext<'_>, step: SeveralSteps) -> Result<CheckResult> {
-    let entries = match step.functions_on_master {
+fn check_several(turn: &StateContext<'_>, step: SeveralSteps) -> Result<CheckResult> {
+    let orchestrator = Orchestrator::of(turn.context)?;
+    let entries = match step.runners {
+        Value::Map(entries) if entries.len() > MAX_AT_ONCE => fail!("runners: at most {MAX_AT_ONCE} can run at once"),
         Value::Map(entries) if !entries.is_empty() => entries,
         Value::Str(function) => map! { function => Value::Null },
         _ => fail!("runners: expected a function's name, or a mapping of at least one"),
     };
     let call = |(label, entry): (Value, Value)| {
         let label = label.to_string();
-        let call = read_entry(&label, entry).map_err(|error| Error::during(format_args!("runners: {label}"), error))?;
+        let call = read_entry(orchestrator, &label, entry).map_err(|error| Error::during(format_args!("runners: {label}"), error))?;
         Ok((label, call))
     };
     Ok(CheckResult::needs_change(Calls(entries.into_iter().map(call).collect::<Result<_>>()?)))
 }
 
-fn read_entry(label: &str, entry: Value) -> Result<Call> {
+fn read_entry(orchestrator: &Orchestrator, label: &str, entry: Value) -> Result<Call> {
     let parts = brine_functions::arguments::OneOrMany::<Map>::from_argument(entry)?.0;
     let entry: Entry = brine_functions::Arguments::bind(Args::named(parts.into_iter().flatten().collect()))?;
-    let function = functions_on_master::find(entry.name.as_deref().unwrap_or(label))?.name.to_owned();
+    let function = orchestrator.find(entry.name.as_deref().unwrap_or(label))?.name.to_owned();
     Ok(Call { function, args: Args::named(entry.kwarg.unwrap_or_default()) })
 }
 
