@@ -3,14 +3,13 @@
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
+use brine_error::Kind as Cause;
 use brine_functions::{Fault, FaultKind, Runtime};
 use brine_sls::survey::Survey;
 use brine_value::glob;
-use brine_value::suggest::nearest;
 
 use super::declarations::Declarations;
-use super::offline::was_refused;
-use super::unknown::{Unknowns, depends_on_data, is_missing_import};
+use super::unknown::{Unknowns, depends_on_data};
 use super::watched::{Sls, Watched};
 use super::{Finding, Kind, Level};
 
@@ -140,36 +139,26 @@ impl<'a> Run<'a> {
     }
 }
 
-/// What a function says of a failed call reaches here through Jinja, as text.
 fn kind_of(fault: &Fault) -> Kind {
-    let message = fault.message();
-    let needs_bundle = || message.contains(Runtime::Thin.lacks()) && !is_misspelt(message);
-    let unknown_name = || if needs_bundle() { Kind::NeedsBundle } else { Kind::UnknownFunction };
+    match fault.cause() {
+        Cause::NeedsMachine => return Kind::NeedsHost,
+        Cause::NeedsPython => return Kind::NeedsBundle,
+        Cause::UnknownName => return Kind::UnknownFunction,
+        Cause::MissingTemplate => return Kind::MissingFile,
+        Cause::DuplicateKey => return Kind::DuplicateId,
+        _ => {}
+    }
     match fault.kind() {
-        FaultKind::Template | FaultKind::Other if was_refused(message) => Kind::NeedsHost,
-        FaultKind::Template if message.contains(Runtime::Master.lacks()) => unknown_name(),
-        FaultKind::Template if is_missing_import(fault) => Kind::MissingFile,
         FaultKind::Template => Kind::Template,
-        FaultKind::Syntax | FaultKind::RenderedSyntax if message.starts_with("found conflicting ID") => {
-            Kind::DuplicateId
-        }
         FaultKind::Syntax | FaultKind::RenderedSyntax => Kind::Syntax,
         FaultKind::MissingFile => Kind::MissingFile,
         FaultKind::DuplicateId => Kind::DuplicateId,
         FaultKind::Dangling(_) => Kind::DanglingRequisite,
         FaultKind::Cycle => Kind::Cycle,
-        FaultKind::UnknownName => unknown_name(),
+        FaultKind::UnknownName => Kind::UnknownFunction,
         FaultKind::Argument => Kind::Argument,
         FaultKind::Unsupported => Kind::Unsupported,
         FaultKind::Other if fault.place().is_none() => Kind::Config,
         FaultKind::Other => Kind::Structure,
     }
-}
-
-/// Whether the name that is suggested differs by a slip in one of its halves. `rvm.installed` is none of `gem.installed`.
-fn is_misspelt(message: &str) -> bool {
-    let mut names = message.split('\'').skip(1).step_by(2).filter_map(|name| name.split_once('.'));
-    let (Some(typed), Some(suggested)) = (names.next(), names.next()) else { return false };
-    let is_near = |typed: &str, known: &str| typed == known || nearest(typed, [known]).is_some();
-    is_near(typed.0, suggested.0) && is_near(typed.1, suggested.1)
 }

@@ -9,7 +9,7 @@ use brine_roster::{Backend, Host, Roster, Runtime};
 use brine_value::suggest::did_you_mean;
 use brine_value::{Map, Value, glob};
 
-use super::offline::{Absent, NOT_DECRYPTED, RosterRenderer, Site, was_refused};
+use super::offline::{Absent, NOT_DECRYPTED, RosterRenderer, Site};
 use super::{Finding, Kind, Level, Options, Profile, Report};
 use brine_site::config::{Config, Settings};
 use brine_site::grain_cache::GrainCache;
@@ -133,7 +133,7 @@ fn read_roster(config: &Config, site: &Site, report: &mut Report) -> Result<Vec<
 
     for fault in faults.try_iter() {
         report.add(match &fault {
-            fault if was_refused(fault.message()) => Finding::not_judged(Kind::NeedsHost, fault, None),
+            fault if fault.cause() == brine_error::Kind::NeedsMachine => Finding::not_judged(Kind::NeedsHost, fault, None),
             fault if fault.place().is_some_and(reads_grains) => {
                 Finding::not_judged(Kind::Roster, fault, Some("a check does not collect the master's grains".into()))
             }

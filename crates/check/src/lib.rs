@@ -138,7 +138,7 @@ fn check_hosts<'a>(
     for subject in subjects {
         let (view, outcome) = compiler.host(subject)?;
         reached.extend(outcome.read.iter().cloned());
-        report.absorb(outcome, Some(&subject.host.id));
+        report.absorb(outcome.findings, outcome.templates, Some(&subject.host.id));
         if samples.len() < MAX_SAMPLES && sorts.insert(view.sort()) {
             samples.push(view);
         }
@@ -178,6 +178,6 @@ fn sweep(
     let (own, superseded): (Vec<_>, Vec<_>) = outcomes.into_iter().partition(|(sls, _)| !parts.contains(&sls.shown));
     let covered: HashSet<_> = own.iter().flat_map(|(_, outcome)| outcome.read.iter().cloned()).collect();
     let needed = superseded.into_iter().filter(|(_, outcome)| !outcome.read.iter().all(|file| covered.contains(file)));
-    own.into_iter().chain(needed).for_each(|(_, outcome)| report.absorb(outcome, None));
+    own.into_iter().chain(needed).for_each(|(_, outcome)| report.absorb(outcome.findings, outcome.templates, None));
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use brine_functions::render::{Input, Keyring, Renderer, TemplateCache, decrypt_within};
 use brine_functions::{
-    Args, Context, Fault, Function, Machine, Mine, MineQuery, Place, Registry, Result, Return, Runtime, fail,
+    Args, Context, Error, Fault, Function, Machine, Mine, MineQuery, Place, Registry, Result, Return, Runtime,
 };
 use brine_sls::pillar::External;
 use brine_value::{Map, Value};
@@ -26,16 +26,17 @@ pub const NOT_DECRYPTED: &str = "its secrets were not decrypted, since a check d
 /// It passes for a word, a host's name and base64.
 pub const SECRET: &str = "notDecrypted";
 
-/// Whether a template failed because it called for what a check does not have.
-pub fn was_refused(message: &str) -> bool {
-    [NEEDS_HOST, NEEDS_MASTER].iter().any(|refusal| message.contains(refusal))
-}
-
 /// Says which machine a template's calls would go to.
 #[derive(Clone, Copy)]
 pub enum Absent {
     Host,
     Master,
+}
+
+impl Absent {
+    fn refusal(self) -> Error {
+        Error::new(if let Self::Host = self { NEEDS_HOST } else { NEEDS_MASTER }).with_kind(brine_error::Kind::NeedsMachine)
+    }
 }
 
 /// A machine that knows its functions' names, and calls none.
@@ -47,7 +48,7 @@ impl Machine for StandIn {
     }
 
     fn call(&self, _: &Context, _: &Function, _: Args) -> Result<Return> {
-        fail!("{}", if let Absent::Host = self.0 { NEEDS_HOST } else { NEEDS_MASTER })
+        Err(self.0.refusal())
     }
 
     fn runtime(&self) -> Runtime {
@@ -57,7 +58,7 @@ impl Machine for StandIn {
 
 impl Mine for Absent {
     fn get(&self, _: &MineQuery) -> Result<Map> {
-        fail!("{NEEDS_HOST}")
+        Err(Self::Host.refusal())
     }
 }
 

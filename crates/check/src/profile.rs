@@ -8,15 +8,15 @@ use brine_value::{Map, Value, map};
 pub struct Profile {
     pub name: &'static str,
     os: &'static str,
-    shared: &'static str,
+    family: &'static str,
     fullname: &'static str,
     release: &'static str,
     codename: &'static str,
     finger: &'static str,
 }
 
-const fn profile([name, os, shared, fullname, release, codename, finger]: [&'static str; 7]) -> Profile {
-    Profile { name, os, shared, fullname, release, codename, finger }
+const fn profile([name, os, family, fullname, release, codename, finger]: [&'static str; 7]) -> Profile {
+    Profile { name, os, family, fullname, release, codename, finger }
 }
 
 /// The first of each system is the one that its bare name means.
@@ -64,7 +64,7 @@ impl Profile {
     /// The first that agrees with most of the system's grains among `grains`, if it agrees with any.
     pub(super) fn nearest(grains: &Map) -> Option<&'static Self> {
         let likeness = |profile: &Self| {
-            let own = [("os_family", profile.shared), ("os", profile.os), ("oscodename", profile.codename)];
+            let own = [("os_family", profile.family), ("os", profile.os), ("oscodename", profile.codename)];
             let own = own.into_iter().chain([("osrelease", profile.release), ("osfinger", profile.finger)]);
             own.filter(|(key, value)| grains.get(*key).is_some_and(|given| given.to_string() == *value)).count()
         };
@@ -78,19 +78,19 @@ impl Profile {
         let parts: Vec<_> = self.release.split('.').map(part).collect();
         let mut grains = map! {
             "os" => self.os,
-            "os_family" => self.shared,
+            "os_family" => self.family,
             "osfullname" => self.fullname,
             "osrelease" => self.release,
             "osrelease_info" => parts.clone(),
             "oscodename" => self.codename,
             "osfinger" => self.finger,
-            "osarch" => if self.shared == "Debian" { "amd64" } else { "x86_64" },
+            "osarch" => if self.family == "Debian" { "amd64" } else { "x86_64" },
             "lsb_distrib_id" => self.fullname,
             "lsb_distrib_release" => self.release,
             "lsb_distrib_codename" => self.codename,
             "kernel" => "Linux",
             "cpuarch" => "x86_64",
-            "init" => if self.shared == "Alpine" { "unknown" } else { "systemd" },
+            "init" => if self.family == "Alpine" { "unknown" } else { "systemd" },
             "virtual" => "kvm",
             "num_cpus" => 2,
             "mem_total" => 4096,

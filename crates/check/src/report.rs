@@ -6,8 +6,6 @@ use std::path::Path;
 use brine_functions::{Fault, Place};
 use brine_value::{Map, Value, map};
 
-use super::compiler::Outcome;
-
 /// The version of what [`Report::to_value`] gives.
 const FORMAT: u32 = 1;
 
@@ -175,9 +173,9 @@ impl Report {
         }
     }
 
-    pub(super) fn absorb(&mut self, outcome: Outcome, host: Option<&str>) {
-        self.files.extend(outcome.templates);
-        for finding in outcome.findings {
+    pub(super) fn absorb(&mut self, findings: Vec<Finding>, templates: BTreeSet<String>, host: Option<&str>) {
+        self.files.extend(templates);
+        for finding in findings {
             self.add(Finding { hosts: host.map(str::to_owned).into_iter().collect(), ..finding });
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use brine_error::Kind as Cause;
 use brine_functions::{Fault, FaultKind, Place};
 use brine_jinja::regex::{Flags, Regex};
 use brine_value::Map;
@@ -53,7 +54,7 @@ impl Unknowns {
         if let Some(reason) = self.pillar.filter(|_| reads_pillar) {
             return Some(reason.into());
         }
-        let may_use_value = *fault.kind() == FaultKind::Template && !fault.message().contains("has no key");
+        let may_use_value = *fault.kind() == FaultKind::Template && fault.cause() != Cause::MissingKey;
         if self.has_secrets && reads_pillar && (may_use_value || fault.message().contains(SECRET)) {
             return Some("the pillar's secrets were not decrypted".into());
         }
@@ -93,8 +94,7 @@ pub fn depends_on_data(fault: &Fault) -> bool {
 
 /// A variable that no branch of any file sets, and that no state hands over.
 fn is_never_set(fault: &Fault) -> bool {
-    let name = fault.message().strip_prefix('\'').and_then(|rest| rest.split_once("' is undefined"));
-    let Some((name, _)) = name else { return false };
+    let Some(name) = undefined_variable(fault) else { return false };
     let sets = |line: &str| {
         let before_value = line.split('=').next().unwrap_or_default();
         ["set ", "import", "load_"].iter().any(|tag| before_value.contains(tag)) && has_word(before_value, name)
@@ -117,11 +117,11 @@ fn is_never_set(fault: &Fault) -> bool {
 
 fn is_literal_import(fault: &Fault, place: &Place) -> bool {
     let is_named = |name: &str| lines_around(place, 0, 0).any(|line| line.contains(name));
-    is_missing_import(fault) && fault.message().split(['"', '\'']).nth(1).is_some_and(is_named)
+    fault.cause() == Cause::MissingTemplate && fault.subject().is_some_and(is_named)
 }
 
-pub fn is_missing_import(fault: &Fault) -> bool {
-    fault.message().starts_with("the template ") && fault.message().ends_with(" was not found")
+pub fn undefined_variable(fault: &Fault) -> Option<&str> {
+    fault.subject().filter(|_| fault.cause() == Cause::UndefinedVariable)
 }
 
 pub fn has_word(text: &str, word: &str) -> bool {

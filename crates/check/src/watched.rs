@@ -1,10 +1,11 @@
 //! A tree that remembers which of its files were used.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use brine_functions::files::{FileInfo, Listing};
 use brine_functions::{Files, Result, TreePath};
+use parking_lot::Mutex;
 
 use brine_site::fileserver::{Layout, Tree};
 
@@ -44,7 +45,7 @@ impl Watched {
 
     /// The files used since the last call.
     pub fn take_used(&self) -> BTreeSet<TreePath> {
-        std::mem::take(&mut self.used.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.used.lock())
     }
 
     /// Counts as no use. It is empty for what cannot be read, which whoever uses the file reports.
@@ -57,7 +58,7 @@ impl Watched {
     }
 
     pub fn mark_used(&self, files: impl IntoIterator<Item = TreePath>) {
-        self.used.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
+        self.used.lock().extend(files);
     }
 }
 

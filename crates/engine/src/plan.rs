@@ -137,6 +137,7 @@ pub struct Step {
     pub name: String,
     /// The rest of the low data as it was written, with guards and requisites.
     pub arguments: Map,
+    #[serde(with = "ranges")]
     pub requisites: Vec<Requisite>,
     /// What the compiler had to say. They are reported with the result.
     pub warnings: Vec<String>,
@@ -214,6 +215,24 @@ impl Step {
     pub(crate) fn as_listener(&self) -> Self {
         let id = format!("listener_{}", self.id);
         Self { id, function: "mod_watch".into(), requisites: Vec::new(), warnings: Vec::new(), ..self.clone() }
+    }
+}
+
+/// Writes requisites as ranges of steps, so that one on a whole SLS takes no more room than one on a single state.
+mod ranges {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{Requisite, RequisiteKind};
+
+    pub fn serialize<S: Serializer>(requisites: &[Requisite], out: S) -> Result<S::Ok, S::Error> {
+        let ranges = requisites.chunk_by(|one, next| one.0 == next.0 && one.1 + 1 == next.1);
+        out.collect_seq(ranges.filter_map(|range| Some((*range.first()?, range.len()))).collect::<Vec<_>>())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Requisite>, D::Error> {
+        let ranges = Vec::<((RequisiteKind, usize), usize)>::deserialize(input)?.into_iter();
+        let expand = |((kind, first), count)| (first..).take(count).map(move |step| Requisite(kind, step));
+        Ok(ranges.flat_map(expand).collect())
     }
 }
 

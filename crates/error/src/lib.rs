@@ -11,6 +11,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Kind {
     #[default]
     Other,
+    /// A template calls for a host or a program, and `brine check` has neither.
+    NeedsMachine,
+    /// A state or a function does not exist, or its name has a slip.
+    UnknownName,
+    /// brine has no such state or function, but Salt or the tree's own Python might.
+    NeedsPython,
+    /// A template imports, includes or extends a file that is not there.
+    MissingTemplate,
+    UndefinedVariable,
+    /// A template reads a key that a mapping lacks.
+    MissingKey,
+    /// A YAML mapping has the same key twice.
+    DuplicateKey,
 }
 
 /// Says why a function, a state or a store could not do its work.

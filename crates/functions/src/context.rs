@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
+use brine_error::Kind;
 use brine_value::Map;
-use brine_value::suggest::did_you_mean;
+use brine_value::suggest::{did_you_mean, nearest};
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};
@@ -113,6 +114,18 @@ impl Context {
         self.python.as_ref().is_some_and(|python| python.has(self, name))
     }
 
+    /// Returns the error for a function, a state or a module that is not among those `known`.
+    pub fn missing<'a>(&self, noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+        let known: Vec<_> = known.into_iter().collect();
+        // A slip is near in both halves: `rvm.installed` is no slip of `gem.installed`.
+        let is_near = |(typed, meant): (&str, &str)| typed == meant || nearest(typed, [meant]).is_some();
+        let is_slip =
+            nearest(name, known.iter().copied()).is_some_and(|meant| name.split('.').zip(meant.split('.')).all(is_near));
+        let is_on_host = matches!(self.machine.runtime(), Runtime::Thin);
+        let kind = if is_on_host && !is_slip { Kind::NeedsPython } else { Kind::UnknownName };
+        Error::new(format!("the {noun} '{name}' {}", self.lacks(&did_you_mean(name, known)))).with_kind(kind)
+    }
+
     /// Ends a sentence about a name that nothing has. `hint` is the name that was likely meant, or empty.
     pub fn lacks(&self, hint: &str) -> String {
         let lack = self.python.as_ref().filter(|_| hint.is_empty()).and_then(|python| python.lack_of_salt());
@@ -134,8 +147,7 @@ impl Context {
 
     pub fn function(&self, name: &str) -> Result<&'static Function> {
         self.functions().find(|function| function.name == name).ok_or_else(|| {
-            let hint = did_you_mean(name, self.functions().map(|function| function.name));
-            Error::new(format!("the function '{name}' {}", self.lacks(&hint)))
+            self.missing("function", name, self.functions().map(|function| function.name))
         })
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use brine_error::Kind;
+
 use crate::Error;
 
 /// How many lines an excerpt of rendered text shows on each side of the fault.
@@ -100,6 +102,9 @@ pub struct Fault(Box<Details>);
 struct Details {
     message: String,
     kind: FaultKind,
+    /// The kind of the error that the fault was made from.
+    cause: Kind,
+    subject: Option<String>,
     place: Option<Place>,
     /// The lines around the fault in the text that a template gave.
     rendered: Option<String>,
@@ -139,6 +144,22 @@ impl Fault {
     pub fn of_kind(mut self, kind: FaultKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Keeps the kind of the error behind the fault, and the name of what that error is about.
+    #[must_use]
+    pub(crate) fn caused_by(mut self, cause: Kind, subject: Option<&str>) -> Self {
+        (self.0.cause, self.0.subject) = (cause, subject.map(str::to_owned));
+        self
+    }
+
+    pub fn cause(&self) -> Kind {
+        self.0.cause
+    }
+
+    /// Returns the name of the variable, key or file that a template missed.
+    pub fn subject(&self) -> Option<&str> {
+        self.0.subject.as_deref()
     }
 
     #[must_use]
@@ -226,13 +247,13 @@ impl std::error::Error for Fault {}
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::new(error.to_string())
+        Self::new(error.to_string()).caused_by(error.kind(), None)
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.to_string())
+        Self::new(fault.to_string()).with_kind(fault.cause())
     }
 }
 

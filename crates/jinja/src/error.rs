@@ -1,5 +1,7 @@
 use std::fmt::{self, Display};
 
+use brine_error::Kind;
+
 use crate::Template;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,6 +13,8 @@ pub struct Error(Box<Fault>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Fault {
     message: String,
+    kind: Kind,
+    subject: Option<String>,
     frames: Vec<Frame>,
     /// How the next place to be recorded led here; `None` while the current template's place is already known.
     awaited: Option<&'static str>,
@@ -30,7 +34,22 @@ pub struct Frame {
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Fault { message: message.to_string(), frames: Vec::new(), awaited: Some("at") }))
+        Self(Box::new(Fault { message: message.to_string(), kind: Kind::Other, subject: None, frames: Vec::new(), awaited: Some("at") }))
+    }
+
+    /// Gives the error a kind, and the name of the variable, key or file that it is about.
+    pub(crate) fn about(mut self, kind: Kind, subject: impl Display) -> Self {
+        (self.0.kind, self.0.subject) = (kind, Some(subject.to_string()));
+        self
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    /// Returns the name of the variable, key or file that is missing.
+    pub fn subject(&self) -> Option<&str> {
+        self.0.subject.as_deref()
     }
 
     /// The cause alone, with any suggestion.
@@ -110,12 +129,14 @@ pub(crate) use bail;
 
 impl From<Error> for brine_error::Error {
     fn from(error: Error) -> Self {
-        Self::new(error.to_string())
+        Self::new(error.to_string()).with_kind(error.kind())
     }
 }
 
 impl From<brine_error::Error> for Error {
     fn from(error: brine_error::Error) -> Self {
-        Self::new(error)
+        let mut converted = Self::new(&error);
+        converted.0.kind = error.kind();
+        converted
     }
 }

@@ -3,6 +3,9 @@
 //! The counters belong to the thread, so they also cover a template that renders another through a function.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::error::bail;
 use crate::{Object, Result};
@@ -25,8 +28,14 @@ pub const MAX_TEXT: usize = 64 << 20;
 pub const MAX_MEMORY: usize = 512 << 20;
 /// The most loop iterations, macro calls and includes.
 pub const MAX_STEPS: usize = 20_000_000;
+/// The most processor time. Waiting for a host or a command does not count.
+pub const MAX_TIME: Duration = Duration::from_secs(20);
+/// The clock is read once for this many expressions.
+const BETWEEN_CLOCK_READINGS: u32 = 32;
 
 thread_local! {
+    static CLOCK: Cell<Option<Clock>> = const { Cell::new(None) };
+    static EVALUATIONS: Cell<u32> = const { Cell::new(0) };
     static MEMORY: Cell<usize> = const { Cell::new(0) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static CALL_DEPTH: Cell<usize> = const { Cell::new(0) };
@@ -78,6 +87,32 @@ pub(crate) fn step() -> Result<()> {
     Ok(())
 }
 
+/// Times a rendering. The thread's processor time costs a system call, so it is read only when it can have run out.
+#[derive(Clone, Copy)]
+struct Clock {
+    next_reading: Instant,
+    ends_at: Duration,
+}
+
+impl Clock {
+    fn start(allowed: Duration) {
+        CLOCK.set(Some(Self { next_reading: Instant::now() + allowed, ends_at: processor_time() + allowed }));
+    }
+
+    fn check() -> Result<()> {
+        let Some(clock) = CLOCK.get().filter(|clock| Instant::now() >= clock.next_reading) else { return Ok(()) };
+        let Some(left) = clock.ends_at.checked_sub(processor_time()) else {
+            bail!("the template takes more than the limit of {} seconds of processor time", MAX_TIME.as_secs());
+        };
+        CLOCK.set(Some(Self { next_reading: Instant::now() + left, ..clock }));
+        Ok(())
+    }
+}
+
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
 /// One level of recursion, held for as long as it lasts.
 pub(crate) struct Level(&'static std::thread::LocalKey<Cell<usize>>);
 
@@ -85,7 +120,10 @@ impl Level {
     /// A macro call or a file. The outermost one starts the counters afresh.
     pub(crate) fn of_call() -> Result<Self> {
         match CALL_DEPTH.get() {
-            0 => [&MEMORY, &STEPS].into_iter().for_each(|counter| counter.set(0)),
+            0 => {
+                [&MEMORY, &STEPS].into_iter().for_each(|counter| counter.set(0));
+                Clock::start(MAX_TIME);
+            }
             MAX_CALL_DEPTH.. => bail!("macros and imports nest deeper than the limit of {MAX_CALL_DEPTH}"),
             _ => step()?,
         }
@@ -99,6 +137,10 @@ impl Level {
             bail!("tags and calls nest deeper than the limit of {MAX_EVALUATION_DEPTH}");
         }
         check_memory()?;
+        EVALUATIONS.set(EVALUATIONS.get().wrapping_add(1));
+        if EVALUATIONS.get().is_multiple_of(BETWEEN_CLOCK_READINGS) {
+            Clock::check()?;
+        }
         EVALUATION_DEPTH.set(EVALUATION_DEPTH.get() + 1);
         Ok(Self(&EVALUATION_DEPTH))
     }
@@ -142,6 +184,16 @@ impl Walk {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn processor_time_runs_out_and_waiting_does_not_count() {
+        let _rendering = Level::of_call().unwrap();
+        Clock::start(Duration::from_millis(50));
+        std::thread::sleep(Duration::from_millis(60));
+        assert!(Clock::check().is_ok());
+        let error = std::iter::repeat_with(|| Level::of_evaluation().err()).flatten().next().unwrap();
+        assert!(error.message().contains("seconds of processor time"));
+    }
 
     #[test]
     fn steps_run_out_and_start_afresh_with_the_next_rendering() {

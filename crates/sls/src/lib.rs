@@ -3,6 +3,7 @@
 //! The stages have Salt's names. A top file selects SLS files, which render to *high* data: states by ID, as they were
 //! written. That is spread out into *low* chunks, one for each call, which are linked, ordered and checked.
 
+mod budget;
 mod high;
 mod low;
 mod needed;

@@ -4,6 +4,7 @@
 
 mod pty;
 mod retrying;
+mod rollouts;
 mod secrets;
 mod watching;
 

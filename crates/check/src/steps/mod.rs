@@ -82,7 +82,8 @@ impl<'a> Inspector<'a> {
         let keyed = keys.iter().map(|key| (key.as_str(), key.split(':').next().unwrap_or_default()));
         for (key, function) in if is_keyed { keyed.collect() } else { vec![("name", step.name.as_str())] } {
             if let Err(error) = self.context.function(function) {
-                self.remarks.faults.push(self.fault(key, FaultKind::UnknownName, error));
+                let fault = Fault::from(error.within(self.state.name)).at(self.declared.place_of(key).clone());
+                self.remarks.faults.push(fault.of_kind(FaultKind::UnknownName));
             }
         }
     }

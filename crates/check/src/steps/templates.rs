@@ -7,7 +7,7 @@ use brine_sls::suggest_argument;
 use brine_value::{Map, Value, map};
 
 use super::Inspector;
-use crate::unknown::has_word;
+use crate::unknown::{has_word, undefined_variable};
 
 /// The states whose templates' variables are known here. The templates of others are only parsed.
 const RENDERED: [&str; 2] = ["file.managed", "file.recurse"];
@@ -33,7 +33,7 @@ impl Inspector<'_> {
             };
             let fault = outcome.err().map(|fault| fault.reached_from(self.declared.place.clone()));
             // The patterns may well leave this file out, and another run may have the accumulators.
-            let lacks_accumulator = fault.as_ref().is_some_and(|fault| fault.message().starts_with("'accumulator' is"));
+            let lacks_accumulator = fault.as_ref().and_then(undefined_variable) == Some("accumulator");
             let hint = "it works only in a run that has a file.accumulated for it";
             let fault = fault.map(|fault| if lacks_accumulator { fault.with_hint(hint) } else { fault });
             if is_narrowed || lacks_accumulator { &mut self.remarks.warnings } else { &mut self.remarks.faults }

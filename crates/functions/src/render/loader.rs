@@ -62,6 +62,7 @@ impl<'a> TreeLoader<'a> {
     pub fn fault(&self, error: &Error, main: &Arc<Source>) -> Fault {
         let mut places = error.frames().iter().map(|frame| self.place(&frame.template, frame.line));
         let fault = places.next().map_or_else(|| Fault::new(error.message()), |place| place.fault(error.message()));
+        let fault = fault.caused_by(error.kind(), error.subject());
         let kind = if self.has_met_bad_syntax.get() { FaultKind::Syntax } else { FaultKind::Template };
         let sources = self.sources.borrow();
         let inputs = [main].into_iter().chain(sources.values().filter(|source| source.name != main.name));

@@ -4,7 +4,7 @@ use brine_jinja::{Args, Native, Object, Result};
 
 use super::{Renderer, Role};
 use crate::live::to_plain;
-use crate::{Error, fail, library};
+use crate::{fail, library};
 
 /// `salt` itself, or one of its modules, such as `salt.cmd`.
 pub struct Salt {
@@ -53,12 +53,12 @@ impl Native for Salt {
         }
     }
 
-    fn describe_missing(&self, name: &str) -> Option<String> {
+    fn describe_missing(&self, name: &str) -> Option<brine_jinja::Error> {
         let name = format!("{}{name}", self.prefix);
         if !name.contains('.') {
-            return Some(format!("the module '{name}' {}", self.renderer.context().lacks("")));
+            return Some(self.renderer.context().missing("module", &name, []).into());
         }
-        self.renderer.context().function(&name).err().map(|error| error.to_string())
+        self.renderer.context().function(&name).err().map(Into::into)
     }
 }
 
@@ -74,7 +74,7 @@ pub fn call(renderer: &Renderer, name: &str, args: Args) -> Result<Object> {
         Some(body) => body(renderer, args),
         None => call_with_copies(renderer, name, &args),
     };
-    Ok(result.map_err(|cause| Error::during(name, cause))?)
+    Ok(result.map_err(|cause| cause.within(name))?)
 }
 
 fn call_with_copies(renderer: &Renderer, name: &str, args: &Args) -> crate::Result<Object> {

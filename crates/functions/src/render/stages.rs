@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use brine_error::Kind;
 use brine_value::yaml::Lines;
 use brine_value::{Map, Value, json, yaml};
 
@@ -48,7 +49,10 @@ impl Passage {
 
     pub fn yaml(&mut self) -> Result<(), Fault> {
         let (value, lines) =
-            yaml::load_with_lines(self.text("yaml")?).map_err(|error| self.fault(error.problem, error.line))?;
+            yaml::load_with_lines(self.text("yaml")?).map_err(|error| {
+            let cause = if error.is_duplicate_key { Kind::DuplicateKey } else { Kind::Other };
+            self.fault(error.problem, error.line).caused_by(cause, None)
+        })?;
         (self.value, self.lines) = (if value.is_truthy() { value } else { Map::new().into() }, lines);
         Ok(())
     }

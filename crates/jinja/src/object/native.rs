@@ -13,8 +13,8 @@ pub trait Native {
         None
     }
 
-    /// The message for using an attribute that is not there, if there is a better one than the general.
-    fn describe_missing(&self, _name: &str) -> Option<String> {
+    /// Returns the error for using an attribute that is not there, if there is a better one than the general.
+    fn describe_missing(&self, _name: &str) -> Option<crate::Error> {
         None
     }
 

@@ -58,10 +58,11 @@ impl Renderer<'_> {
             || if &**name == "show_full_context" { Some(self.context_function(scope)) } else { globals::find(name) };
         scope.get(name).or_else(global).or_else(built_in).unwrap_or_else(|| {
             let (name, scope, globals) = (name.clone(), Rc::downgrade(scope), Rc::clone(&self.global_names));
-            Object::undefined(move || {
+            Object::undefined_with(move || {
                 let locals = scope.upgrade().map(|scope| scope.visible_names()).unwrap_or_default();
                 let known = locals.iter().chain(globals.iter()).map(String::as_str);
-                format!("'{name}' is undefined{}", did_you_mean(&name, known))
+                let message = format!("'{name}' is undefined{}", did_you_mean(&name, known));
+                crate::Error::new(message).about(brine_error::Kind::UndefinedVariable, &*name)
             })
         })
     }

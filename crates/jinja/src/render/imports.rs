@@ -156,5 +156,6 @@ fn export(module: &Object, name: &Text, path: &str) -> Object {
 }
 
 fn not_found(names: &Object) -> Error {
-    Error::new(format_args!("the template {names:?} was not found"))
+    let subject = names.as_str().map_or_else(|| format!("{names:?}"), str::to_owned);
+    Error::new(format_args!("the template {names:?} was not found")).about(brine_error::Kind::MissingTemplate, subject)
 }

@@ -5,6 +5,7 @@ use brine_value::{Value, map};
 
 use super::extend::{Address, Finder};
 use super::{Declaration, High, Item, excludes_sls};
+use crate::budget::{Budget, size_of_value};
 use crate::reference::Reference;
 use crate::settings::Settings;
 
@@ -31,13 +32,14 @@ struct Collector<'a> {
     high: &'a High,
     finder: Finder<'a>,
     changes: Vec<(Address, Change)>,
+    budget: Budget,
     faults: &'a mut Faults,
 }
 
 impl High {
     /// All are read before any takes effect, so `use` does not chain.
     pub(super) fn apply_reverse_requisites(&mut self, settings: &Settings, faults: &mut Faults) {
-        let mut collector = Collector { high: self, finder: Finder::new(self), changes: Vec::new(), faults };
+        let mut collector = Collector { high: self, finder: Finder::new(self), changes: Vec::new(), budget: Budget::default(), faults };
         let blocks = self.blocks.iter().enumerate().filter(|(_, (_, block))| !excludes_sls(&self.exclusions, block));
         for (outer, (id, block)) in blocks {
             for (inner, declaration) in block.declarations.iter().enumerate() {
@@ -51,6 +53,9 @@ impl High {
                     }
                 }
             }
+        }
+        if collector.budget.is_exceeded() {
+            return;
         }
         for (address, change) in collector.changes {
             match (self.declaration_mut(address), change) {
@@ -83,6 +88,9 @@ impl Collector<'_> {
             let later = groups.iter().skip(position + 1).take_while(|(_, _, is_sls)| !is_sls).take(MAX_REPEATS).count();
             let repeats = if list.as_list().is_some() { 1 + later } else { 1 };
             for &target in targets {
+                if self.budget.is_exceeded() {
+                    return;
+                }
                 match key.strip_suffix("_in") {
                     None => self.lend(target, source.address),
                     Some("use") => self.lend(source.address, target),
@@ -90,7 +98,7 @@ impl Collector<'_> {
                         let entry = Value::from(map! { &source.declaration.module => source.id });
                         let mut item = Item::new(map! { requisite => vec![entry; repeats] }, (*place).clone());
                         item.entry_places = vec![item.place.clone(); repeats];
-                        self.changes.push((target, Change::Add(item)));
+                        self.add(target, &item);
                     }
                 }
             }
@@ -136,7 +144,14 @@ impl Collector<'_> {
         };
         let single = from.items.iter().filter(|item| item.value.as_map().is_some_and(|map| map.len() == 1));
         let lent = single.filter(|item| item.key().is_some_and(is_lent));
-        self.changes.extend(lent.map(|item| (borrower, Change::Add(item.clone()))));
+        lent.for_each(|item| self.add(borrower, item));
+    }
+
+    fn add(&mut self, target: Address, item: &Item) {
+        let size = size_of::<Item>() + size_of_value(&item.value);
+        if !self.budget.is_exceeded() && self.faults.note(self.budget.spend(size, &item.place)).is_some() {
+            self.changes.push((target, Change::Add(item.clone())));
+        }
     }
 
     fn warn(&mut self, source: &Source<'_>, warning: Fault) {

@@ -2,7 +2,7 @@
 
 use brine_engine::{Library, RequisiteKind, State, Step};
 use brine_functions::arguments::review;
-use brine_functions::{Args, Context, FaultKind, Faults, NameKind, Param, Twin};
+use brine_functions::{Args, Context, Fault, FaultKind, Faults, NameKind, Param, Twin};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
@@ -49,7 +49,7 @@ impl Checker<'_> {
             let found = self.context.function(function);
             faults.note(
                 found.map_err(|error| {
-                    chunk.place_of(&argument).fault(error.to_string()).of_kind(FaultKind::UnknownName)
+                    Fault::from(error).at(chunk.place_of(&argument).clone()).of_kind(FaultKind::UnknownName)
                 }),
             );
         }
@@ -58,9 +58,8 @@ impl Checker<'_> {
             return;
         }
         let Some(state) = self.library.find(&name) else {
-            let hint = did_you_mean(&name, self.library.all().map(|state| state.name));
-            let message = format!("the state '{name}' {}", self.context.lacks(&hint));
-            return faults.push(chunk.place().fault(message).of_kind(FaultKind::UnknownName));
+            let error = self.context.missing("state", &name, self.library.all().map(|state| state.name));
+            return faults.push(Fault::from(error).at(chunk.place().clone()).of_kind(FaultKind::UnknownName));
         };
         for key in UNSUPPORTED {
             if step.arguments.get(key).is_some_and(Value::is_truthy) && !state.declares(key) {

@@ -7,6 +7,7 @@ use brine_functions::{Fault, FaultKind, Faults, Place};
 use brine_value::{Map, Value};
 use indexmap::IndexMap;
 
+use crate::budget::{Budget, MAX_STATES, size_of_map};
 use crate::high::{Block, Declaration, High, Item};
 
 /// The modules of Salt that have a `mod_watch`. It bears on order, whether or not brine has the module.
@@ -46,7 +47,7 @@ impl Chunk<'_> {
 pub fn spread<'a>(high: &'a High, library: &Library, faults: &mut Faults) -> Vec<Chunk<'a>> {
     let own = library.all().filter(|state| state.react.is_some()).filter_map(|state| state.name.split('.').next());
     let reacting: HashSet<_> = own.chain(REACTING_MODULES).collect();
-    let mut chunks = Vec::new();
+    let (mut chunks, mut budget) = (Vec::new(), Budget::default());
     for (id, block) in &high.blocks {
         for declaration in &block.declarations {
             let mut warnings = declaration.warnings.clone();
@@ -55,6 +56,15 @@ pub fn spread<'a>(high: &'a High, library: &Library, faults: &mut Faults) -> Vec
             let chunk =
                 |step, name_order| Chunk { step, block, declaration, name_order, reacts, warnings: warnings.clone() };
             let names = names(declaration, faults);
+            let (count, place) = (names.len().max(1), &declaration.place);
+            if chunks.len() + count > MAX_STATES {
+                faults.push(place.fault(format!("this run has more than the limit of {MAX_STATES} states")));
+                return Vec::new();
+            }
+            let size = step.id.len() + size_of_map(&step.arguments) + warnings.iter().map(|it| it.message().len()).sum::<usize>();
+            if faults.note(budget.spend(size.saturating_mul(count), place)).is_none() {
+                return Vec::new();
+            }
             if names.is_empty() {
                 chunks.push(chunk(step, 0));
                 continue;

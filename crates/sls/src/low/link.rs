@@ -1,6 +1,6 @@
 //! Finds the chunks that requisites name.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 
 use brine_engine::{Listener, Requisite, RequisiteKind};
@@ -13,7 +13,7 @@ use crate::reference::{MAX_SUGGESTIONS, Reference};
 use crate::settings::Settings;
 
 /// A requisite on a whole SLS or a pattern links many states to many.
-const MAX_LINKS: usize = 5_000_000;
+const MAX_LINKS: usize = 16_000_000;
 
 /// Fills in each step's requisites. Returns the listeners, each with the chunk that declares it.
 pub fn link(
@@ -22,12 +22,14 @@ pub fn link(
     has_gaps: bool,
     faults: &mut Faults,
 ) -> Vec<(usize, Listener)> {
-    let mut linker = Linker { index: Index::new(chunks), has_gaps, links: 0, warnings: Vec::new(), faults };
+    let mut linker = Linker { index: Index::new(chunks), has_gaps, links: 0, is_listed: vec![false; chunks.len()], warnings: Vec::new(), faults };
     let mut requisites = vec![Vec::new(); chunks.len()];
     let mut listeners = Vec::new();
     for (own, chunk) in chunks.iter().enumerate() {
         for kind in RequisiteKind::WRITTEN.into_iter().filter(|kind| !settings.is_disabled(kind.keyword())) {
-            for target in linker.targets(own, chunk, kind.keyword()) {
+            let targets = linker.targets(own, chunk, kind.keyword());
+            requisites[own].reserve_exact(targets.len());
+            for target in targets {
                 requisites[own].push(Requisite(kind, target));
                 if kind == RequisiteKind::Prereq {
                     requisites[target].push(Requisite(RequisiteKind::Prerequired, own));
@@ -38,6 +40,9 @@ pub fn link(
         listeners.extend(heard.into_iter().map(|target| (own, Listener { step: own, target })));
         let told = linker.targets(own, chunk, "listen_in");
         listeners.extend(told.into_iter().map(|step| (own, Listener { step, target: own })));
+    }
+    if linker.links > MAX_LINKS {
+        return Vec::new();
     }
     for (own, warning) in linker.warnings {
         chunks[own].warnings.push(warning);
@@ -50,6 +55,8 @@ struct Linker<'a> {
     index: Index<'a>,
     has_gaps: bool,
     links: usize,
+    /// Marks, by chunk, the targets of the argument that is being read.
+    is_listed: Vec<bool>,
     warnings: Vec<(usize, Fault)>,
     faults: &'a mut Faults,
 }
@@ -68,7 +75,6 @@ impl Linker<'_> {
                 return targets;
             }
         };
-        let mut seen = HashSet::new();
         for (position, entry) in entries.iter().enumerate() {
             let place = || chunk.place_of_entry(keyword, position);
             let parsed = Reference::parse(entry).map_err(|error| place().fault(error.to_string()));
@@ -86,8 +92,9 @@ impl Linker<'_> {
                     self.faults.push(place().fault(problem + &hint).of_kind(kind));
                 }
             }
-            targets.extend(found.into_iter().filter(|&target| seen.insert(target)));
+            targets.extend(found.into_iter().filter(|&target| !std::mem::replace(&mut self.is_listed[target], true)));
         }
+        targets.iter().for_each(|&target| self.is_listed[target] = false);
         self.links += targets.len();
         if self.links > MAX_LINKS {
             let message = format!("the requisites of this run make more than {MAX_LINKS} links between states");

@@ -7,7 +7,7 @@ mod link;
 mod order;
 mod show;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use brine_engine::{Action, Library, Listener, Plan, Requisite};
 use brine_functions::{Context, Fault, Faults};
@@ -83,9 +83,9 @@ impl<'a> Low<'a> {
         let mut sequence: Vec<_> =
             self.schedule.iter().rev().map(|action| action.step()).filter(|&index| seen.insert(index)).collect();
         sequence.reverse();
-        let positions: HashMap<_, _> =
-            sequence.iter().enumerate().map(|(position, &index)| (index, position)).collect();
-        let moved = |index| positions.get(&index).copied();
+        let mut positions = vec![None; self.chunks.len()];
+        sequence.iter().enumerate().for_each(|(position, &index)| positions[index] = Some(position));
+        let moved = |index: usize| positions[index];
 
         let checker = check::Checker { context, library };
         for (_, chunk) in self.chunks.iter_mut().enumerate().filter(|(index, _)| seen.contains(index)) {

@@ -29,11 +29,22 @@ pub struct Sorter<'a> {
     labels: Vec<(String, String)>,
 }
 
-/// A link to an action that waits.
+/// A link to an action that waits. A run may have millions, so it is kept small.
 #[derive(Clone, Copy)]
 struct Edge {
-    to: Action,
+    step: u32,
+    predicts: bool,
     weight: u8,
+}
+
+impl Edge {
+    fn new(to: Action, kind: RequisiteKind) -> Self {
+        Self { step: to.step() as u32, predicts: matches!(to, Action::Predict(_)), weight: weight(kind) }
+    }
+
+    fn to(self) -> Action {
+        if self.predicts { Action::Predict(self.step as usize) } else { Action::Apply(self.step as usize) }
+    }
 }
 
 impl<'a> Sorter<'a> {
@@ -57,7 +68,7 @@ impl<'a> Sorter<'a> {
         let actions = self.actions(sequence);
         let edges = self.edges(&actions);
         let mut waits = vec![0_usize; edges.len()];
-        edges.iter().flatten().for_each(|edge| waits[node(edge.to)] += 1);
+        edges.iter().flatten().for_each(|edge| waits[node(edge.to())] += 1);
 
         let Self { chunks, orders, is_final, default, labels } = self;
         let mut prioritise = |action: Action| {
@@ -75,9 +86,9 @@ impl<'a> Sorter<'a> {
         while let Some(Reverse((.., action))) = ready.pop() {
             sorted.push(action);
             for edge in &edges[node(action)] {
-                waits[node(edge.to)] -= 1;
-                if waits[node(edge.to)] == 0 {
-                    ready.push(prioritise(edge.to));
+                waits[node(edge.to())] -= 1;
+                if waits[node(edge.to())] == 0 {
+                    ready.push(prioritise(edge.to()));
                 }
             }
         }
@@ -117,10 +128,10 @@ impl<'a> Sorter<'a> {
                 written.map(|&Requisite(kind, to)| Requisite(effective(kind, chunk), to)).collect();
             requisites.sort_by_key(|requisite| rank(requisite.0));
             for requisite @ Requisite(kind, target) in requisites {
-                edges[node(requisite.awaits())].push(Edge { to: action, weight: weight(kind) });
+                edges[node(requisite.awaits())].push(Edge::new(action, kind));
                 if let (RequisiteKind::Prereq, Action::Apply(_)) = (kind, action) {
                     edges[node(action)]
-                        .push(Edge { to: Action::Apply(target), weight: weight(RequisiteKind::Prerequired) });
+                        .push(Edge::new(Action::Apply(target), RequisiteKind::Prerequired));
                 }
             }
         }
@@ -174,7 +185,7 @@ fn lent_order(edges: &[Edge], orders: &[f64]) -> f64 {
     let (mut heaviest, mut lowest) = (0, f64::INFINITY);
     for edge in edges {
         if edge.weight >= heaviest {
-            (heaviest, lowest) = (edge.weight, lowest.min(orders[edge.to.step()]));
+            (heaviest, lowest) = (edge.weight, lowest.min(orders[edge.to().step()]));
         }
     }
     lowest

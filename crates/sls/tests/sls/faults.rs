@@ -87,3 +87,26 @@ fn endless_includes_are_refused() {
     let site = Site::new(files.iter().map(|(path, text)| (path.as_str(), text.as_str())));
     assert_eq!(site.faults("state.apply n0"), ["salt://n200.sls:1: includes are nested more than 200 deep"]);
 }
+
+#[test]
+fn a_run_that_would_not_fit_in_memory_is_refused() {
+    let names = |count| format!("names: {{{{ range({count}) | map('string') | list }}}}");
+    let large = "context: {ports: {{ range(10000) | list }} }";
+    let borrowers = "{% for n in range(1000) %}\nb{{ n }}: {test.nop: [use: [a]]}\n{% endfor %}";
+    for (sls, limit) in [
+        (format!("a: {{test.nop: [{}, {large}]}}", names(3000)), "256 MB"),
+        (format!("a: {{test.nop: [{large}]}}\n{borrowers}"), "256 MB"),
+        (format!("a: {{test.nop: [{}]}}\nb: test.nop", names(100_000)), "100000 states"),
+    ] {
+        let faults = Site::of(&sls).faults("state.apply s");
+        assert!(matches!(&faults[..], [only] if only.contains(limit)), "{faults:?}");
+    }
+}
+
+#[test]
+fn thousands_of_states_can_require_an_sls_of_thousands() {
+    let states = |id, arguments| format!("{{% for n in range(2500) %}}\n{id}{{{{ n }}}}: {{test.nop: [{arguments}]}}\n{{% endfor %}}");
+    let (first, later) = (states("a", ""), format!("include: [first]\n{}", states("b", "require: [sls: first]")));
+    let plan = Site::new([("first.sls", first.as_str()), ("s.sls", later.as_str())]).plan("state.apply s");
+    assert_eq!(plan.steps.iter().map(|step| step.requisites.len()).sum::<usize>(), 2500 * 2500);
+}

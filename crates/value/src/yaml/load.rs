@@ -244,9 +244,8 @@ impl Loader<'_> {
                     continue;
                 }
                 let gap = mark.line - whole.lines.child(earlier).line;
-                return Err(
-                    mark.error(format!("found conflicting ID '{}', also given {gap} line(s) before", key.value))
-                );
+                let problem = format!("found conflicting ID '{}', also given {gap} line(s) before", key.value);
+                return Err(Error { is_duplicate_key: true, ..mark.error(problem) });
             }
             map.insert(key.value, entry.value);
             whole.lines.children.push(Lines { line: mark.line, ..entry.lines });

@@ -15,6 +15,8 @@ pub struct Error {
     /// Counted from 1.
     pub line: usize,
     pub column: usize,
+    /// The text parses, but gives one key of a mapping twice.
+    pub is_duplicate_key: bool,
 }
 
 /// A position in the text, counted from 1.
@@ -26,6 +28,6 @@ struct Mark {
 
 impl Mark {
     fn error(self, problem: impl Into<String>) -> Error {
-        Error { problem: problem.into(), line: self.line, column: self.column }
+        Error { problem: problem.into(), line: self.line, column: self.column, is_duplicate_key: false }
     }
 }
