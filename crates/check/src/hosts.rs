@@ -133,7 +133,9 @@ fn read_roster(config: &Config, site: &Site, report: &mut Report) -> Result<Vec<
 
     for fault in faults.try_iter() {
         report.add(match &fault {
-            fault if fault.cause() == brine_error::Kind::NeedsMachine => Finding::not_judged(Kind::NeedsHost, fault, None),
+            fault if fault.cause() == brine_error::Kind::NeedsMachine => {
+                Finding::not_judged(Kind::NeedsHost, fault, None)
+            }
             fault if fault.place().is_some_and(reads_grains) => {
                 Finding::not_judged(Kind::Roster, fault, Some("a check does not collect the master's grains".into()))
             }

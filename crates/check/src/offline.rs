@@ -15,7 +15,7 @@ use brine_value::{Map, Value};
 use super::watched::Watched;
 use super::{Finding, Kind, Level, Names, Report};
 use brine_site::config::Config;
-use brine_site::fileserver::Layout;
+use brine_site::fileserver::{Layout, Snapshot};
 use brine_site::{ext_pillar, opts};
 
 const NEEDS_HOST: &str = "it needs a live host";
@@ -35,7 +35,8 @@ pub enum Absent {
 
 impl Absent {
     fn refusal(self) -> Error {
-        Error::new(if let Self::Host = self { NEEDS_HOST } else { NEEDS_MASTER }).with_kind(brine_error::Kind::NeedsMachine)
+        Error::new(if let Self::Host = self { NEEDS_HOST } else { NEEDS_MASTER })
+            .with_kind(brine_error::Kind::NeedsMachine)
     }
 }
 
@@ -97,8 +98,8 @@ impl Site {
         let (mut externals, mut lacks_externals) = (Vec::new(), false);
         for (name, made) in ext_pillar::entries(config)? {
             match made {
-                Ok(external) if ext_pillar::only_reads(&name) => {
-                    externals.push(external);
+                Ok(external) if !external.runs_command() => {
+                    externals.push(external.reading(Snapshot::on_demand().into()));
                     continue;
                 }
                 Ok(_) => {

@@ -119,8 +119,8 @@ impl Context {
         let known: Vec<_> = known.into_iter().collect();
         // A slip is near in both halves: `rvm.installed` is no slip of `gem.installed`.
         let is_near = |(typed, meant): (&str, &str)| typed == meant || nearest(typed, [meant]).is_some();
-        let is_slip =
-            nearest(name, known.iter().copied()).is_some_and(|meant| name.split('.').zip(meant.split('.')).all(is_near));
+        let is_slip = nearest(name, known.iter().copied())
+            .is_some_and(|meant| name.split('.').zip(meant.split('.')).all(is_near));
         let is_on_host = matches!(self.machine.runtime(), Runtime::Thin);
         let kind = if is_on_host && !is_slip { Kind::NeedsPython } else { Kind::UnknownName };
         Error::new(format!("the {noun} '{name}' {}", self.lacks(&did_you_mean(name, known)))).with_kind(kind)
@@ -146,8 +146,8 @@ impl Context {
     }
 
     pub fn function(&self, name: &str) -> Result<&'static Function> {
-        self.functions().find(|function| function.name == name).ok_or_else(|| {
-            self.missing("function", name, self.functions().map(|function| function.name))
-        })
+        self.functions()
+            .find(|function| function.name == name)
+            .ok_or_else(|| self.missing("function", name, self.functions().map(|function| function.name)))
     }
 }

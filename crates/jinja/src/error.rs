@@ -34,7 +34,13 @@ pub struct Frame {
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Fault { message: message.to_string(), kind: Kind::Other, subject: None, frames: Vec::new(), awaited: Some("at") }))
+        Self(Box::new(Fault {
+            message: message.to_string(),
+            kind: Kind::Other,
+            subject: None,
+            frames: Vec::new(),
+            awaited: Some("at"),
+        }))
     }
 
     /// Gives the error a kind, and the name of the variable, key or file that it is about.

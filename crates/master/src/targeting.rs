@@ -63,11 +63,13 @@ pub struct Target {
     pub kind: TargetKind,
     /// In place of the config's roster.
     pub roster: Option<Backend>,
+    /// A step of an orchestration tests the pillar of that orchestration's snapshot.
+    pub sources: Option<Sources>,
 }
 
 impl Target {
     pub fn new(expression: impl Into<String>, kind: TargetKind) -> Self {
-        Self { expression: expression.into(), kind, roster: None }
+        Self { expression: expression.into(), kind, roster: None, sources: None }
     }
 }
 
@@ -239,7 +241,7 @@ impl Master {
         let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
         let grains = self.grains_of(wanting.cloned().collect(), job_options, interrupt).await?;
 
-        let sources = Sources::new(self.site.clone());
+        let sources = target.sources.clone().unwrap_or_else(|| Sources::new(self.site.clone()));
         Ok(on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?)
     }
 

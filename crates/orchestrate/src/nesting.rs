@@ -72,7 +72,9 @@ impl Nesting {
             ),
         ];
         if let Some((_, rule, limit, unit)) = limits.into_iter().find(|limit| limit.0) {
-            counts.refusal.get_or_insert(Error::new(format!("{rule} {limit} {unit}: does an orchestration call itself?")));
+            counts
+                .refusal
+                .get_or_insert(Error::new(format!("{rule} {limit} {unit}: does an orchestration call itself?")));
         }
         if let Some(refusal) = &counts.refusal {
             return Err(refusal.clone());

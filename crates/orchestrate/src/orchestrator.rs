@@ -205,6 +205,7 @@ impl Orchestrator {
     }
 
     pub fn resolve(&self, target: Target) -> Result<Targeted> {
+        let target = Target { sources: Some(self.sources()), ..target };
         let resolved = self.block_on(self.master.resolve(target, self.shared.interrupt.clone()));
         resolved.map_err(|fault| Error::new(fault.to_string()))
     }

@@ -1,17 +1,18 @@
 //! What states and pillar are compiled from: the [`Site`] that a config describes, one job's [`Sources`] in it,
 //! and a [`HostView`] of those.
 
+use std::fmt;
 use std::sync::Arc;
 
 use brine_functions::render::{Keyring, TemplateCache};
 use brine_functions::{Context, Fault, Faults, Machine};
 use brine_modules::LocalMachine;
 use brine_roster::Host;
-use brine_sls::pillar::{self, External};
+use brine_sls::pillar;
 use brine_value::{Map, Value};
 
 use crate::config::Config;
-use crate::ext_pillar;
+use crate::ext_pillar::{self, ExtPillar};
 use crate::fileserver::{Layout, SharedContents, Snapshot, Tree};
 use crate::keyring::Gpg;
 use crate::opts::{self, Opts};
@@ -24,7 +25,7 @@ pub struct Site {
     pillar: Arc<Layout>,
     contents: Arc<SharedContents>,
     /// A fault here stops only the jobs that need pillar.
-    externals: Result<Vec<Box<dyn External>>, Fault>,
+    externals: Result<Vec<ExtPillar>, Fault>,
 }
 
 impl Site {
@@ -55,6 +56,12 @@ pub struct Sources {
     templates: Arc<TemplateCache>,
 }
 
+impl fmt::Debug for Sources {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Sources").finish_non_exhaustive()
+    }
+}
+
 impl Sources {
     /// Makes sources that take each file as it is when it is first read. They suit a single rendering.
     pub fn new(site: Arc<Site>) -> Self {
@@ -64,7 +71,8 @@ impl Sources {
     /// Makes sources whose states and pillar come from one snapshot. It is taken by [`Self::take_snapshot`], or else
     /// when a file is first read.
     pub fn for_job(site: Arc<Site>) -> Self {
-        let roots = [site.pillar.all_roots(), site.states.all_roots()].concat();
+        let externals = site.externals.iter().flatten().flat_map(ExtPillar::roots).cloned().collect();
+        let roots = [site.pillar.all_roots(), site.states.all_roots(), externals].concat();
         let snapshot = Snapshot::of(roots, site.contents.clone());
         Self::in_snapshot(site, snapshot)
     }
@@ -136,7 +144,9 @@ impl HostView<'_> {
             ..self.context(Map::new(), Arc::new(LocalMachine))
         };
         let options = pillar::Options { state_tree: Some(self.sources.files.clone()), ..options };
-        pillar::compile(&context, &options, self.sources.site.externals.as_ref().map_err(Fault::clone)?)
+        let externals = self.sources.site.externals.as_ref().map_err(Fault::clone)?.iter();
+        let externals: Vec<_> = externals.map(|external| external.reading(self.sources.snapshot.clone())).collect();
+        pillar::compile(&context, &options, &externals)
     }
 
     pub fn context(&self, pillar: Map, machine: Arc<dyn Machine>) -> Context {

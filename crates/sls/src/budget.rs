@@ -18,7 +18,9 @@ impl Budget {
             return Ok(());
         }
         let message = format!("the states of this run take more than the limit of {} MB", MAX_BYTES >> 20);
-        Err(place.fault(message).with_hint("'names', 'use' and the '_in' requisites copy arguments to each of their states"))
+        Err(place
+            .fault(message)
+            .with_hint("'names', 'use' and the '_in' requisites copy arguments to each of their states"))
     }
 
     pub fn is_exceeded(&self) -> bool {

@@ -22,7 +22,7 @@ fn every_step_and_batch_reads_the_tree_as_it_was_until_that_is_updated() {
     let work = "
 @HERE@/{{ pillar.step }}-{{ grains.id }}: {file.managed: [source: salt://page]}
 @HERE@/log: {file.append: [text: '{{ pillar.step }} {{ grains.id }} {{ pillar.version }} {{ pillar.key }} one']}
-edit: {cmd.run: [name: sed -i s/on[e]/two/ states/page states/work.sls pillar/p.sls tree/hosts/*/key, cwd: @HERE@]}
+edit: {cmd.run: [name: 'sed -i s/on[e]/two/ states/page states/work.sls pillar/p.sls tree/hosts/*/key', cwd: @HERE@]}
 ";
     let steps = "
 first: {salt.state: [tgt: '*', sls: work, batch: 1, pillar: {step: first}]}
@@ -38,7 +38,10 @@ last: {salt.state: [tgt: web, sls: work, pillar: {step: last}]}
         ("states/page", &page),
         ("states/work.sls", work),
         ("states/o.sls", steps),
-        ("states/inner.sls", "inner: {salt.state: [tgt: 'version:one', tgt_type: pillar, sls: work, batch: 1, pillar: {step: inner}]}"),
+        (
+            "states/inner.sls",
+            "inner: {salt.state: [tgt: 'version:one', tgt_type: pillar, sls: work, batch: 1, pillar: {step: inner}]}",
+        ),
         ("pillar/top.sls", "base: {'*': [p]}"),
         ("pillar/p.sls", "version: one"),
     ]);
@@ -72,7 +75,10 @@ nobody: {salt.state: [tgt: absent, sls: o]}
 #[test]
 fn an_orchestration_that_multiplies_is_refused() {
     let call = "[name: state.orchestrate, kwarg: {mods: o}]";
-    let site = Site::with(&[("states/o.sls", &format!("both: {{salt.parallel_runners: [runners: {{a: {call}, b: {call}}}]}}"))]);
+    let site = Site::with(&[(
+        "states/o.sls",
+        &format!("both: {{salt.parallel_runners: [runners: {{a: {call}, b: {call}}}]}}"),
+    )]);
     let (succeeded, shown) = site.orchestrate(&["o"]);
     assert!(!succeeded && shown.contains("16 copies of itself at once"), "{shown}");
 }

@@ -48,8 +48,7 @@ impl Passage {
     }
 
     pub fn yaml(&mut self) -> Result<(), Fault> {
-        let (value, lines) =
-            yaml::load_with_lines(self.text("yaml")?).map_err(|error| {
+        let (value, lines) = yaml::load_with_lines(self.text("yaml")?).map_err(|error| {
             let cause = if error.is_duplicate_key { Kind::DuplicateKey } else { Kind::Other };
             self.fault(error.problem, error.line).caused_by(cause, None)
         })?;

@@ -80,7 +80,17 @@ pub struct FromBacklog {
 impl Job {
     pub fn new(targeted: Targeted, order: JobRequest, interrupt: watch::Receiver<Interrupt>) -> Self {
         let (origin, job_options) = (Origin::this_user(), JobOptions::default());
-        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None, sources: None }
+        Self {
+            jid: None,
+            origin,
+            job_options,
+            targeted,
+            order,
+            interrupt,
+            parent: None,
+            from_backlog: None,
+            sources: None,
+        }
     }
 }
 

@@ -62,19 +62,15 @@ impl Intent for Call {
 
     fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
         let passes = |judge: &String, value: &Value| {
-            turn.context
-                .call(judge, Args::positional([value.clone()]))
-                .is_ok_and(|checked| checked.value.is_truthy())
+            turn.context.call(judge, Args::positional([value.clone()])).is_ok_and(|checked| checked.value.is_truthy())
         };
         let has_failed = |HostReturn { value, .. }: &HostReturn| {
-            matches!(value, Value::Bool(false))
-                || self.fail_function.iter().any(|judge| !passes(judge, value))
+            matches!(value, Value::Bool(false)) || self.fail_function.iter().any(|judge| !passes(judge, value))
         };
         let (tally, function) = (self.rollout.run(&self.request, false, has_failed)?, self.request.function());
         let hosts = tally.returns.keys().cloned().collect::<Vec<_>>().join(", ");
         let comment = format!("Function ran successfully. Function {function} ran on {hosts}.");
-        let report =
-            self.rollout.report(&tally, comment, &format!("Running function {function} failed on minions"));
+        let report = self.rollout.report(&tally, comment, &format!("Running function {function} failed on minions"));
         let by_host: Map = tally.returns.into_iter().map(|(host, returned)| (host, returned.value)).collect();
         Ok(report.with_changes(map! { "ret" => by_host }))
     }

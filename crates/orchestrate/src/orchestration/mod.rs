@@ -21,7 +21,8 @@ use crate::orchestrator::Orchestrator;
 use brine_master::{Outcome, Results};
 use brine_store::event::Event;
 
-pub static STEPS: Library = Library(&[event::STATES, function::STATES, on_master::STATES, ready::STATES, state::STATES]);
+pub static STEPS: Library =
+    Library(&[event::STATES, function::STATES, on_master::STATES, ready::STATES, state::STATES]);
 
 pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library([STEPS.0, brine_modules::STATES.0].concat().leak()));
 

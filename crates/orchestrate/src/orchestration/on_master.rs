@@ -49,7 +49,8 @@ struct Call {
 }
 
 fn check_one(turn: &StateContext<'_>, step: OneStep) -> Result<CheckResult> {
-    let takes_saltenv = Orchestrator::of(turn.context)?.find(&step.name)?
+    let takes_saltenv = Orchestrator::of(turn.context)?
+        .find(&step.name)?
         .params
         .iter()
         .any(|param| param.name() == "saltenv" || !param.is_single());
@@ -87,7 +88,8 @@ fn check_several(turn: &StateContext<'_>, step: SeveralSteps) -> Result<CheckRes
     };
     let call = |(label, entry): (Value, Value)| {
         let label = label.to_string();
-        let call = read_entry(orchestrator, &label, entry).map_err(|error| Error::during(format_args!("runners: {label}"), error))?;
+        let call = read_entry(orchestrator, &label, entry)
+            .map_err(|error| Error::during(format_args!("runners: {label}"), error))?;
         Ok((label, call))
     };
     Ok(CheckResult::needs_change(Calls(entries.into_iter().map(call).collect::<Result<_>>()?)))

@@ -113,7 +113,12 @@ impl Rollout {
 
     /// Runs each batch as a job of its own, so that hosts which come later are not held meanwhile. A preview goes on
     /// after a failure, since it harms no host. `has_failed` may find more failures in what a host returned.
-    pub fn run(&self, request: &JobRequest, is_preview: bool, has_failed: impl Fn(&HostReturn) -> bool) -> Result<Tally> {
+    pub fn run(
+        &self,
+        request: &JobRequest,
+        is_preview: bool,
+        has_failed: impl Fn(&HostReturn) -> bool,
+    ) -> Result<Tally> {
         let Targeted { target, hosts, undecided } = &self.targeted;
         let size = self.policy.batch.map_or(hosts.len(), |batch| batch.size(hosts.len())).max(1);
         let (step, count) = (self.step.clone(), hosts.len() + undecided.len());
@@ -124,7 +129,8 @@ impl Rollout {
             let (batch, later) = rest.split_at(size.min(rest.len()));
             let targeted =
                 Targeted { target: target.clone(), hosts: batch.to_vec(), undecided: std::mem::take(&mut undecided) };
-            let returns = self.orchestrator.block_on(self.orchestrator.run_job(&self.step, targeted, request.clone()))?;
+            let returns =
+                self.orchestrator.block_on(self.orchestrator.run_job(&self.step, targeted, request.clone()))?;
             for (host, mut returned) in returns.by_host {
                 returned.failed = returned.failed || has_failed(&returned);
                 tally.returns.insert(host, returned);

@@ -1,17 +1,16 @@
 //! `file_tree`: the files under `hosts/<id>` and `nodegroups/<name>` become pillar, each folder a mapping.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use brine_functions::arguments::{FromArgument, Ignored, Unsupported};
 use brine_functions::render::{Input, Renderer};
 use brine_functions::target::{Matcher, Subject, Target};
 use brine_functions::{Context, Error, Result, arguments, fail};
-use brine_sls::pillar::External;
 use brine_value::merge::{self, Lists};
 use brine_value::{MAX_DEPTH, Map, Value, glob};
 
 use crate::config::Config;
+use crate::fileserver::{Disk, Entry, EntryKind};
 
 arguments! {
     pub struct Options {
@@ -40,7 +39,7 @@ impl FromArgument for KeepNewline {
 }
 
 pub struct FileTree {
-    roots: Vec<PathBuf>,
+    pub roots: Vec<PathBuf>,
     options: Options,
 }
 
@@ -58,7 +57,7 @@ impl FileTree {
     }
 
     /// The folders that apply to the host, the one that prevails last.
-    fn folders(&self, context: &Context) -> Result<Vec<PathBuf>> {
+    fn folders(&self, context: &Context, disk: &Disk) -> Result<Vec<Entry>> {
         let subject = Subject { id: &context.id, grains: &context.grains, pillar: &context.pillar };
         let groups =
             context.opts.get("nodegroups").and_then(Value::as_map).into_iter().flat_map(|groups| groups.keys());
@@ -71,62 +70,60 @@ impl FileTree {
         if !context.id.contains('/') && !["", ".", ".."].contains(&context.id.as_str()) {
             parts.push(format!("hosts/{}", context.id));
         }
-        if !self.roots.iter().any(|root| root.is_dir()) {
+        let folder = |root: &Path, path: &str| {
+            disk.find(root, path).map(|found| found.filter(|entry| entry.kind == EntryKind::Folder)).transpose()
+        };
+        if !self.roots.iter().any(|root| folder(root, "").is_some()) {
             fail!("file_tree: {} is not a folder", self.options.root_dir);
         }
-        let all = self.roots.iter().flat_map(|root| parts.iter().map(|part| root.join(part)));
-        Ok(all.filter(|folder| folder.is_dir()).collect())
+        self.roots.iter().flat_map(|root| parts.iter().filter_map(|part| folder(root, part))).collect()
     }
 
     /// `prefix` is the way from the host's folder to `folder`.
-    fn read_folder(&self, context: &Context, folder: &Path, prefix: &Path) -> Result<Map> {
+    fn read_folder(&self, context: &Context, disk: &Disk, folder: &Entry, prefix: &Path) -> Result<Map> {
         if prefix.components().count() >= MAX_DEPTH / 2 {
-            fail!("file_tree: the folders under {} nest too deeply", folder.display());
+            fail!("file_tree: the folders under {} nest too deeply", folder.path.display());
         }
-        let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = entries.map_err(|cause| unreadable(folder, cause))?;
-        names.sort();
-        let mut data = Map::new();
-        for name in names {
-            let (path, key) = (folder.join(&name), name.to_string_lossy().into_owned());
-            if path.is_file() {
-                // Salt's globs see a file at the top as `./name`.
-                let relative = if prefix.as_os_str().is_empty() { Path::new(".") } else { prefix }.join(&name);
-                data.insert(key, self.read_file(context, &path, &relative.to_string_lossy())?);
-            } else if path.is_dir() {
-                let enters = self.options.follow_dir_links || !path.is_symlink();
-                data.insert(
-                    key,
-                    if enters { self.read_folder(context, &path, &prefix.join(name))? } else { Map::new() },
-                );
-            }
+        let (folder, mut data) = (disk.folder(folder)?, Map::new());
+        if let Some(path) = folder.left_out.first() {
+            fail!("file_tree: the name of {} is not UTF-8", path.display());
+        }
+        for (name, entry) in &folder.entries {
+            let value = match entry.kind {
+                EntryKind::File => {
+                    // Salt's globs see a file at the top as `./name`.
+                    let relative = if prefix.as_os_str().is_empty() { Path::new(".") } else { prefix }.join(name);
+                    let content = disk.file(entry)?.read()?.to_vec();
+                    self.read_file(context, &entry.path, content, &relative.to_string_lossy())?
+                }
+                EntryKind::Folder if self.options.follow_dir_links || entry.link.is_none() => {
+                    self.read_folder(context, disk, entry, &prefix.join(name))?.into()
+                }
+                EntryKind::Folder => Map::new().into(),
+                EntryKind::Other => continue,
+            };
+            data.insert(name, value);
         }
         Ok(data)
     }
 
-    fn read_file(&self, context: &Context, path: &Path, relative: &str) -> Result<Value> {
-        let mut content = fs::read(path).map_err(|cause| unreadable(path, cause))?;
+    fn read_file(&self, context: &Context, path: &Path, mut content: Vec<u8>, relative: &str) -> Result<Value> {
         if !self.options.keep_newline.0.iter().any(|pattern| glob::matches(pattern, relative)) {
             content.pop_if(|last| *last == b'\n');
         }
         if self.options.template {
             let input = Input::Inline { name: &path.to_string_lossy(), content: &content };
             let document = Renderer::new(context).data(input, "", &Map::new());
-            return document.map(|document| document.value).map_err(|fault| Error::new(fault.to_string()));
+            return document.map(|document| document.value).map_err(Error::from);
         }
         Ok(String::from_utf8(content).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str))
     }
-}
 
-fn unreadable(path: &Path, cause: std::io::Error) -> Error {
-    Error::during(format_args!("file_tree: cannot read {}", path.display()), cause)
-}
-
-impl External for FileTree {
-    fn data(&self, context: &Context) -> Result<Map> {
+    pub fn data(&self, context: &Context, disk: &Disk) -> Result<Map> {
         let mut data = Map::new();
-        for folder in self.folders(context)? {
-            merge::recursive(&mut data, self.read_folder(context, &folder, Path::new(""))?, Lists::append_if(false));
+        for folder in self.folders(context, disk)? {
+            let found = self.read_folder(context, disk, &folder, Path::new(""))?;
+            merge::recursive(&mut data, found, Lists::append_if(false));
         }
         Ok(data)
     }

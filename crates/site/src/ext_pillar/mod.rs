@@ -3,17 +3,57 @@
 mod command;
 mod file_tree;
 
-use brine_functions::{Args, Arguments, Fault, Result, fail};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use brine_functions::{Args, Arguments, Context, Fault, Result, fail};
 use brine_sls::pillar::External;
-use brine_value::Value;
+use brine_value::{Map, Value};
 
 use self::command::{Command, Format};
 use self::file_tree::FileTree;
 use crate::config::Config;
+use crate::fileserver::Snapshot;
 
-type Made = Result<Box<dyn External>, Fault>;
+/// Holds one entry of `ext_pillar`.
+#[derive(Clone)]
+pub struct ExtPillar(Arc<Source>);
 
-pub fn from_config(config: &Config) -> Result<Vec<Box<dyn External>>, Fault> {
+enum Source {
+    Command(Command),
+    FileTree(FileTree),
+}
+
+impl ExtPillar {
+    pub fn runs_command(&self) -> bool {
+        matches!(*self.0, Source::Command(_))
+    }
+
+    /// Returns the folders that it reads.
+    pub fn roots(&self) -> &[PathBuf] {
+        if let Source::FileTree(tree) = &*self.0 { &tree.roots } else { &[] }
+    }
+
+    /// Returns a source of pillar that takes its files from `snapshot`.
+    pub fn reading(&self, snapshot: Arc<Snapshot>) -> Box<dyn External> {
+        Box::new(Reading(self.clone(), snapshot))
+    }
+}
+
+struct Reading(ExtPillar, Arc<Snapshot>);
+
+impl External for Reading {
+    fn data(&self, context: &Context) -> Result<Map> {
+        match &*self.0.0 {
+            Source::Command(command) => command.data(context),
+            Source::FileTree(tree) => tree.data(context, self.1.disk()),
+        }
+    }
+}
+
+type Made = Result<ExtPillar, Fault>;
+
+pub fn from_config(config: &Config) -> Result<Vec<ExtPillar>, Fault> {
     entries(config)?.into_iter().map(|(_, made)| made).collect()
 }
 
@@ -27,21 +67,17 @@ pub fn entries(config: &Config) -> Result<Vec<(String, Made)>, Fault> {
     Ok(entries.map(external).collect())
 }
 
-/// Whether this kind is sure to run no command.
-pub fn only_reads(kind: &str) -> bool {
-    kind == "file_tree"
-}
-
-fn external(config: &Config, name: &str, value: Value) -> Result<Box<dyn External>> {
+fn external(config: &Config, name: &str, value: Value) -> Result<ExtPillar> {
     let args = match value {
         Value::Map(named) => Args::named(named),
         Value::List(positional) => Args::positional(positional),
         single => Args::positional([single]),
     };
-    Ok(match name {
-        "cmd_yaml" => Box::new(Command::new(Format::Yaml, Arguments::bind(args)?)),
-        "cmd_json" => Box::new(Command::new(Format::Json, Arguments::bind(args)?)),
-        "file_tree" => Box::new(FileTree::new(config, Arguments::bind(args)?)?),
+    let source = match name {
+        "cmd_yaml" => Source::Command(Command::new(Format::Yaml, Arguments::bind(args)?)),
+        "cmd_json" => Source::Command(Command::new(Format::Json, Arguments::bind(args)?)),
+        "file_tree" => Source::FileTree(FileTree::new(config, Arguments::bind(args)?)?),
         _ => fail!("brine has only file_tree, cmd_yaml and cmd_json; a program can stand in for others through those"),
-    })
+    };
+    Ok(ExtPillar(source.into()))
 }

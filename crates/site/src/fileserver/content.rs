@@ -140,7 +140,8 @@ impl Version {
     }
 
     fn content(&self) -> Result<&Content> {
-        let load = || if self.size() <= IN_MEMORY_UP_TO { self.read_from_disk().map(Content::Memory) } else { self.spool() };
+        let load =
+            || if self.size() <= IN_MEMORY_UP_TO { self.read_from_disk().map(Content::Memory) } else { self.spool() };
         self.content.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 
@@ -185,7 +186,13 @@ pub struct Reader(Origin);
 enum Origin {
     Memory(Cursor<Arc<[u8]>>),
     /// `in_place` holds the modification time of a file that is read where others can write to it.
-    Part { file: Arc<File>, start: u64, size: u64, position: u64, in_place: Option<SystemTime> },
+    Part {
+        file: Arc<File>,
+        start: u64,
+        size: u64,
+        position: u64,
+        in_place: Option<SystemTime>,
+    },
 }
 
 impl Read for Reader {

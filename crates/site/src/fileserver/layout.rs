@@ -89,7 +89,8 @@ impl Layout {
     /// Returns the file's path below its root, and its entry. Only regular files count: opening a pipe would never end.
     pub(super) fn locate(&self, disk: &Disk, file: &TreePath) -> Result<Option<(PathBuf, Entry)>> {
         for root in self.folders(file.saltenv()) {
-            let is_served = |entry: &Entry| entry.kind == EntryKind::File && self.serves(disk, &root, file.path(), entry);
+            let is_served =
+                |entry: &Entry| entry.kind == EntryKind::File && self.serves(disk, &root, file.path(), entry);
             if let Some(entry) = disk.find(&root, file.path())?.filter(is_served) {
                 return Ok(Some((root.join(file.path()), entry)));
             }

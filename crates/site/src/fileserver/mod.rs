@@ -26,5 +26,7 @@ fn unreadable(path: &Path, cause: io::Error) -> Error {
 
 fn changed(path: &Path) -> Error {
     let path = path.display();
-    Error::new(format!("{path} has changed since the job began, and its earlier version was not kept; run the job again"))
+    Error::new(format!(
+        "{path} has changed since the job began, and its earlier version was not kept; run the job again"
+    ))
 }

@@ -71,7 +71,8 @@ fn edits_removals_and_new_files_are_not_seen() {
 
 #[test]
 fn what_was_not_copied_is_served_as_it_was_or_refused() {
-    let files = ["a.sls", "edited", "same", "deep/er/same", "deep/edited/x", "swapped/x"].map(|name| format!("root/{name}"));
+    let files =
+        ["a.sls", "edited", "same", "deep/er/same", "deep/edited/x", "swapped/x"].map(|name| format!("root/{name}"));
     let site = Site::with(&files.each_ref().map(|name| (name.as_str(), "one")));
     site.write("other/x", "two");
     let tree = site.snapshot(Some(Limits { names: 8, files: 1, bytes: 100 }));

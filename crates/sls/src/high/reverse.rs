@@ -39,7 +39,8 @@ struct Collector<'a> {
 impl High {
     /// All are read before any takes effect, so `use` does not chain.
     pub(super) fn apply_reverse_requisites(&mut self, settings: &Settings, faults: &mut Faults) {
-        let mut collector = Collector { high: self, finder: Finder::new(self), changes: Vec::new(), budget: Budget::default(), faults };
+        let mut collector =
+            Collector { high: self, finder: Finder::new(self), changes: Vec::new(), budget: Budget::default(), faults };
         let blocks = self.blocks.iter().enumerate().filter(|(_, (_, block))| !excludes_sls(&self.exclusions, block));
         for (outer, (id, block)) in blocks {
             for (inner, declaration) in block.declarations.iter().enumerate() {

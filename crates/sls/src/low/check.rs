@@ -47,11 +47,9 @@ impl Checker<'_> {
                 continue;
             }
             let found = self.context.function(function);
-            faults.note(
-                found.map_err(|error| {
-                    Fault::from(error).at(chunk.place_of(&argument).clone()).of_kind(FaultKind::UnknownName)
-                }),
-            );
+            faults.note(found.map_err(|error| {
+                Fault::from(error).at(chunk.place_of(&argument).clone()).of_kind(FaultKind::UnknownName)
+            }));
         }
         // The runner has Python judge these, before it changes anything.
         if step.python.is_some() {

@@ -61,7 +61,9 @@ pub fn spread<'a>(high: &'a High, library: &Library, faults: &mut Faults) -> Vec
                 faults.push(place.fault(format!("this run has more than the limit of {MAX_STATES} states")));
                 return Vec::new();
             }
-            let size = step.id.len() + size_of_map(&step.arguments) + warnings.iter().map(|it| it.message().len()).sum::<usize>();
+            let size = step.id.len()
+                + size_of_map(&step.arguments)
+                + warnings.iter().map(|it| it.message().len()).sum::<usize>();
             if faults.note(budget.spend(size.saturating_mul(count), place)).is_none() {
                 return Vec::new();
             }

@@ -22,7 +22,14 @@ pub fn link(
     has_gaps: bool,
     faults: &mut Faults,
 ) -> Vec<(usize, Listener)> {
-    let mut linker = Linker { index: Index::new(chunks), has_gaps, links: 0, is_listed: vec![false; chunks.len()], warnings: Vec::new(), faults };
+    let mut linker = Linker {
+        index: Index::new(chunks),
+        has_gaps,
+        links: 0,
+        is_listed: vec![false; chunks.len()],
+        warnings: Vec::new(),
+        faults,
+    };
     let mut requisites = vec![Vec::new(); chunks.len()];
     let mut listeners = Vec::new();
     for (own, chunk) in chunks.iter().enumerate() {

@@ -130,8 +130,7 @@ impl<'a> Sorter<'a> {
             for requisite @ Requisite(kind, target) in requisites {
                 edges[node(requisite.awaits())].push(Edge::new(action, kind));
                 if let (RequisiteKind::Prereq, Action::Apply(_)) = (kind, action) {
-                    edges[node(action)]
-                        .push(Edge::new(Action::Apply(target), RequisiteKind::Prerequired));
+                    edges[node(action)].push(Edge::new(Action::Apply(target), RequisiteKind::Prerequired));
                 }
             }
         }

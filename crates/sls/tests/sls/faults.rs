@@ -105,7 +105,9 @@ fn a_run_that_would_not_fit_in_memory_is_refused() {
 
 #[test]
 fn thousands_of_states_can_require_an_sls_of_thousands() {
-    let states = |id, arguments| format!("{{% for n in range(2500) %}}\n{id}{{{{ n }}}}: {{test.nop: [{arguments}]}}\n{{% endfor %}}");
+    let states = |id, arguments| {
+        format!("{{% for n in range(2500) %}}\n{id}{{{{ n }}}}: {{test.nop: [{arguments}]}}\n{{% endfor %}}")
+    };
     let (first, later) = (states("a", ""), format!("include: [first]\n{}", states("b", "require: [sls: first]")));
     let plan = Site::new([("first.sls", first.as_str()), ("s.sls", later.as_str())]).plan("state.apply s");
     assert_eq!(plan.steps.iter().map(|step| step.requisites.len()).sum::<usize>(), 2500 * 2500);
