@@ -75,6 +75,8 @@ pub enum Key {
 pub enum Transport {
     #[default]
     Ssh,
+    /// SSH through the system's `ssh`, whether or not the host needs that.
+    OpenSsh,
     /// A shell on the master itself.
     Local,
 }

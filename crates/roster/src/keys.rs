@@ -191,7 +191,8 @@ pub(crate) fn mapping(value: &Value) -> Checked<Map> {
 fn transport(value: &Value) -> Checked<Transport> {
     match value.as_str() {
         Some("ssh") => Ok(Transport::Ssh),
+        Some("openssh") => Ok(Transport::OpenSsh),
         Some("local") => Ok(Transport::Local),
-        _ => expected("ssh or local", value),
+        _ => expected("ssh, openssh or local", value),
     }
 }

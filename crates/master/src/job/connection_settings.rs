@@ -60,7 +60,7 @@ impl ConnectionSettings {
         };
         let route = match host.transport.unwrap_or_default() {
             Transport::Local => Route::Local,
-            Transport::Ssh => Route::Ssh(ssh_options(config, host, password, timeout)?.into()),
+            Transport::Ssh | Transport::OpenSsh => Route::Ssh(ssh_options(config, host, password, timeout)?.into()),
         };
         let key_to_deploy = match &route {
             Route::Ssh(options) if keys.ssh_key_deploy => Some(public_key(options)?),
@@ -105,6 +105,12 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
     if let Some(file) = host.ssh_config.clone().filter(|file| !options.config_files.contains(file)) {
         options.config_files.insert(0, file);
     }
+    let is_chosen = host.transport == Some(Transport::OpenSsh);
+    let choice =
+        if is_chosen { Some("`transport: openssh`") } else { keys.ssh_use_openssh.then_some("ssh_use_openssh") };
+    options.needs_system_ssh = choice.map(Into::into);
+    // Programs may not be allowed to run from the temporary folder.
+    options.program_folder = Some(config.data_dir().join("ssh"));
     options.key_files = key_files(config, host, password.is_some());
     options.password = password;
     options.timeout = timeout;
@@ -124,7 +130,7 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
 
     // As with `ssh -o`, the first value for a key wins.
     for option in host.ssh_options.as_ref().unwrap_or(&keys.ssh_options).iter().rev() {
-        options.apply(option).map_err(|error| match host.ssh_options {
+        options.apply_item(option).map_err(|error| match host.ssh_options {
             Some(_) => Fault::new(format!("ssh_options in the roster: {error}")),
             None => config.settings.fault("ssh_options", error),
         })?;

@@ -90,7 +90,7 @@ fn a_bad_roster_is_explained_with_its_line() {
         ("a:\n  winrm: True", "roster:2: winrm of 'a': brine cannot reach Windows hosts"),
         ("a:\n  passwd: sdb://v/p", "roster:2: passwd of 'a': brine cannot look up sdb://"),
         ("a:\n  timeout: .inf", "roster:2: timeout of 'a': expected a number of seconds"),
-        ("a:\n  transport: tcp", "roster:2: transport of 'a': expected ssh or local"),
+        ("a:\n  transport: tcp", "roster:2: transport of 'a': expected ssh, openssh or local"),
         ("\"a\\e\": x", "roster:1: 'a\\u{1b}' cannot be an id"),
         ("a: x\na: y", "roster:2: found conflicting ID 'a'"),
         ("a:\n\thost: x", "roster:2: found a tab"),

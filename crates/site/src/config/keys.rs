@@ -203,6 +203,8 @@ keys! {
         ssh_timeout: Seconds = 60,
         /// Options as after `ssh -o`.
         ssh_options: Vec<String>,
+        /// Reaches every host with the system's `ssh`, and not only those that need it.
+        ssh_use_openssh: bool,
         /// Forwards as after `ssh -R`, between commas.
         ssh_remote_port_forwards: Option<String>,
         /// Whether a silent host is probed.

@@ -107,7 +107,7 @@ async fn those_honoured_or_without_bearing_work_with_either_client() {
 
 #[tokio::test]
 async fn the_rest_are_handed_to_the_system_s_ssh() {
-    let server = sshd!();
+    let server = sshd!("KexAlgorithms curve25519-sha256");
     // For an address in place of a name, `ssh` asks no DNS server.
     for line in lines(&server, HANDED_OVER) {
         eprintln!("{line}");

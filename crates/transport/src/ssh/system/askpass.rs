@@ -1,8 +1,8 @@
 //! Answers the questions of the system's `ssh`. Secrets pass through named pipes, and so are on no disk.
 
-use std::fs::Permissions;
+use std::fs::{DirBuilder, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use nix::sys::stat::Mode;
@@ -48,6 +48,7 @@ impl Askpass {
     pub fn new(folder: &Path, program_folder: &Path) -> io::Result<Self> {
         let (questions, answers) = (folder.join("questions"), folder.join("answers"));
         [&questions, &answers].into_iter().try_for_each(|pipe| mkfifo(pipe, Mode::S_IRUSR | Mode::S_IWUSR))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(program_folder)?;
         let mut program = tempfile::Builder::new();
         let mut program =
             program.prefix("askpass-").permissions(Permissions::from_mode(0o700)).tempfile_in(program_folder)?;
