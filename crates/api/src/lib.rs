@@ -1,17 +1,19 @@
-//! The daemon: the HTTP API, authentication, presence and the reactor. All of them start jobs through the master.
+//! Serves and authorises Salt's REST protocol.
 
+mod admission;
 mod audit;
 mod auth;
 mod call;
-mod daemon;
-mod events;
+mod client;
 mod http;
-mod metrics;
-mod presence;
+mod http_settings;
+mod policy;
 mod problem;
-mod reactor;
+mod run;
+mod server;
 mod setup;
-mod startup;
-mod worker;
+mod switch;
+mod tls;
 
-pub use self::daemon::serve;
+pub use self::server::Server;
+pub use self::setup::Setup;

@@ -1,93 +1,62 @@
-//! All that the config says to the daemon, checked at once. A reload replaces it whole.
+//! All that the config says to the API, checked at once. A reload replaces it whole.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use brine_functions::Fault;
+use brine_functions::arguments::OneOrMany;
 use brine_master::Master;
-use brine_site::config::Config;
+use tokio::sync::watch;
 
 use crate::audit::Audit;
-use crate::auth::Policy;
-use crate::call::Client;
-use crate::http::HttpSettings;
-use crate::reactor::ReactorMap;
-use crate::startup;
+use crate::client::Client;
+use crate::http_settings::HttpSettings;
+use crate::policy::Policy;
+use crate::switch::switch;
 
-/// The keys that only a restart can change.
-const FIXED: [&str; 4] = ["store", "cachedir", "root_dir", "id"];
+/// Gives the setup that is in force.
+pub type Setups = watch::Receiver<Arc<Setup>>;
 
 pub struct Setup {
-    pub master: Arc<Master>,
-    pub http: Option<HttpSettings>,
-    pub policy: Policy,
-    pub audit: Audit,
-    pub clients: Vec<Client>,
-    pub allows_raw_shell: bool,
-    /// The roster files, and folders of them, that a caller may name.
-    pub rosters: Vec<PathBuf>,
-    pub reactor: ReactorMap,
-    /// How often one hook may set the reactor off in a minute.
-    pub hook_rate: u32,
-    pub presence_interval: Option<Duration>,
-    pub max_jobs: usize,
-    pub idle_timeout: Duration,
-    pub drain_timeout: Duration,
+    pub(crate) master: Arc<Master>,
+    pub(crate) http: Option<HttpSettings>,
+    pub(crate) policy: Policy,
+    pub(crate) audit: Audit,
+    pub(crate) clients: Vec<Client>,
+    pub(crate) allows_raw_shell: bool,
+    /// A caller may name these roster files, and the files in these folders.
+    pub(crate) rosters: Vec<PathBuf>,
+    /// One hook may set the reactor off this often in a minute.
+    pub(crate) hook_rate: u32,
+    pub(crate) max_jobs: usize,
 }
 
 impl Setup {
-    pub fn new(program: brine_master::Program, config: Config, earlier: Option<&Self>) -> Result<Self, Fault> {
-        let settings = &config.settings;
-        let http = HttpSettings::read(&config)?;
-        if let Some(earlier) = earlier {
-            let before = earlier.master.config().settings.values();
-            if let Some(key) = FIXED.into_iter().find(|&key| before.get(key) != settings.values().get(key)) {
-                return Err(settings.fault(key, "this changes only with a restart"));
-            }
-            let address = |http: &Option<HttpSettings>| http.as_ref().map(|http| (http.host.clone(), http.port));
-            if address(&http) != address(&earlier.http) {
-                return Err(settings.fault("rest_cherrypy", "the host and the port change only with a restart"));
-            }
+    /// This blocks. On a reload, `earlier` is the setup that is to be replaced.
+    pub fn new(master: Arc<Master>, earlier: Option<&Self>) -> Result<Self, Fault> {
+        let (config, settings) = (master.config(), &master.config().settings);
+        let http = HttpSettings::read(config)?;
+        let address = |http: &Option<HttpSettings>| http.as_ref().map(|http| (http.host.clone(), http.port));
+        if earlier.is_some_and(|earlier| address(&http) != address(&earlier.http)) {
+            return Err(settings.fault("rest_cherrypy", "the host and the port change only with a restart"));
         }
-        startup::check(&config)?;
-        let (policy, clients) = (Policy::read(&config)?, Client::enabled(&config));
+        let (policy, clients) = (Policy::read(config)?, Client::enabled(settings)?);
         if http.is_some() && policy.is_empty() {
             tracing::warn!("there is no external_auth, so the API runs nothing");
         } else if http.is_some() && clients.is_empty() {
             tracing::warn!("netapi_enable_clients names no client, so the API takes no calls");
         }
-        let keys = &config.keys;
+        let rosters = settings.get::<OneOrMany<String>>("rosters")?.map(|list| list.0).unwrap_or_default();
         Ok(Self {
             audit: Audit::open(http.as_ref().and_then(|http| http.audit_file.as_deref()))?,
             http,
             policy,
             clients,
-            allows_raw_shell: keys.netapi_allow_raw_shell,
-            rosters: keys.rosters.iter().map(Into::into).collect(),
-            reactor: ReactorMap::read(&config)?,
-            hook_rate: keys.reactor_hook_rate,
-            presence_interval: keys.presence_interval.map(|seconds| seconds.0),
-            max_jobs: keys.max_queued_jobs,
-            idle_timeout: keys.ssh_idle_timeout.0,
-            drain_timeout: keys.drain_timeout.0,
-            master: Master::serving(program, config, earlier.map(|earlier| &*earlier.master))?,
+            allows_raw_shell: switch(config, "netapi_allow_raw_shell")?,
+            rosters: rosters.into_iter().map(Into::into).collect(),
+            hook_rate: settings.get("reactor_hook_rate")?.unwrap_or(120),
+            max_jobs: settings.get("max_queued_jobs")?.unwrap_or(1000),
+            master,
         })
-    }
-}
-
-/// A boolean that must be one: by Python's truth, the text `false` would turn a safeguard off.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Switch(pub bool);
-
-impl brine_functions::arguments::FromArgument for Switch {
-    const REQUIRED: bool = false;
-
-    fn from_argument(value: brine_value::Value) -> brine_functions::Result<Self> {
-        match value.to_string().to_lowercase().as_str() {
-            "true" | "1" => Ok(Self(true)),
-            "false" | "0" | "none" | "" => Ok(Self(false)),
-            _ => brine_functions::fail!("expected true or false, found {}", value.kind()),
-        }
     }
 }

@@ -1,3 +1,21 @@
-//! Runs the backlog, the reactor and the events.
+//! Runs the backlog, the reactor and the events. [`Daemon::enlist`] gives each task the handles that it uses.
 
 pub mod backlog;
+mod boot;
+mod daemon;
+pub mod events;
+pub mod input;
+pub mod metrics;
+mod presence;
+mod publisher;
+mod reactions;
+mod reactor;
+mod setup;
+mod startup;
+mod startup_request;
+mod tidy;
+mod worker;
+
+pub use self::daemon::Daemon;
+pub use self::reactor::Reactor;
+pub use self::setup::Setup;

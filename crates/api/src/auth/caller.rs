@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use brine_daemon::events::{About, SaltEvent};
 use brine_functions::Args;
 use brine_master::{JobOptions, JobRequest, Origin, Target, TargetKind, Targeted};
 use brine_orchestrate::MASTER_FUNCTIONS;
@@ -10,11 +11,10 @@ use brine_store::event::JobStart;
 use brine_store::tokens::Login;
 use brine_value::Value;
 
-use super::UnverifiedClient;
-use super::acl::{Hosts, Rule};
 use crate::call::{Call, CallOptions, Work};
-use crate::events::{About, SaltEvent};
+use crate::policy::{Hosts, Rule};
 use crate::problem::Problem;
+use crate::setup::Setup;
 
 /// The function whose permission `/hook` needs.
 const SEND_EVENT: &str = "event.send";
@@ -23,7 +23,7 @@ const SEND_EVENT: &str = "event.send";
 pub struct Caller {
     pub(super) login: Login,
     pub(super) rules: Vec<Arc<Rule>>,
-    pub(super) unverified: UnverifiedClient,
+    pub(super) setup: Arc<Setup>,
 }
 
 /// A call that its caller's ACL allows, on the very hosts that were checked.
@@ -66,7 +66,7 @@ impl Caller {
     pub async fn permit(&self, Call { call_options, metadata, work }: Call) -> Result<Permit, Problem> {
         let work = match work {
             Work::Runner { function, args } => {
-                if !self.may_use_runner(&function, &args) || self.unverified.setup.policy.is_barred(&function) {
+                if !self.may_use_runner(&function, &args) || self.setup.policy.is_barred(&function) {
                     return Err(self.refusal(format_args!("call the runner {function}")));
                 }
                 if MASTER_FUNCTIONS.find(&function).is_none() {
@@ -94,7 +94,7 @@ impl Caller {
         order: &JobRequest,
         job_options: &JobOptions,
     ) -> Result<Targeted, Problem> {
-        let setup = &self.unverified.setup;
+        let setup = &self.setup;
         let refusal =
             self.refusal(format_args!("call {} with these arguments on '{}'", order.function(), target.expression));
         if matches!(order, JobRequest::Raw(_)) && !setup.allows_raw_shell {
@@ -105,13 +105,14 @@ impl Caller {
             return Err(refusal);
         }
         let is_unbounded = scopes.iter().any(|scope| scope.is_all());
-        let mut targeted = setup.master.select(target, job_options).await.map_err(|fault| {
-            if ["target '", "the target '"].iter().any(|start| fault.message().starts_with(start)) {
-                return Problem::bad(fault.message());
-            }
+        let mut targeted = match setup.master.select(target, job_options).await {
+            Ok(targeted) => targeted,
             // A fault of the roster quotes its lines, which may hold passwords.
-            Problem::hidden("cannot read the roster", fault)
-        })?;
+            Err(fault) if setup.master.listed(brine_roster::Target::all(), job_options).await.is_err() => {
+                return Err(Problem::hidden("cannot read the roster", fault));
+            }
+            Err(fault) => return Err(Problem::bad(fault.message())),
+        };
         if !is_unbounded {
             targeted.undecided.retain(|(id, _)| scopes.iter().any(|scope| scope.has_id(id)));
             let mut left: Vec<_> = targeted

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -47,16 +47,12 @@ impl Default for Throttle {
 }
 
 impl Throttle {
-    fn failures(&self) -> MutexGuard<'_, HashMap<Source, Failures>> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub async fn admit(&self, address: IpAddr, user: &str) -> Result<Attempt<'_>, Problem> {
         let (sources, deadline) = ([(address, Some(user.to_owned())), (address, None)], Instant::now() + PATIENCE);
         loop {
             let check = timeout_at(deadline, self.checks.acquire()).await.ok().and_then(Result::ok);
             let check = check.ok_or_else(|| Problem::unavailable("too many logins at once"))?;
-            let not_before = sources.iter().filter_map(|source| Some(self.failures().get(source)?.not_before)).max();
+            let not_before = sources.iter().filter_map(|source| Some(self.failures.lock().get(source)?.not_before)).max();
             match not_before.filter(|&time| time > Instant::now()) {
                 None => return Ok(Attempt { throttle: self, sources, _check: check }),
                 Some(time) if time > deadline => return Err(Problem::too_often("too many failed logins")),
@@ -72,7 +68,7 @@ impl Throttle {
 impl Attempt<'_> {
     /// How long to keep a failure from its caller.
     pub fn end(self, has_succeeded: bool) -> Duration {
-        let mut all = self.throttle.failures();
+        let mut all = self.throttle.failures.lock();
         let [own, address] = self.sources;
         if has_succeeded {
             all.remove(&own);

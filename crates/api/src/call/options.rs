@@ -2,14 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
+use brine_daemon::input::Seconds;
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Error, Result, fail};
 use brine_master::JobOptions;
 use brine_roster::Password;
+use brine_store::event::Jid;
 use brine_value::Value;
 
-use super::{CallOptions, Fields, Seconds};
-use crate::setup::{Setup, Switch};
+use super::fields::Fields;
+use crate::client::Client;
+use crate::setup::Setup;
+use crate::switch::Switch;
+
+/// How a call is to be run and answered.
+pub struct CallOptions {
+    pub client: Client,
+    pub jid: Option<Jid>,
+    pub is_full_return: bool,
+    /// What the call asked for and does not get.
+    pub warnings: Vec<String>,
+}
 
 /// They ask for what brine does anyway, or concern Python.
 const MOOT: [&str; 8] = [

@@ -1,9 +1,12 @@
 //! A request's body, within its limits, as data.
 
+use std::time::Duration;
+
 use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use brine_daemon::input::load_body;
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_master::on_own_thread;
 use brine_value::{MAX_DEPTH, Map, Value, json};
@@ -11,11 +14,11 @@ use futures_util::StreamExt;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::PATIENCE;
 use crate::auth::UnverifiedClient;
-use crate::call::load_yaml;
 use crate::problem::Problem;
 
+/// A TLS handshake, a request's head and its body each get this long. An idle connection is kept as long.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_CALLS: usize = 100;
 /// Events and journals wrap a caller's data, and the whole has to stay within what can be read back.
 const DEEPEST: usize = MAX_DEPTH / 2;
@@ -69,7 +72,7 @@ impl Content {
         let value = match kind {
             _ if text.is_empty() => Value::Null,
             Kind::Json => json::load(&text).map_err(|cause| invalid("JSON", &cause))?,
-            Kind::Yaml => load_yaml(&text).map_err(|cause| invalid("YAML", &cause))?,
+            Kind::Yaml => load_body(&text).map_err(|cause| invalid("YAML", &cause))?,
             Kind::Text => json::load(&text).unwrap_or_else(|_| text.as_str().into()),
             Kind::Form => form(&text).into(),
         };

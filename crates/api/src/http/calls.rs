@@ -1,5 +1,7 @@
 //! The routes that run functions: `/`, `/run` and `/minions`.
 
+use std::sync::Arc;
+
 use axum::Extension;
 use axum::extract::Request;
 use axum::http::StatusCode;
@@ -8,22 +10,24 @@ use brine_value::{Map, Value, map};
 
 use super::body::Content;
 use super::reply::Reply;
-use super::routes::Tail;
+use super::tail::Tail;
+use crate::admission::Admissions;
 use crate::auth::{Caller, Credentials, UnverifiedClient};
-use crate::call::{Call, run_all};
+use crate::call::Call;
 use crate::problem::Problem;
+use crate::run::run_all;
 
 type Answer = Result<Response, Problem>;
 
-pub async fn with_session(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+pub async fn with_session(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
     let caller = unverified.caller().await?;
     let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
-    run(&unverified, in_session(&caller, content.chunks()?)?, is_form, StatusCode::OK).await
+    run(&unverified, &admissions, in_session(&caller, content.chunks()?)?, is_form, StatusCode::OK).await
 }
 
 /// Each call brings a token or a password. One that has neither goes by the header or the cookie.
-pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
     let content = Content::read(&unverified, request).await?;
     let (is_form, mut calls) = (content.is_form, Vec::new());
     let mut last: Option<(Option<Credentials>, Caller)> = None;
@@ -36,22 +40,22 @@ pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedCli
         last = Some((credentials, caller.clone()));
         calls.push((caller, fields));
     }
-    run(&unverified, calls, is_form, StatusCode::OK).await
+    run(&unverified, &admissions, calls, is_form, StatusCode::OK).await
 }
 
-pub async fn grains(Extension(unverified): Extension<UnverifiedClient>, Tail(id): Tail) -> Answer {
+pub async fn grains(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, Tail(id): Tail) -> Answer {
     let caller = unverified.caller().await?;
     let fields = map! { "client" => "local", "tgt" => id.unwrap_or_else(|| "*".into()), "fun" => "grains.items" };
-    run(&unverified, vec![(caller, fields)], false, StatusCode::OK).await
+    run(&unverified, &admissions, vec![(caller, fields)], false, StatusCode::OK).await
 }
 
-pub async fn in_background(Extension(unverified): Extension<UnverifiedClient>, request: Request) -> Answer {
+pub async fn in_background(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
     let caller = unverified.caller().await?;
     let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
     let mut calls = in_session(&caller, content.chunks()?)?;
     calls.iter_mut().for_each(|(_, fields)| drop(fields.insert("client", "local_async")));
-    run(&unverified, calls, is_form, StatusCode::ACCEPTED).await
+    run(&unverified, &admissions, calls, is_form, StatusCode::ACCEPTED).await
 }
 
 /// As in Salt, the session goes before any credentials in the calls.
@@ -60,10 +64,10 @@ fn in_session(caller: &Caller, chunks: Vec<Map>) -> Result<Vec<(Caller, Map)>, P
 }
 
 /// No call starts unless all are sound and permitted.
-async fn run(unverified: &UnverifiedClient, calls: Vec<(Caller, Map)>, is_form: bool, status: StatusCode) -> Answer {
+async fn run(unverified: &UnverifiedClient, admissions: &Arc<Admissions>, calls: Vec<(Caller, Map)>, is_form: bool, status: StatusCode) -> Answer {
     let read = |(caller, fields)| Ok((caller, Call::read(fields, is_form, &unverified.setup).map_err(Problem::bad)?));
     let calls: Vec<(Caller, _)> = calls.into_iter().map(read).collect::<Result<_, Problem>>()?;
-    let (admission, mut permits) = (unverified.daemon.admit(calls.len()).await?, Vec::new());
+    let (admission, mut permits) = (admissions.admit(calls.len(), unverified.setup.max_jobs).await?, Vec::new());
     for (caller, call) in calls {
         permits.push(caller.permit(call).await?);
     }

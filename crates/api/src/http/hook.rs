@@ -1,25 +1,69 @@
 //! `/hook`: a request becomes an event.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Extension;
 use axum::extract::Request;
 use axum::http::header::COOKIE;
+use brine_daemon::Reactor;
+use brine_daemon::events::{About, SaltEvent};
 use brine_value::{Map, map};
+use parking_lot::Mutex;
 
 use super::body::Content;
 use super::reply::Reply;
-use super::routes::Tail;
+use super::tail::Tail;
 use super::session::TOKEN_HEADER;
+use crate::admission::Admissions;
 use crate::auth::{HookPermit, UnverifiedClient};
-use crate::events::{About, SaltEvent};
 use crate::problem::Problem;
-use crate::reactor;
+use crate::setup::Setup;
 
 const LONGEST_TAG: usize = 512;
+const RATE_WINDOW: Duration = Duration::from_secs(60);
+
+pub struct Hooks {
+    reactor: Arc<Reactor>,
+    admissions: Arc<Admissions>,
+    /// Holds when the minute began, and how often each hook has come in it.
+    counts: Mutex<(Instant, HashMap<String, u32>)>,
+}
+
+impl Hooks {
+    pub fn new(reactor: Arc<Reactor>, admissions: Arc<Admissions>) -> Self {
+        Self { reactor, admissions, counts: Mutex::new((Instant::now(), HashMap::new())) }
+    }
+
+    /// Returns once the hook's reactions are in the backlog, so that a sender who hears of success has lost nothing.
+    async fn send(&self, setup: &Setup, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
+        let (admission, reactor) = (self.admissions.admit(1, setup.max_jobs).await?, self.reactor.clone());
+        if reactor.reacts_to(&event.tag) {
+            self.count(&event.tag, setup.hook_rate)?;
+        }
+        let sent = admission.spawn(async move { reactor.fire(event).await }).await.map_err(Problem::unavailable)?;
+        sent.map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
+    }
+
+    /// A reaction that calls the hook again leaves no trace of its cause, so such a loop is broken by its rate.
+    fn count(&self, tag: &str, rate: u32) -> Result<(), Problem> {
+        let (since, counts) = &mut *self.counts.lock();
+        if since.elapsed() > RATE_WINDOW {
+            (*since, *counts) = (Instant::now(), HashMap::new());
+        }
+        let count = counts.entry(tag.into()).or_default();
+        *count = count.saturating_add(1);
+        if *count > rate {
+            return Err(Problem::too_often(format_args!("this hook has come {rate} times in a minute (reactor_hook_rate)")));
+        }
+        Ok(())
+    }
+}
 
 pub async fn fire(
     Extension(unverified): Extension<UnverifiedClient>,
+    Extension(hooks): Extension<Arc<Hooks>>,
     Tail(tail): Tail,
     request: Request,
 ) -> Result<Reply, Problem> {
@@ -36,24 +80,8 @@ pub async fn fire(
     let Content { text, value, .. } = Content::read(&unverified, request).await?;
     let post = if value.is_truthy() { value } else { Map::new().into() };
     let event = SaltEvent::new(tag, map! { "body" => text, "post" => post, "headers" => headers }, About::Anything);
-    send(&unverified, permit, event.into()).await?;
+    hooks.send(&unverified.setup, permit, event.into()).await?;
     Ok(Reply::new(map! { "success" => true }))
-}
-
-/// Returns once the hook's reactions are in the backlog, so that a sender who hears of success has lost nothing.
-async fn send(unverified: &UnverifiedClient, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
-    let (daemon, setup) = (unverified.daemon.clone(), unverified.setup.clone());
-    let admission = daemon.admit(1).await?;
-    daemon.reactor.admit_hook(&setup, &event.tag)?;
-    let sending = unverified.daemon.work.spawn(async move {
-        let _admission = admission;
-        event.announce(&daemon).await?;
-        reactor::react(&daemon, &setup, &event, None).await
-    });
-    sending
-        .await
-        .map_err(Problem::unavailable)?
-        .map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
 }
 
 /// As Salt's reactor files spell them: `X-Hub-Signature`.

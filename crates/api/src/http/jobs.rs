@@ -1,6 +1,7 @@
 //! `/jobs`. Without a permission for `jobs.*`, a caller sees only the jobs that they started.
 
 use axum::Extension;
+use brine_daemon::events::start_of;
 use brine_functions::Args;
 use brine_master::Interrupt;
 use brine_orchestrate::MasterJob;
@@ -9,9 +10,8 @@ use brine_value::{Map, Value, map};
 use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::reply::Reply;
-use super::routes::Tail;
+use super::tail::Tail;
 use crate::auth::{Caller, UnverifiedClient};
-use crate::events::start_of;
 use crate::problem::Problem;
 
 /// Reading is not counted against `max_queued_jobs`: a full queue is when people most want to look.
@@ -27,7 +27,7 @@ async fn ask(unverified: &UnverifiedClient, _: &Caller, function: &str, args: Ar
 }
 
 async fn is_own(unverified: &UnverifiedClient, caller: &Caller, jid: &Jid) -> Result<bool, Problem> {
-    let start = start_of(&unverified.daemon, jid).await.map_err(Problem::unavailable)?;
+    let start = start_of(&unverified.setup.master.store().journal, jid).await.map_err(Problem::unavailable)?;
     Ok(start.is_some_and(|start| caller.has_started(&start)))
 }
 
@@ -51,7 +51,7 @@ pub async fn list(Extension(unverified): Extension<UnverifiedClient>) -> Result<
 pub async fn show(Extension(unverified): Extension<UnverifiedClient>, Tail(jid): Tail) -> Result<Reply, Problem> {
     let caller = unverified.caller().await?;
     let jid: Jid = jid.unwrap_or_default().parse().map_err(Problem::bad)?;
-    match start_of(&unverified.daemon, &jid).await.map_err(Problem::unavailable)? {
+    match start_of(&unverified.setup.master.store().journal, &jid).await.map_err(Problem::unavailable)? {
         Some(start) if caller.has_started(&start) => {}
         _ if !caller.may_read_all_jobs() => {
             return Err(Problem::denied(format_args!("{} may read only their own jobs", caller.login().user)));

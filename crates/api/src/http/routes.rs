@@ -1,30 +1,42 @@
 //! Every route, and what happens to each request before and after its handler.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract::{FromRequestParts, Path, Request};
+use axum::extract::Request;
 use axum::http::header::COOKIE;
-use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
+use brine_daemon::metrics::Counts;
 use brine_value::map;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
+use super::place::Place;
 use super::reply::{self, Format};
 use super::session::{TOKEN_COOKIE, TOKEN_HEADER};
-use super::{Connection, HttpSettings, calls, hook, jobs, session, status, stream};
-use crate::auth::UnverifiedClient;
-use crate::metrics::Counter;
+use super::{calls, hook, jobs, session, status, stream};
+use crate::admission::Admissions;
+use crate::auth::{Gate, UnverifiedClient};
+use crate::http_settings::HttpSettings;
 use crate::problem::Problem;
+use crate::setup::Setups;
 
 /// What monitors ask for all day is not worth an audit line.
 const UNAUDITED: [&str; 3] = ["/health", "/metrics", "/openapi.json"];
 
-pub fn router() -> Router {
+/// A handler asks for those of these that it uses.
+pub struct Handles {
+    pub admissions: Arc<Admissions>,
+    pub hooks: Arc<hook::Hooks>,
+    pub streams: stream::Streams,
+    pub monitor: Arc<status::Monitor>,
+}
+
+fn router(Handles { admissions, hooks, streams, monitor }: Handles) -> Router {
     Router::new()
         .route("/", get(status::welcome).post(calls::with_session))
         .route("/run", post(calls::with_own_credentials))
@@ -47,14 +59,26 @@ pub fn router() -> Router {
         .method_not_allowed_fallback(async |method: Method| {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, format_args!("this route does not take {method}"))
         })
+        .layer((Extension(admissions), Extension(hooks), Extension(streams), Extension(monitor)))
 }
 
-pub(super) async fn answer(connection: Connection, request: Request<hyper::body::Incoming>) -> Response {
-    let Connection { daemon, router, address, place } = connection;
-    let (mut request, setup) = (request.map(Body::new), daemon.setup());
+pub struct Routes {
+    router: Router,
+    setups: Setups,
+    gate: Arc<Gate>,
+    requests: Counts,
+}
+
+impl Routes {
+pub fn new(handles: Handles, setups: Setups, gate: Gate, requests: Counts) -> Self {
+    Self { router: router(handles), setups, gate: gate.into(), requests }
+}
+
+pub(super) async fn answer(&self, address: IpAddr, place: Option<Place>, request: Request<hyper::body::Incoming>) -> Response {
+    let (mut request, setup) = (request.map(Body::new), self.setups.borrow().clone());
     let (format, method) = (Format::accepted(request.headers()), request.method().clone());
     let unverified =
-        UnverifiedClient { token: token(request.headers()), named: Arc::default(), daemon, setup, address };
+        UnverifiedClient { token: token(request.headers()), named: Arc::default(), gate: self.gate.clone(), setup, address };
     let settings = unverified.setup.http.as_ref();
     let path = settings.and_then(|settings| route_path(settings, request.uri().path()));
     let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
@@ -68,11 +92,11 @@ pub(super) async fn answer(connection: Connection, request: Request<hyper::body:
             *request.uri_mut() = uri;
             request.extensions_mut().insert(place);
             request.extensions_mut().insert(unverified.clone());
-            let Ok(response) = TowerToHyperService::new(router).call(request).await;
+            let Ok(response) = TowerToHyperService::new(self.router.clone()).call(request).await;
             response
         }
     };
-    unverified.daemon.metrics.count(Counter::Requests, response.status().as_str());
+    self.requests.count(response.status().as_str());
     let path = path.unwrap_or_default();
     if !UNAUDITED.contains(&path.as_str()) {
         let details = map! {
@@ -87,6 +111,7 @@ pub(super) async fn answer(connection: Connection, request: Request<hyper::body:
         unverified.setup.audit.note("request", details);
     }
     reply::encode(response, format)
+}
 }
 
 /// The path as the router knows it: without the prefix and a last slash, and with the hook under its usual name.
@@ -111,21 +136,4 @@ fn token(headers: &HeaderMap) -> Option<String> {
     let (_, token) =
         cookies.filter_map(|cookie| cookie.trim().split_once('=')).find(|(name, _)| *name == TOKEN_COOKIE)?;
     Some(token.to_owned())
-}
-
-/// What stands in the path for a route's one parameter, if it has one.
-pub struct Tail(pub Option<String>);
-
-impl FromRequestParts<()> for Tail {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, Problem> {
-        let path = Option::<Path<String>>::from_request_parts(parts, &()).await.map_err(Problem::bad)?;
-        match path {
-            Some(Path(text)) if text.contains(char::is_control) => {
-                Err(Problem::bad("the path holds a control character"))
-            }
-            path => Ok(Self(path.map(|path| path.0))),
-        }
-    }
 }

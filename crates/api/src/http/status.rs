@@ -1,16 +1,24 @@
 //! The routes that need no login. They run nothing, and name no host, user or job.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::Extension;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::response::IntoResponse;
+use brine_daemon::events::Hub;
+use brine_daemon::metrics::{Counts, Metrics};
 use brine_master::on_blocking_thread;
+use brine_store::Store;
 use brine_value::{Value, json, map, yaml};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 
+use super::place::Places;
 use super::reply::Reply;
-use crate::auth::UnverifiedClient;
-use crate::call::Client;
+use crate::admission::Admissions;
+use crate::client::Client;
 use crate::problem::Problem;
 
 const OPENAPI: &str = include_str!("openapi.yaml");
@@ -25,30 +33,42 @@ pub async fn login_hint() -> impl IntoResponse {
     ([(WWW_AUTHENTICATE, "Session")], Reply::new(map! { "status" => Value::Null, "return" => "Please log in" }))
 }
 
-async fn backlog_length(unverified: &UnverifiedClient) -> Result<usize, Problem> {
-    let backlog = unverified.daemon.store.backlog.clone();
-    on_blocking_thread(move || backlog.length())
-        .await
-        .map_err(|error| Problem::hidden("the store does not answer", error))
+/// Holds what `/health` and `/metrics` report on.
+pub struct Monitor {
+    pub store: Store,
+    pub daemon: Metrics,
+    pub requests: Counts,
+    pub logins: Counts,
+    pub places: Places,
+    pub hub: Hub,
+    pub admissions: Arc<Admissions>,
 }
 
-pub async fn health(Extension(unverified): Extension<UnverifiedClient>) -> Result<Reply, Problem> {
-    backlog_length(&unverified).await.map(|_| Reply::new(map! { "status" => "ok" }))
+impl Monitor {
+    async fn backlog_length(&self) -> Result<usize, Problem> {
+        let backlog = self.store.backlog.clone();
+        on_blocking_thread(move || backlog.length()).await.map_err(|error| Problem::hidden("the store does not answer", error))
+    }
 }
 
-pub async fn metrics(Extension(unverified): Extension<UnverifiedClient>) -> impl IntoResponse {
-    let daemon = &unverified.daemon;
+pub async fn health(Extension(monitor): Extension<Arc<Monitor>>) -> Result<Reply, Problem> {
+    monitor.backlog_length().await.map(|_| Reply::new(map! { "status" => "ok" }))
+}
+
+pub async fn metrics(Extension(monitor): Extension<Arc<Monitor>>) -> Result<impl IntoResponse, Problem> {
     let mut gauges = vec![
-        ("http_connections", "Open HTTP connections.", daemon.connections.load(Ordering::Relaxed)),
-        ("event_listeners", "Listeners to the events.", daemon.hub.listeners()),
-        ("calls_running", "Jobs that a caller is waiting for.", daemon.admitted.load(Ordering::Relaxed)),
+        ("http_connections", "Open HTTP connections", monitor.places.taken()),
+        ("event_listeners", "Listeners to the events", monitor.hub.listeners()),
+        ("calls_running", "Jobs that a caller is waiting for", monitor.admissions.admitted.load(Ordering::Relaxed)),
     ];
-    gauges.extend(
-        backlog_length(&unverified)
-            .await
-            .map(|length| ("backlog_jobs", "Jobs in the backlog that have not ended.", length)),
-    );
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], daemon.metrics.render(&gauges))
+    gauges.extend(monitor.backlog_length().await.map(|length| ("backlog_jobs", "Jobs in the backlog that have not ended", length)));
+    let (mut registry, mut text) = (Registry::with_prefix("brine"), String::new());
+    monitor.requests.register(&mut registry, "http_requests", "HTTP requests answered");
+    monitor.logins.register(&mut registry, "logins", "Passwords checked");
+    monitor.daemon.register(&mut registry);
+    gauges.into_iter().for_each(|(name, help, value)| registry.register(name, help, ConstGauge::new(value)));
+    encode(&mut text, &registry).map_err(Problem::unavailable)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
 pub async fn openapi() -> Result<impl IntoResponse, Problem> {

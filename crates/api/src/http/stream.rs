@@ -11,17 +11,19 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use brine_daemon::events::{Hub, SaltEvent};
 use brine_value::{json, map};
 use futures_util::{StreamExt, stream};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
-use super::Place;
-use super::routes::Tail;
+use super::place::Place;
+use super::tail::Tail;
 use crate::auth::{Caller, UnverifiedClient};
-use crate::events::SaltEvent;
 use crate::problem::Problem;
+use crate::setup::Setups;
 
 /// How long a listener goes on after a logout, an expiry or a change of its ACL.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -29,12 +31,21 @@ const CHECK_EVERY: Duration = Duration::from_secs(1);
 const BEAT_EVERY: Duration = Duration::from_secs(15);
 const LONGEST_MESSAGE: usize = 4 << 10;
 
+/// Holds what all listeners share.
+#[derive(Clone)]
+pub struct Streams {
+    pub hub: Hub,
+    pub setups: Setups,
+    pub stopping: CancellationToken,
+}
+
 enum Heard {
     Event(Arc<SaltEvent>),
     Beat,
 }
 
 struct Listener {
+    streams: Streams,
     unverified: UnverifiedClient,
     caller: Caller,
     events: Receiver<Arc<SaltEvent>>,
@@ -43,13 +54,13 @@ struct Listener {
 }
 
 impl Listener {
-    async fn new(unverified: UnverifiedClient, query: Option<String>) -> Result<Self, Problem> {
+    async fn new(streams: Streams, unverified: UnverifiedClient, query: Option<String>) -> Result<Self, Problem> {
         let caller = unverified.caller().await?;
         if query.is_some_and(|query| !query.is_empty()) {
             return Err(Problem::bad("this route takes no query"));
         }
         let now = Instant::now();
-        Ok(Self { events: unverified.daemon.hub.listen(), unverified, caller, checked: now, beat_at: now + BEAT_EVERY })
+        Ok(Self { events: streams.hub.listen(), streams, unverified, caller, checked: now, beat_at: now + BEAT_EVERY })
     }
 
     /// An error is why the stream ends.
@@ -57,7 +68,7 @@ impl Listener {
         loop {
             // Before an event is taken, so that cancelling this loses none.
             if self.checked.elapsed() >= CHECK_EVERY {
-                self.unverified.setup = self.unverified.daemon.setup();
+                self.unverified.setup = self.streams.setups.borrow().clone();
                 match self.unverified.caller().await {
                     Ok(caller) => self.caller = caller,
                     Err(problem) if problem.status.is_client_error() => return Err(problem.cause),
@@ -74,7 +85,7 @@ impl Listener {
                     Err(RecvError::Lagged(count)) => return Err(format!("this listener was too slow, and missed {count} events")),
                     Err(RecvError::Closed) => return Err("the daemon is stopping".into()),
                 },
-                () = self.unverified.daemon.stopping.cancelled() => return Err("the daemon is stopping".into()),
+                () = self.streams.stopping.cancelled() => return Err("the daemon is stopping".into()),
                 () = sleep_until(self.checked + CHECK_EVERY) => {}
             }
             if self.beat_at <= Instant::now() {
@@ -92,9 +103,10 @@ fn data_line(event: &SaltEvent) -> String {
 
 pub async fn server_sent(
     Extension(unverified): Extension<UnverifiedClient>,
+    Extension(streams): Extension<Streams>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
-    let messages = stream::unfold(Some(Listener::new(unverified, query).await?), |listener| async {
+    let messages = stream::unfold(Some(Listener::new(streams, unverified, query).await?), |listener| async {
         let mut listener = listener?;
         Some(match listener.next().await {
             Ok(Heard::Event(event)) => {
@@ -110,13 +122,14 @@ pub async fn server_sent(
 
 pub(super) async fn web_socket(
     Extension(mut unverified): Extension<UnverifiedClient>,
+    Extension(streams): Extension<Streams>,
     Extension(place): Extension<Place>,
     Tail(token): Tail,
     RawQuery(query): RawQuery,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Problem> {
     unverified.token = token.or(unverified.token);
-    let listener = Listener::new(unverified, query).await?;
+    let listener = Listener::new(streams, unverified, query).await?;
     let upgrade = upgrade.map_err(Problem::bad)?.max_message_size(LONGEST_MESSAGE).max_frame_size(LONGEST_MESSAGE);
     Ok(upgrade.on_upgrade(async move |socket| (relay(listener, socket).await, drop(place)).0))
 }

@@ -1,7 +1,11 @@
 //! `brine serve`: the daemon, in the foreground.
 
+use brine_api::Server;
+use brine_daemon::Daemon;
 use brine_functions::{Fault, Place};
+use brine_master::on_own_thread;
 use brine_site::config::{Config, Settings};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::{Grammar, Invocation};
 use super::{Failure, Status, flags, logging, runtime};
@@ -29,12 +33,67 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
         written.map_err(|cause| Fault::new(format!("cannot write {}: {cause}", path.display())))?;
     }
     let runtime = runtime()?;
-    let served = runtime.block_on(brine_api::serve(crate::program::program(), config, move || load(overrides.clone())));
+    let served = runtime.block_on(serve(config, overrides));
     runtime.shutdown_background();
     if let Some(path) = pid_file {
         let _ = std::fs::remove_file(path);
     }
     Ok(served.map(|()| Status::Success)?)
+}
+
+/// Runs until SIGTERM or SIGINT, and reads the config again on SIGHUP.
+async fn serve(config: Config, overrides: Settings) -> Result<(), Fault> {
+    let catch = |kind| signal(kind).map_err(|cause| Fault::new(format!("cannot catch signals: {cause}")));
+    let (mut hangup, mut terminate) = (catch(SignalKind::hangup())?, catch(SignalKind::terminate())?);
+    let mut interrupt = catch(SignalKind::interrupt())?;
+    let mut stop = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+
+    let (for_daemon, for_api) = on_own_thread(|| set_up(config, None, None)).await??;
+    let (daemon, start) = Daemon::enlist(for_daemon.into()).await?;
+    let server = Server::start(for_api, &daemon).await?;
+    start();
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => reload(overrides.clone(), &daemon, &server).await,
+            () = stop() => break,
+        }
+    }
+    daemon.drain(stop()).await;
+    Ok(())
+}
+
+/// Checks all that the config says to the daemon and to the API. On a reload, it is given what they have now.
+fn set_up(
+    config: Config,
+    daemon: Option<&brine_daemon::Setup>,
+    api: Option<&brine_api::Setup>,
+) -> Result<(brine_daemon::Setup, brine_api::Setup), Fault> {
+    let for_daemon = brine_daemon::Setup::new(crate::program::program(), config, daemon)?;
+    let for_api = brine_api::Setup::new(for_daemon.master.clone(), api)?;
+    Ok((for_daemon, for_api))
+}
+
+/// A config with a fault changes nothing.
+async fn reload(overrides: Settings, daemon: &Daemon, server: &Server) {
+    let earlier = (daemon.setup(), server.setup());
+    let loaded = on_own_thread(move || set_up(load(overrides)?, Some(&earlier.0), Some(&earlier.1))).await;
+    match loaded.map_err(Fault::from).flatten() {
+        Ok((for_daemon, for_api)) => {
+            daemon.reload(for_daemon.into());
+            server.reload(for_api);
+            daemon.metrics.reloads.count("done");
+            tracing::info!("the config is reloaded");
+        }
+        Err(fault) => {
+            daemon.metrics.reloads.count("failed");
+            tracing::error!("the config is not reloaded: {fault}");
+        }
+    }
 }
 
 /// Opens the log file anew, so that a reload also serves logrotate.

@@ -1,5 +1,10 @@
 //! The config's `external_auth`: how each back end checks a password, and whose ACL is which.
 
+mod acl;
+mod hashes;
+mod pam;
+mod password_file;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,9 +17,8 @@ use brine_system::accounts::{Account, User};
 use brine_value::{Map, Value, glob};
 use fancy_regex::Regex;
 
-use super::acl::Rule;
-use super::password_file::PasswordFile;
-use super::{hashes, pam};
+pub use self::acl::{Hosts, Rule};
+use self::password_file::PasswordFile;
 
 const KEY: &str = "external_auth";
 const BLACKLIST: &str = "publisher_acl_blacklist";
@@ -118,7 +122,7 @@ impl Policy {
     }
 
     /// The user's groups, if the password is right. This blocks.
-    pub(super) fn verify(&self, eauth: &str, user: &str, password: &str) -> Result<Option<Vec<String>>> {
+    pub fn verify(&self, eauth: &str, user: &str, password: &str) -> Result<Option<Vec<String>>> {
         let is_usable =
             !user.is_empty() && !password.is_empty() && !user.contains(char::is_control) && !password.contains('\0');
         let Some(backend) = self.backends.get(eauth).filter(|_| is_usable) else { return Ok(None) };
@@ -130,7 +134,7 @@ impl Policy {
         })
     }
 
-    pub(super) fn rules_for(&self, login: &Login) -> Vec<Arc<Rule>> {
+    pub fn rules_for(&self, login: &Login) -> Vec<Arc<Rule>> {
         let is_barred = self.barred_users.iter().any(|pattern| is_named(pattern, &login.user));
         let Some(backend) = self.backends.get(&login.eauth).filter(|_| !is_barred) else { return Vec::new() };
         let is_own = |key: &str| key != "*" && !key.ends_with('%') && is_named(key, &login.user);
@@ -142,12 +146,12 @@ impl Policy {
         backend.acls.iter().filter(|(key, _)| applies(key)).flat_map(|(_, rules)| rules).cloned().collect()
     }
 
-    pub(super) fn is_barred(&self, function: &str) -> bool {
+    pub fn is_barred(&self, function: &str) -> bool {
         self.barred_functions.iter().any(|pattern| is_named(pattern, function))
     }
 
     /// Anyone may have a shorter one.
-    pub(super) fn token_life(&self, login: &Login, wish: Option<Duration>) -> Duration {
+    pub fn token_life(&self, login: &Login, wish: Option<Duration>) -> Duration {
         let listed = self.life_overrides.get(&login.eauth).and_then(Value::as_list).unwrap_or_default();
         let may_exceed = self.life_overrides == true.into() || listed.contains(&login.user.as_str().into());
         wish.filter(|&wish| may_exceed || wish < self.token_life).unwrap_or(self.token_life)

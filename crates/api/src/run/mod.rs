@@ -1,7 +1,10 @@
 //! Carries out permitted calls.
 
+mod returns;
+
 use axum::http::StatusCode;
 use brine_daemon::backlog::{BacklogJob, BacklogWork};
+use brine_daemon::events::start_of;
 use brine_functions::Error;
 use brine_master::{Interrupt, Job};
 use brine_orchestrate::MasterJob;
@@ -10,10 +13,9 @@ use brine_store::journal::Entry;
 use brine_value::{Value, map};
 use tokio::sync::{mpsc, watch};
 
-use super::{CallOptions, Work, returns};
+use crate::admission::Admission;
 use crate::auth::{Granted, Permit, UnverifiedClient};
-use crate::daemon::Admission;
-use crate::events::start_of;
+use crate::call::{CallOptions, Work};
 use crate::problem::Problem;
 
 #[derive(Default)]
@@ -24,14 +26,14 @@ pub struct Answers {
     pub problem: Option<Problem>,
 }
 
-/// One after another, on a task of their own, so that a caller who hangs up ends none of them.
+/// Runs the calls one after another.
 pub async fn run_all(
     unverified: &UnverifiedClient,
     permits: Vec<Permit>,
     admission: Admission,
 ) -> Result<Answers, Problem> {
     let own = unverified.clone();
-    let running = unverified.daemon.work.spawn(async move {
+    let running = admission.spawn(async move {
         let mut answers = Answers::default();
         for permit in permits {
             let mut granted = permit.redeem();
@@ -44,7 +46,6 @@ pub async fn run_all(
                 }
             }
         }
-        drop(admission);
         answers
     });
     running.await.map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "brine met an internal error"))
@@ -62,7 +63,7 @@ async fn run(unverified: &UnverifiedClient, Granted { origin, call_options, work
                 }
                 Work::Runner { function, args } => BacklogWork::Runner { function, args },
             };
-            match brine_daemon::backlog::submit(&master, BacklogJob { jid, key: None, origin, work }).await {
+            match brine_daemon::backlog::submit(master, BacklogJob { jid, key: None, origin, work }).await {
                 Ok(start) => (Ok(()), (start.inspect(|start| audit(unverified, &call_options, start)), Vec::new())),
                 Err(error) => (Err(error), (None, Vec::new())),
             }
@@ -74,7 +75,7 @@ async fn run(unverified: &UnverifiedClient, Granted { origin, call_options, work
         }
         Work::Runner { function, args } => {
             let running = brine_orchestrate::run_on_master_for(
-                &master,
+                master,
                 origin,
                 MasterJob { jid, function, args, interrupt },
                 watcher,
@@ -92,7 +93,7 @@ async fn run(unverified: &UnverifiedClient, Granted { origin, call_options, work
 async fn not_started(unverified: &UnverifiedClient, call_options: &CallOptions, error: Option<Error>) -> Problem {
     let cause = error.map(|error| error.to_string()).unwrap_or_default();
     match &call_options.jid {
-        Some(jid) if matches!(start_of(&unverified.daemon, jid).await, Ok(Some(_))) => {
+        Some(jid) if matches!(start_of(&unverified.setup.master.store().journal, jid).await, Ok(Some(_))) => {
             Problem::new(StatusCode::CONFLICT, cause)
         }
         _ => Problem::unavailable(format_args!("the job was not started: {cause}")),

@@ -1,29 +1,31 @@
 //! Runs the backlog. A daemon claims hosts only while it has room, so that several share a big job.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use brine_master::on_blocking_thread;
 use brine_store::event::{Event, JobStart};
 use brine_store::journal::Entry;
 use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use crate::daemon::Daemon;
-use crate::startup;
+use crate::backlog::start_claimed;
+use crate::setup::Setups;
+use crate::startup::Startup;
 
 /// Nobody announces that another daemon has died.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-pub async fn run(daemon: Arc<Daemon>, mut changes: watch::Receiver<()>) {
+pub async fn run(setups: Setups, mut changes: watch::Receiver<()>, startup: Startup, work: TaskTracker, stopping: CancellationToken) {
     // The hosts that are being worked on, as opposed to waited for.
     let (busy, mut busy_now) = watch::channel(0_usize);
-    while !daemon.stopping.is_cancelled() {
-        let master = daemon.setup().master.clone();
+    while !stopping.is_cancelled() {
+        let master = setups.borrow().master.clone();
         let limit = master.config().max_procs;
         let room = limit.saturating_sub(*busy_now.borrow_and_update());
         changes.mark_unchanged();
-        let backlog = daemon.store.backlog.clone();
+        let backlog = master.store().backlog.clone();
         let claimed = if room == 0 { Ok(Vec::new()) } else { on_blocking_thread(move || backlog.claim(room)).await };
         let shares = claimed.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
         let may_be_more = shares.iter().map(|share| share.hosts.len()).sum::<usize>() >= room;
@@ -34,21 +36,21 @@ pub async fn run(daemon: Arc<Daemon>, mut changes: watch::Receiver<()>) {
             }
             busy.send_modify(|busy| *busy += hosts.len());
             let (watcher, entries) = mpsc::unbounded_channel();
-            daemon.work.spawn(brine_daemon::backlog::start_claimed(&master, share, watcher).await);
-            daemon.work.spawn(follow(daemon.clone(), start, hosts, busy.clone(), entries));
+            work.spawn(start_claimed(&master, share, watcher).await);
+            work.spawn(follow(startup.clone(), start, hosts, busy.clone(), entries));
         }
         drop(master);
         tokio::select! {
             Ok(()) = changes.changed() => {}
             _ = busy_now.wait_for(|&busy| busy < limit), if may_be_more => {}
             () = tokio::time::sleep(LOOK_EVERY) => {}
-            () = daemon.stopping.cancelled() => {}
+            () = stopping.cancelled() => {}
         }
     }
 }
 
 async fn follow(
-    daemon: Arc<Daemon>,
+    startup: Startup,
     start: JobStart,
     mut working: HashSet<String>,
     busy: watch::Sender<usize>,
@@ -68,7 +70,7 @@ async fn follow(
         }
         busy.send_modify(|busy| *busy = *busy + working.len() - before);
         if let Event::Returned(returned) = event {
-            startup::note_return(&daemon, &start, returned).await;
+            startup.note_return(&start, returned).await;
         }
     }
     busy.send_modify(|busy| *busy -= working.len());

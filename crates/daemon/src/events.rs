@@ -1,24 +1,18 @@
 //! The store's news as Salt's events, for `/events` and the reactor.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use brine_functions::Result;
 use brine_master::on_blocking_thread;
 use brine_store::event::{Event, HostReturn, Jid, JobStart, ReturnKind};
-use brine_store::feed::{Announcement, News};
-use brine_store::journal::Entry;
+use brine_store::feed::{Announcement, Feed};
+use brine_store::journal::{Entry, Journal};
 use brine_value::{Map, Value, map};
 use jiff::Timestamp;
-use tokio::sync::{broadcast, mpsc};
-
-use crate::daemon::Daemon;
-use crate::metrics::Counter;
+use tokio::sync::broadcast;
 
 /// How far a listener may fall behind before it is cut off.
 pub const EVENTS_AHEAD: usize = 2048;
-/// Jobs whose process was killed never end, so the starts that are kept at hand have a limit.
-const STARTS_KEPT: usize = 4096;
 
 pub struct SaltEvent {
     pub tag: String,
@@ -33,6 +27,8 @@ pub enum About {
     Anything,
 }
 
+/// Passes events to the listeners of this daemon.
+#[derive(Clone)]
 pub struct Hub(broadcast::Sender<Arc<SaltEvent>>);
 
 impl Default for Hub {
@@ -46,6 +42,10 @@ impl Hub {
         self.0.subscribe()
     }
 
+    pub(crate) fn send(&self, event: Arc<SaltEvent>) {
+        let _ = self.0.send(event);
+    }
+
     pub fn listeners(&self) -> usize {
         self.0.receiver_count()
     }
@@ -55,7 +55,7 @@ pub fn stamp(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%S%.6f").to_string()
 }
 
-/// As a minion gives it: 2 where states failed.
+/// Returns the code that a minion gives, which is 2 where states failed.
 pub fn retcode(returned: &HostReturn) -> i64 {
     match returned.kind {
         _ if !returned.failed => 0,
@@ -71,7 +71,7 @@ impl SaltEvent {
         Self { tag, data: data.into(), about }
     }
 
-    /// `None` for an entry that Salt has no event for.
+    /// Returns `None` for an entry that Salt has no event for.
     pub fn of_job(start: &Arc<JobStart>, Entry { time, event }: Entry) -> Option<Self> {
         let (jid, is_runner) = (&start.jid, start.function.starts_with("runner."));
         let (tag, details) = match event {
@@ -112,59 +112,18 @@ impl SaltEvent {
         Some(Self { tag, data: data.into(), about: About::Job(start.clone()) })
     }
 
-    /// Shows it to the listeners of every daemon. It sets off no reaction.
-    pub async fn announce(&self, daemon: &Daemon) -> Result<()> {
+    /// Shows the event to the listeners of every daemon. It sets off no reaction.
+    pub async fn announce(&self, feed: &Arc<dyn Feed>) -> Result<()> {
         let host = if let About::Host(host) = &self.about { Some(host.clone()) } else { None };
         let (feed, announcement) =
-            (daemon.store.feed.clone(), Announcement { tag: self.tag.clone(), data: self.data.clone(), host });
+            (feed.clone(), Announcement { tag: self.tag.clone(), data: self.data.clone(), host });
         on_blocking_thread(move || feed.announce(&announcement)).await
     }
 }
 
-/// `None` for a job that is not in the journal.
-pub async fn start_of(daemon: &Daemon, jid: &Jid) -> Result<Option<JobStart>> {
-    let (journal, jid) = (daemon.store.journal.clone(), jid.clone());
+/// Returns `None` for a job that is not in the journal.
+pub async fn start_of(journal: &Arc<dyn Journal>, jid: &Jid) -> Result<Option<JobStart>> {
+    let (journal, jid) = (journal.clone(), jid.clone());
     let first = on_blocking_thread(move || journal.read(&jid, 1)).await?.into_iter().flatten().next();
     Ok(first.and_then(|entry| if let Event::Started(start) = entry.event { Some(start) } else { None }))
-}
-
-pub async fn publish(daemon: Arc<Daemon>, mut news: mpsc::Receiver<News>) {
-    let mut starts = HashMap::new();
-    while let Some(news) = news.recv().await {
-        let event = match news {
-            News::Announced(Announcement { tag, data, host }) => {
-                Arc::new(SaltEvent { tag, data, about: host.map_or(About::Anything, About::Host) })
-            }
-            News::Job(jid, entry) => {
-                let Some(event) = translate(&daemon, &mut starts, jid, entry).await else { continue };
-                daemon.reactor.hear(&daemon, &event);
-                event
-            }
-        };
-        let _ = daemon.hub.0.send(event);
-    }
-    tracing::error!("the store's feed has ended: there will be no more events");
-}
-
-async fn translate(
-    daemon: &Daemon,
-    starts: &mut HashMap<Jid, Arc<JobStart>>,
-    jid: Jid,
-    entry: Entry,
-) -> Option<Arc<SaltEvent>> {
-    let start = match (&entry.event, starts.remove(&jid)) {
-        (Event::Ended, _) => return None,
-        (Event::Started(start), _) => start.clone().into(),
-        (_, Some(start)) => start,
-        (_, None) => start_of(daemon, &jid).await.inspect_err(|error| tracing::warn!("{error}")).ok()??.into(),
-    };
-    if let Event::Returned(returned) = &entry.event {
-        daemon.metrics.count_outcome(Counter::Returns, returned.failed);
-    }
-    if starts.len() >= STARTS_KEPT {
-        starts.clear();
-    }
-    let event = SaltEvent::of_job(&start, entry);
-    starts.insert(jid, start);
-    event.map(Arc::new)
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use brine_daemon::events::{SaltEvent, retcode};
 use brine_store::event::{Event, HostReturn, JobStart, ReturnKind};
 use brine_store::journal::Entry;
 use brine_value::{Map, Value, json, map};
 
-use super::{CallOptions, Client};
-use crate::events::{SaltEvent, retcode};
+use crate::call::CallOptions;
+use crate::client::Client;
 
 pub(super) fn shape(call_options: &CallOptions, start: JobStart, mut entries: Vec<Entry>) -> Value {
     let jid = start.jid.as_str();

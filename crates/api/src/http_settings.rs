@@ -2,18 +2,15 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Unsupported};
 use brine_functions::{Args, Arguments, Error, Fault, Result, arguments, fail};
 use brine_site::config::Config;
 use brine_value::{Map, Value};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use crate::setup::Switch;
+use crate::switch::Switch;
+use crate::tls;
 
 const KEY: &str = "rest_cherrypy";
 
@@ -129,20 +126,5 @@ fn acceptor(block: &Block) -> Result<TlsAcceptor> {
     let (Some(certificate), Some(key)) = (&block.ssl_crt, &block.ssl_key) else {
         fail!("give ssl_crt and ssl_key, or set disable_ssl");
     };
-    let mut chain = Vec::new();
-    for file in std::iter::once(certificate).chain(&block.ssl_chain) {
-        let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        chain.extend(
-            certificates
-                .map_err(|cause| Error::during(format_args!("cannot read a certificate from {file}"), cause))?,
-        );
-    }
-    let private = PrivateKeyDer::from_pem_file(key)
-        .map_err(|cause| Error::during(format_args!("cannot read a key from {key}"), cause))?;
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange would bring a second crypto library")]
-    let config = ServerConfig::builder_with_provider(crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private));
-    Ok(Arc::new(config.map_err(|cause| Error::during(format_args!("cannot use {certificate} with {key}"), cause))?)
-        .into())
+    tls::acceptor(certificate, key, block.ssl_chain.as_deref())
 }

@@ -7,7 +7,7 @@ use brine_functions::render::PrintHook;
 use brine_functions::{Error, Result};
 use brine_value::{Map, Value, argument, yaml};
 
-use crate::call::{load_yaml, parse_word};
+use crate::input::{load_yaml, parse_word};
 
 /// Random, so that no event can hold a marker.
 const MARK_BYTES: usize = 12;

@@ -1,0 +1,49 @@
+//! Salt's clients, each of which is one way to run a call and answer it.
+
+use brine_functions::Fault;
+use brine_functions::arguments::OneOrMany;
+use brine_site::config::Settings;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Client {
+    Local,
+    LocalAsync,
+    Runner,
+    RunnerAsync,
+    Ssh,
+    SshAsync,
+}
+
+impl Client {
+    pub const ALL: [(&str, Self); 6] = [
+        ("local", Self::Local),
+        ("local_async", Self::LocalAsync),
+        ("runner", Self::Runner),
+        ("runner_async", Self::RunnerAsync),
+        ("ssh", Self::Ssh),
+        ("ssh_async", Self::SshAsync),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|(known, _)| *known == name).map(|(_, client)| client)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.into_iter().find(|(_, client)| *client == self).map_or("", |(name, _)| name)
+    }
+
+    pub fn enabled(settings: &Settings) -> Result<Vec<Self>, Fault> {
+        const KEY: &str = "netapi_enable_clients";
+        let known = |name: &String| {
+            Self::named(name).or_else(|| {
+                tracing::warn!("{}", settings.fault(KEY, format_args!("brine has no client '{name}'")));
+                None
+            })
+        };
+        Ok(settings.get::<OneOrMany<String>>(KEY)?.iter().flat_map(|names| &names.0).filter_map(known).collect())
+    }
+
+    pub fn is_async(self) -> bool {
+        matches!(self, Self::LocalAsync | Self::RunnerAsync | Self::SshAsync)
+    }
+}

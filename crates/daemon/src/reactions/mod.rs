@@ -1,0 +1,8 @@
+//! Renders the reactor's files into the reactions that they ask for.
+
+mod insertions;
+mod map;
+mod reaction;
+
+pub use self::map::ReactorMap;
+pub use self::reaction::{Action, Reaction};
