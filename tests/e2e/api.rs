@@ -223,6 +223,9 @@ external_auth: {sharedsecret: {admin: [.*, ssh._raw]}}";
             && answer.body.contains("ignore_host_keys has no effect")
     );
     expect(&answer.at("return:0:down:retcode")?, "255")?;
+    let touched =
+        daemon.call(token, "{client: local, tgt: '*', fun: file.touch, arg: [/no/such/file], roster_file: new}")?;
+    expect(&vec![at(&touched, "down")?, at(&touched, "fresh:retcode")?].into(), "[false, 1]")?;
     expect(&run("tgt: [fresh], fun: echo raw, raw_shell: true")?.at("return:0:fresh:stdout")?, r#""raw\n""#)?;
 
     let mut frame = [0; 4];
@@ -290,11 +293,20 @@ external_auth:
         try() { curl -s localhost:8000/login -d eauth="$1" -d username="$2" -d password="$3" | grep -o '"perms.*]}]\|401'; }
         try pam ops ops; try pam ops wrong; try pam deploy ''; try pam nobody-else ops
         try file ann fine; try file ann wrong; try file bob fine; try file ops ops
-        chage -E 1 ops; try pam ops ops"#;
+        token() { curl -s localhost:8000/login -d eauth="$1" -d username="$2" -d password="$3" | grep -o '[0-9a-f]\{64\}'; }
+        use() { curl -so /dev/null -w '%{http_code}\n' -H "X-Auth-Token: $1" localhost:8000/jobs; }
+        ann=$(token file ann fine); use $ann; sed -i /^ann/d /etc/salt/users; use $ann
+        groupadd night; gpasswd -a ops night >/dev/null; sed -i s/ops%/night%/ /etc/salt/master; kill -HUP $!
+        until curl -s localhost:8000/metrics | grep -q 'done"} 1'; do sleep 0.05; done
+        ops=$(token pam ops ops); use $ops
+        gpasswd -d ops night >/dev/null; use $ops; gpasswd -a ops night >/dev/null
+        usermod -L ops; use $ops; usermod -U ops; use $ops
+        chage -E 1 ops; use $ops; try pam ops ops"#;
     let finished = Finished::run(&mut fleet.shell(1, script))?;
     let wanted =
-        [r#""perms": ["test.ping"]}]"#, "401", "401", "401", r#""perms": ["grains.*"]}]"#, "401", "401", "401", "401"];
-    ensure!(finished.stdout.lines().eq(wanted), "{finished}");
+        [r#""perms": ["test.ping"]}]"#, "401", "401", "401", r#""perms": ["grains.*"]}]"#, "401", "401", "401"];
+    let with_tokens = ["200", "401", "200", "401", "401", "200", "401", "401"];
+    ensure!(finished.stdout.lines().eq(wanted.into_iter().chain(with_tokens)), "{finished}");
     Ok(())
 }
 

@@ -1,8 +1,6 @@
 //! Salt's clients, each of which is one way to run a call and answer it.
 
-use brine_functions::Fault;
-use brine_functions::arguments::OneOrMany;
-use brine_site::config::Settings;
+use brine_site::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Client {
@@ -32,15 +30,15 @@ impl Client {
         Self::ALL.into_iter().find(|(_, client)| *client == self).map_or("", |(name, _)| name)
     }
 
-    pub fn enabled(settings: &Settings) -> Result<Vec<Self>, Fault> {
+    pub fn enabled(config: &Config) -> Vec<Self> {
         const KEY: &str = "netapi_enable_clients";
         let known = |name: &String| {
             Self::named(name).or_else(|| {
-                tracing::warn!("{}", settings.fault(KEY, format_args!("brine has no client '{name}'")));
+                tracing::warn!("{}", config.settings.fault(KEY, format_args!("brine has no client '{name}'")));
                 None
             })
         };
-        Ok(settings.get::<OneOrMany<String>>(KEY)?.iter().flat_map(|names| &names.0).filter_map(known).collect())
+        config.keys.netapi_enable_clients.iter().filter_map(known).collect()
     }
 
     pub fn is_async(self) -> bool {

@@ -3,13 +3,13 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Unsupported};
+use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Switch, Unsupported};
 use brine_functions::{Args, Arguments, Error, Fault, Result, arguments, fail};
 use brine_site::config::Config;
+use brine_value::suggest::slip;
 use brine_value::{Map, Value};
 use tokio_rustls::TlsAcceptor;
 
-use crate::switch::Switch;
 use crate::tls;
 
 const KEY: &str = "rest_cherrypy";
@@ -76,6 +76,9 @@ impl HttpSettings {
         let read = |keys| {
             let block = Block::bind(Args::named(keys))?;
             for key in block.others.0.keys() {
+                if let Some(meant) = slip(&key.to_string(), Block::PARAMS.iter().map(|param| param.name())) {
+                    fail!("there is no key '{key}'; did you mean '{meant}'?");
+                }
                 tracing::warn!("{}", settings.fault(KEY, format_args!("brine ignores '{key}'")));
             }
             Self::of(block)

@@ -12,7 +12,6 @@ mod problem;
 mod run;
 mod server;
 mod setup;
-mod switch;
 mod tls;
 
 pub use self::server::Server;

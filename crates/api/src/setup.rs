@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use brine_functions::Fault;
-use brine_functions::arguments::OneOrMany;
 use brine_master::Master;
 use tokio::sync::watch;
 
@@ -12,7 +11,6 @@ use crate::audit::Audit;
 use crate::client::Client;
 use crate::http_settings::HttpSettings;
 use crate::policy::Policy;
-use crate::switch::switch;
 
 /// Gives the setup that is in force.
 pub type Setups = watch::Receiver<Arc<Setup>>;
@@ -40,22 +38,22 @@ impl Setup {
         if earlier.is_some_and(|earlier| address(&http) != address(&earlier.http)) {
             return Err(settings.fault("rest_cherrypy", "the host and the port change only with a restart"));
         }
-        let (policy, clients) = (Policy::read(config)?, Client::enabled(settings)?);
+        let (policy, clients) = (Policy::read(config)?, Client::enabled(config));
         if http.is_some() && policy.is_empty() {
             tracing::warn!("there is no external_auth, so the API runs nothing");
         } else if http.is_some() && clients.is_empty() {
             tracing::warn!("netapi_enable_clients names no client, so the API takes no calls");
         }
-        let rosters = settings.get::<OneOrMany<String>>("rosters")?.map(|list| list.0).unwrap_or_default();
+        let keys = &config.keys;
         Ok(Self {
             audit: Audit::open(http.as_ref().and_then(|http| http.audit_file.as_deref()))?,
             http,
             policy,
             clients,
-            allows_raw_shell: switch(config, "netapi_allow_raw_shell")?,
-            rosters: rosters.into_iter().map(Into::into).collect(),
-            hook_rate: settings.get("reactor_hook_rate")?.unwrap_or(120),
-            max_jobs: settings.get("max_queued_jobs")?.unwrap_or(1000),
+            allows_raw_shell: keys.netapi_allow_raw_shell,
+            rosters: keys.rosters.iter().map(Into::into).collect(),
+            hook_rate: keys.reactor_hook_rate,
+            max_jobs: keys.max_queued_jobs,
             master,
         })
     }

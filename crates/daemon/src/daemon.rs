@@ -39,9 +39,14 @@ impl Daemon {
         let ((setup, setups), metrics) = (watch::channel(setup), Metrics::default());
         let (hub, work, stopping) = (Hub::default(), TaskTracker::new(), CancellationToken::new());
         let (reactor, triggers) = Reactor::new(setups.clone(), metrics.reactions.clone());
-        let startup = Startup { feed: store.feed.clone(), reactor: reactor.clone(), runs: metrics.startup_states.clone() };
-        let publisher =
-            Publisher { journal: store.journal, hub: hub.clone(), reactor: reactor.clone(), returns: metrics.returns.clone() };
+        let startup =
+            Startup { feed: store.feed.clone(), reactor: reactor.clone(), runs: metrics.startup_states.clone() };
+        let publisher = Publisher {
+            journal: store.journal,
+            hub: hub.clone(),
+            reactor: reactor.clone(),
+            returns: metrics.returns.clone(),
+        };
         let presence = Arc::new(Presence {
             boots: store.boots,
             feed: store.feed,
@@ -50,7 +55,8 @@ impl Daemon {
             starts: metrics.host_starts.clone(),
             stopping: stopping.clone(),
         });
-        let daemon = Self { setup, hub, reactor: reactor.clone(), metrics, work: work.clone(), stopping: stopping.clone() };
+        let daemon =
+            Self { setup, hub, reactor: reactor.clone(), metrics, work: work.clone(), stopping: stopping.clone() };
         let start = move || {
             tokio::spawn(publisher.run(news));
             tokio::spawn(presence.run(setups.clone()));

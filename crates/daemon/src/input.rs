@@ -48,7 +48,8 @@ mod tests {
         let ports: Vec<_> = (0..50).map(|port| port.to_string()).collect();
         let ordinary = format!("[&a [{}]{}]", ports.join(","), ",*a".repeat(100));
         assert_eq!(load_body(&ordinary).unwrap().as_list().unwrap().len(), 101);
-        let doublings: String = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
+        let doublings: String =
+            (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
         assert!(load_body(&format!("a0: &a0 x\n{doublings}")).is_err());
     }
 }

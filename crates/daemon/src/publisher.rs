@@ -41,12 +41,19 @@ impl Publisher {
         tracing::error!("the store's feed has ended: there will be no more events");
     }
 
-    async fn translate(&self, starts: &mut HashMap<Jid, Arc<JobStart>>, jid: Jid, entry: Entry) -> Option<Arc<SaltEvent>> {
+    async fn translate(
+        &self,
+        starts: &mut HashMap<Jid, Arc<JobStart>>,
+        jid: Jid,
+        entry: Entry,
+    ) -> Option<Arc<SaltEvent>> {
         let start = match (&entry.event, starts.remove(&jid)) {
             (Event::Ended, _) => return None,
             (Event::Started(start), _) => start.clone().into(),
             (_, Some(start)) => start,
-            (_, None) => start_of(&self.journal, &jid).await.inspect_err(|error| tracing::warn!("{error}")).ok()??.into(),
+            (_, None) => {
+                start_of(&self.journal, &jid).await.inspect_err(|error| tracing::warn!("{error}")).ok()??.into()
+            }
         };
         if let Event::Returned(returned) = &entry.event {
             self.returns.count_outcome(returned.failed);

@@ -123,7 +123,8 @@ impl Reactor {
                 // Not its name, which holds a path that may differ from master to master.
                 let key = boot.map(|boot| boot.key(&format!("reaction {place} of file {file}")));
                 let origin = Origin { user: USER.into(), causes, ..Origin::default() };
-                if let Some(start) = backlog::submit(&setup.master, BacklogJob { jid: None, key, origin, work }).await? {
+                if let Some(start) = backlog::submit(&setup.master, BacklogJob { jid: None, key, origin, work }).await?
+                {
                     self.reactions.count("started");
                     tracing::info!("{} set off {name}: job {}", event.tag, start.jid);
                 }

@@ -38,9 +38,9 @@ impl Setup {
         startup_request::check(&config)?;
         Ok(Self {
             reactor: ReactorMap::read(&config)?,
-            presence_interval: config.seconds("presence_interval")?,
-            idle_timeout: config.seconds("ssh_idle_timeout")?.unwrap_or(Duration::from_secs(60)),
-            drain_timeout: config.seconds("drain_timeout")?.unwrap_or(Duration::from_secs(60)),
+            presence_interval: config.keys.presence_interval.map(|seconds| seconds.0),
+            idle_timeout: config.keys.ssh_idle_timeout.0,
+            drain_timeout: config.keys.drain_timeout.0,
             master: Master::serving(program, config, earlier.map(|earlier| &*earlier.master))?,
         })
     }

@@ -34,11 +34,14 @@ impl Startup {
             Ok(None) => {}
             Ok(Some(order)) => {
                 let (targeted, key) = (only(host), Some(boot.key(KEY)));
-                let work = BacklogWork::Hosts { targeted, order, job_options: Box::default(), boot: Some(boot.id.clone()) };
+                let work =
+                    BacklogWork::Hosts { targeted, order, job_options: Box::default(), boot: Some(boot.id.clone()) };
                 let origin = Origin { user: KEY.into(), causes: vec![KEY.into()], ..Origin::default() };
                 backlog::submit(master, BacklogJob { jid: None, key, origin, work }).await?;
             }
-            Err(error) => self.report_failure(&host.id, &error.to_string(), map! { "return" => error.to_string() }).await,
+            Err(error) => {
+                self.report_failure(&host.id, &error.to_string(), map! { "return" => error.to_string() }).await
+            }
         }
         Ok(())
     }
@@ -52,7 +55,8 @@ impl Startup {
             return self.runs.count_outcome(false);
         }
         let cause = format!("see `brine run jobs.lookup_jid {}`", start.jid);
-        self.report_failure(&returned.host, &cause, map! { "jid" => start.jid.as_str(), "return" => returned.value }).await;
+        self.report_failure(&returned.host, &cause, map! { "jid" => start.jid.as_str(), "return" => returned.value })
+            .await;
     }
 
     async fn report_failure(&self, host: &str, cause: &str, mut data: Map) {

@@ -35,7 +35,7 @@ pub fn check(config: &Config) -> Result<(), Fault> {
     let stand_ins = map! { "sls_list" => "any", "top_file" => "any" };
     let host = Host { minion_opts: Some(stand_ins), ..Host::default() };
     let wanted = read(config, Some(&host)).map_err(|error| config.settings.fault(KEY, error))?;
-    if wanted.is_some() && config.seconds("presence_interval")?.is_some_and(|interval| interval.is_zero()) {
+    if wanted.is_some() && config.keys.presence_interval.is_some_and(|interval| interval.0.is_zero()) {
         return Err(config.settings.fault(KEY, "no boot would be noticed, since presence_interval is 0"));
     }
     Ok(())

@@ -17,7 +17,13 @@ use crate::startup::Startup;
 /// Nobody announces that another daemon has died.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
-pub async fn run(setups: Setups, mut changes: watch::Receiver<()>, startup: Startup, work: TaskTracker, stopping: CancellationToken) {
+pub async fn run(
+    setups: Setups,
+    mut changes: watch::Receiver<()>,
+    startup: Startup,
+    work: TaskTracker,
+    stopping: CancellationToken,
+) {
     // The hosts that are being worked on, as opposed to waited for.
     let (busy, mut busy_now) = watch::channel(0_usize);
     while !stopping.is_cancelled() {

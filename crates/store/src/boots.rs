@@ -1,9 +1,9 @@
 //! For each host, the boot whose start has been dealt with.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use brine_error::Result;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Folder, name_for};
@@ -42,7 +42,7 @@ impl Boots for FileBoots {
     }
 
     fn record(&self, host: &str, boot: &str) -> Result<bool> {
-        let _recording = self.recording.lock().unwrap_or_else(PoisonError::into_inner);
+        let _recording = self.recording.lock();
         let is_news = self.last(host)?.as_deref() != Some(boot);
         if is_news {
             self.folder.write(&name_for(host), &BootRecord { host: host.into(), boot: boot.into() })?;

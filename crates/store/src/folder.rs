@@ -36,16 +36,17 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 }
 
 impl Folder {
+    /// Takes a damaged record for an absent one, with a warning. One of a newer format is an error.
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let Some(content) = self.read_bytes(name)? else { return Ok(None) };
         let path = self.0.join(name);
-        let unreadable = |cause| failure("read", &path, cause);
-        let Versioned { format, record: serde::de::IgnoredAny } =
-            serde_json::from_slice(&content).map_err(unreadable)?;
-        if format > FORMAT {
+        if let Ok(Versioned { format, record: serde::de::IgnoredAny }) = serde_json::from_slice(&content)
+            && format > FORMAT
+        {
             fail!("{} has format {format}, which needs a newer brine", path.display());
         }
-        Ok(Some(serde_json::from_slice::<Versioned<T>>(&content).map_err(unreadable)?.record))
+        let read = serde_json::from_slice::<Versioned<T>>(&content);
+        Ok(read.inspect_err(|cause| tracing::warn!("{} is damaged: {cause}", path.display())).ok().map(|it| it.record))
     }
 
     pub fn read_bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -58,6 +59,18 @@ impl Folder {
     pub fn write(&self, name: &str, record: &impl Serialize) -> Result<()> {
         let content = serde_json::to_vec(&Versioned { format: FORMAT, record });
         self.write_bytes(name, &content.map_err(|cause| failure("write", &self.0.join(name), cause))?)
+    }
+
+    /// Writes a record that outlasts this process, without waiting for the disk.
+    pub fn write_quickly(&self, name: &str, record: &impl Serialize) -> Result<()> {
+        let path = self.0.join(name);
+        let write = || -> io::Result<()> {
+            create_private(&self.0)?;
+            let mut aside = tempfile::NamedTempFile::new_in(&self.0)?;
+            aside.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, record })?)?;
+            Ok(aside.persist(&path).map(drop)?)
+        };
+        write().map_err(|cause| failure("write", &path, cause))
     }
 
     /// Returns once the content would survive a power cut.

@@ -8,6 +8,7 @@ pub mod boots;
 pub mod event;
 pub mod feed;
 mod folder;
+pub mod inbox;
 pub mod journal;
 pub mod postgres;
 pub mod tokens;

@@ -30,6 +30,9 @@ pub struct Login {
     pub groups: Vec<String>,
     pub start: Timestamp,
     pub expire: Timestamp,
+    /// Holds a digest of the token together with the user's stored password, so that a change of password shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub password_digest: Option<String>,
 }
 
 pub trait Tokens: Send + Sync {

@@ -86,12 +86,17 @@ impl UnverifiedClient {
     pub async fn caller_with(&self, credentials: Option<Credentials>) -> Result<Caller, Problem> {
         match credentials.or_else(|| self.token.clone().map(Credentials::Token)) {
             None => Err(Problem::denied("no credentials were given: log in, and send the token as X-Auth-Token")),
-            Some(Credentials::Password(password)) => self.check_password(password).await,
+            Some(Credentials::Password(password)) => self.check_password(password, None).await,
             Some(Credentials::Token(token)) => {
-                let tokens = self.gate.tokens.clone();
-                let login = on_blocking_thread(move || tokens.get(&TokenDigest::of(&token))).await;
+                let (tokens, setup) = (self.gate.tokens.clone(), self.setup.clone());
+                let login = on_blocking_thread(move || {
+                    tokens.get(&TokenDigest::of(&token))?.map_or(Ok(None), |login| setup.policy.confirm(login, &token))
+                })
+                .await;
                 let login = login.map_err(|error| Problem::hidden("cannot check the token", error))?;
-                let login = login.ok_or_else(|| Problem::denied("the token is unknown, or has expired"))?;
+                let login = login.ok_or_else(|| {
+                    Problem::denied("the token is unknown or has expired, or its password has changed")
+                })?;
                 let _ = self.named.set(login.user.clone());
                 self.admit(login)
             }
@@ -106,13 +111,12 @@ impl UnverifiedClient {
         };
         let wish = Option::<Seconds>::from_argument(fields.remove("token_expire").unwrap_or_default());
         let wish = wish.map_err(|error| Problem::bad(format_args!("token_expire: {error}")))?;
-        let mut login = self.check_password(password).await?.login;
-        let life = self.setup.policy.token_life(&login, wish.map(|seconds| seconds.0));
-        login.expire = login.start.checked_add(life).unwrap_or(Timestamp::MAX);
-
         let mut random = [0; TOKEN_BYTES];
         getrandom::fill(&mut random).map_err(|cause| Problem::hidden("cannot make a token", cause))?;
         let token = hex::encode(random);
+        let mut login = self.check_password(password, Some(token.clone())).await?.login;
+        let life = self.setup.policy.token_life(&login, wish.map(|seconds| seconds.0));
+        login.expire = login.start.checked_add(life).unwrap_or(Timestamp::MAX);
         let (tokens, digest, stored) = (self.gate.tokens.clone(), TokenDigest::of(&token), login.clone());
         let kept = on_blocking_thread(move || tokens.put(&digest, &stored)).await;
         kept.map_err(|error| Problem::hidden("cannot store the token", error))?;
@@ -121,8 +125,7 @@ impl UnverifiedClient {
 
     pub async fn log_out(&self) -> Result<(), Problem> {
         self.caller().await?;
-        let (tokens, digest) =
-            (self.gate.tokens.clone(), TokenDigest::of(self.token.as_deref().unwrap_or_default()));
+        let (tokens, digest) = (self.gate.tokens.clone(), TokenDigest::of(self.token.as_deref().unwrap_or_default()));
         on_blocking_thread(move || tokens.remove(&digest)).await.map_err(Problem::unavailable)
     }
 
@@ -134,14 +137,25 @@ impl UnverifiedClient {
         self.caller().await?.hook_permit()
     }
 
-    async fn check_password(&self, Password { eauth, user, password }: Password) -> Result<Caller, Problem> {
+    /// Ties the login to `token`, if one is being made for it.
+    async fn check_password(
+        &self,
+        Password { eauth, user, password }: Password,
+        token: Option<String>,
+    ) -> Result<Caller, Problem> {
         let _ = self.named.set(user.clone());
         let attempt = self.gate.throttle.admit(self.address, &user).await?;
         let (setup, claim) = (self.setup.clone(), (eauth.clone(), user.clone()));
-        let groups = on_blocking_thread(move || setup.policy.verify(&claim.0, &claim.1, &password)).await;
-        let groups = groups.map_err(|error| Problem::hidden("cannot check the password", error))?;
+        let checked = on_blocking_thread(move || {
+            // The digest comes first, so that a password which is changed during the check ends the token.
+            let digest = token.map(|token| setup.policy.password_digest(&claim.0, &claim.1, &token)).transpose()?;
+            Ok((digest.flatten(), setup.policy.verify(&claim.0, &claim.1, &password)?))
+        })
+        .await;
+        let (password_digest, groups) = checked.map_err(|error| Problem::hidden("cannot check the password", error))?;
         let start = Timestamp::now();
-        let caller = groups.and_then(|groups| self.admit(Login { user, eauth, groups, start, expire: start }).ok());
+        let caller = groups
+            .and_then(|groups| self.admit(Login { user, eauth, groups, start, expire: start, password_digest }).ok());
         self.gate.logins.count(if caller.is_some() { "accepted" } else { "refused" });
         let delay = attempt.end(caller.is_some());
         if caller.is_none() {

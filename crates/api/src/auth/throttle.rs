@@ -52,7 +52,8 @@ impl Throttle {
         loop {
             let check = timeout_at(deadline, self.checks.acquire()).await.ok().and_then(Result::ok);
             let check = check.ok_or_else(|| Problem::unavailable("too many logins at once"))?;
-            let not_before = sources.iter().filter_map(|source| Some(self.failures.lock().get(source)?.not_before)).max();
+            let not_before =
+                sources.iter().filter_map(|source| Some(self.failures.lock().get(source)?.not_before)).max();
             match not_before.filter(|&time| time > Instant::now()) {
                 None => return Ok(Attempt { throttle: self, sources, _check: check }),
                 Some(time) if time > deadline => return Err(Problem::too_often("too many failed logins")),

@@ -1,12 +1,10 @@
 //! Takes typed values out of a call's fields.
 
 use brine_daemon::input::parse_word;
-use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::arguments::{FromArgument, OneOrMany, Switch};
 use brine_functions::{Args, Error, Result, fail};
 use brine_master::{JobRequest, Target, TargetKind};
 use brine_value::{Map, Value, argument};
-
-use crate::switch::Switch;
 
 const LONGEST_NAME: usize = 256;
 const LONGEST_TARGET: usize = 256 << 10;

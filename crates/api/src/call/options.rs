@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use brine_daemon::input::Seconds;
-use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::arguments::{FromArgument, OneOrMany, Switch};
 use brine_functions::{Error, Result, fail};
 use brine_master::JobOptions;
 use brine_roster::Password;
@@ -13,7 +13,6 @@ use brine_value::Value;
 use super::fields::Fields;
 use crate::client::Client;
 use crate::setup::Setup;
-use crate::switch::Switch;
 
 /// How a call is to be run and answered.
 pub struct CallOptions {

@@ -19,7 +19,11 @@ use crate::run::run_all;
 
 type Answer = Result<Response, Problem>;
 
-pub async fn with_session(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
+pub async fn with_session(
+    Extension(unverified): Extension<UnverifiedClient>,
+    Extension(admissions): Extension<Arc<Admissions>>,
+    request: Request,
+) -> Answer {
     let caller = unverified.caller().await?;
     let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
@@ -27,7 +31,11 @@ pub async fn with_session(Extension(unverified): Extension<UnverifiedClient>, Ex
 }
 
 /// Each call brings a token or a password. One that has neither goes by the header or the cookie.
-pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
+pub async fn with_own_credentials(
+    Extension(unverified): Extension<UnverifiedClient>,
+    Extension(admissions): Extension<Arc<Admissions>>,
+    request: Request,
+) -> Answer {
     let content = Content::read(&unverified, request).await?;
     let (is_form, mut calls) = (content.is_form, Vec::new());
     let mut last: Option<(Option<Credentials>, Caller)> = None;
@@ -43,13 +51,21 @@ pub async fn with_own_credentials(Extension(unverified): Extension<UnverifiedCli
     run(&unverified, &admissions, calls, is_form, StatusCode::OK).await
 }
 
-pub async fn grains(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, Tail(id): Tail) -> Answer {
+pub async fn grains(
+    Extension(unverified): Extension<UnverifiedClient>,
+    Extension(admissions): Extension<Arc<Admissions>>,
+    Tail(id): Tail,
+) -> Answer {
     let caller = unverified.caller().await?;
     let fields = map! { "client" => "local", "tgt" => id.unwrap_or_else(|| "*".into()), "fun" => "grains.items" };
     run(&unverified, &admissions, vec![(caller, fields)], false, StatusCode::OK).await
 }
 
-pub async fn in_background(Extension(unverified): Extension<UnverifiedClient>, Extension(admissions): Extension<Arc<Admissions>>, request: Request) -> Answer {
+pub async fn in_background(
+    Extension(unverified): Extension<UnverifiedClient>,
+    Extension(admissions): Extension<Arc<Admissions>>,
+    request: Request,
+) -> Answer {
     let caller = unverified.caller().await?;
     let content = Content::read(&unverified, request).await?;
     let is_form = content.is_form;
@@ -64,7 +80,13 @@ fn in_session(caller: &Caller, chunks: Vec<Map>) -> Result<Vec<(Caller, Map)>, P
 }
 
 /// No call starts unless all are sound and permitted.
-async fn run(unverified: &UnverifiedClient, admissions: &Arc<Admissions>, calls: Vec<(Caller, Map)>, is_form: bool, status: StatusCode) -> Answer {
+async fn run(
+    unverified: &UnverifiedClient,
+    admissions: &Arc<Admissions>,
+    calls: Vec<(Caller, Map)>,
+    is_form: bool,
+    status: StatusCode,
+) -> Answer {
     let read = |(caller, fields)| Ok((caller, Call::read(fields, is_form, &unverified.setup).map_err(Problem::bad)?));
     let calls: Vec<(Caller, _)> = calls.into_iter().map(read).collect::<Result<_, Problem>>()?;
     let (admission, mut permits) = (admissions.admit(calls.len(), unverified.setup.max_jobs).await?, Vec::new());

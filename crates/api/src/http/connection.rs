@@ -51,7 +51,8 @@ impl Acceptor {
     pub async fn run(self, listener: TcpListener) {
         let refusals = Arc::new(Semaphore::new(REFUSALS_AT_ONCE));
         while let Some(accepted) = self.stopping.run_until_cancelled(listener.accept()).await {
-            let Ok((stream, peer)) = accepted.inspect_err(|cause| tracing::warn!("cannot take a connection: {cause}")) else {
+            let Ok((stream, peer)) = accepted.inspect_err(|cause| tracing::warn!("cannot take a connection: {cause}"))
+            else {
                 // Most likely there is no descriptor left, which takes time to mend.
                 sleep(Duration::from_millis(100)).await;
                 continue;

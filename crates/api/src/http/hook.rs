@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use super::body::Content;
 use super::reply::Reply;
-use super::tail::Tail;
 use super::session::TOKEN_HEADER;
+use super::tail::Tail;
 use crate::admission::Admissions;
 use crate::auth::{HookPermit, UnverifiedClient};
 use crate::problem::Problem;
@@ -55,7 +55,9 @@ impl Hooks {
         let count = counts.entry(tag.into()).or_default();
         *count = count.saturating_add(1);
         if *count > rate {
-            return Err(Problem::too_often(format_args!("this hook has come {rate} times in a minute (reactor_hook_rate)")));
+            return Err(Problem::too_often(format_args!(
+                "this hook has come {rate} times in a minute (reactor_hook_rate)"
+            )));
         }
         Ok(())
     }

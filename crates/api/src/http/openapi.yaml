@@ -202,13 +202,13 @@ paths:
       requestBody: {$ref: "#/components/requestBodies/Hook"}
       responses: *plain
   /health:
-    get: {summary: Tells whether the daemon and its store answer., security: [], responses: *plain}
+    get: {summary: Tells whether the daemon and its store answer and the disk has room., security: [], responses: *plain}
   /metrics:
     get:
       summary: Counts, for Prometheus.
       security: []
       responses:
-        "200": {description: Prometheus's text format., content: {text/plain: {}}}
+        "200": {description: The OpenMetrics text format., content: {application/openmetrics-text: {}}}
         default: *problem
   /openapi.json:
     get: {summary: This document., security: [], responses: *plain}

@@ -70,48 +70,58 @@ pub struct Routes {
 }
 
 impl Routes {
-pub fn new(handles: Handles, setups: Setups, gate: Gate, requests: Counts) -> Self {
-    Self { router: router(handles), setups, gate: gate.into(), requests }
-}
-
-pub(super) async fn answer(&self, address: IpAddr, place: Option<Place>, request: Request<hyper::body::Incoming>) -> Response {
-    let (mut request, setup) = (request.map(Body::new), self.setups.borrow().clone());
-    let (format, method) = (Format::accepted(request.headers()), request.method().clone());
-    let unverified =
-        UnverifiedClient { token: token(request.headers()), named: Arc::default(), gate: self.gate.clone(), setup, address };
-    let settings = unverified.setup.http.as_ref();
-    let path = settings.and_then(|settings| route_path(settings, request.uri().path()));
-    let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-    let response = match (place, path.as_ref().and_then(|path| format!("{path}{query}").parse().ok())) {
-        (None, _) => Problem::unavailable("there are too many connections (max_connections)").into_response(),
-        _ if !settings.is_some_and(|settings| settings.admits(address)) => {
-            Problem::new(StatusCode::FORBIDDEN, "this address is not among authorized_ips").into_response()
-        }
-        (_, None) => Problem::not_found("there is no such route").into_response(),
-        (Some(place), Some(uri)) => {
-            *request.uri_mut() = uri;
-            request.extensions_mut().insert(place);
-            request.extensions_mut().insert(unverified.clone());
-            let Ok(response) = TowerToHyperService::new(self.router.clone()).call(request).await;
-            response
-        }
-    };
-    self.requests.count(response.status().as_str());
-    let path = path.unwrap_or_default();
-    if !UNAUDITED.contains(&path.as_str()) {
-        let details = map! {
-            "user" => unverified.named.get(),
-            "from" => address.to_string(),
-            "method" => method.as_str(),
-            // The rest of that one is a token.
-            "path" => if path.starts_with("/ws/") { "/ws" } else { &path },
-            "status" => i64::from(response.status().as_u16()),
-            "cause" => response.extensions().get::<Problem>().map(|problem| &problem.cause),
-        };
-        unverified.setup.audit.note("request", details);
+    pub fn new(handles: Handles, setups: Setups, gate: Gate, requests: Counts) -> Self {
+        Self { router: router(handles), setups, gate: gate.into(), requests }
     }
-    reply::encode(response, format)
-}
+
+    pub(super) async fn answer(
+        &self,
+        address: IpAddr,
+        place: Option<Place>,
+        request: Request<hyper::body::Incoming>,
+    ) -> Response {
+        let (mut request, setup) = (request.map(Body::new), self.setups.borrow().clone());
+        let (format, method) = (Format::accepted(request.headers()), request.method().clone());
+        let unverified = UnverifiedClient {
+            token: token(request.headers()),
+            named: Arc::default(),
+            gate: self.gate.clone(),
+            setup,
+            address,
+        };
+        let settings = unverified.setup.http.as_ref();
+        let path = settings.and_then(|settings| route_path(settings, request.uri().path()));
+        let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+        let response = match (place, path.as_ref().and_then(|path| format!("{path}{query}").parse().ok())) {
+            (None, _) => Problem::unavailable("there are too many connections (max_connections)").into_response(),
+            _ if !settings.is_some_and(|settings| settings.admits(address)) => {
+                Problem::new(StatusCode::FORBIDDEN, "this address is not among authorized_ips").into_response()
+            }
+            (_, None) => Problem::not_found("there is no such route").into_response(),
+            (Some(place), Some(uri)) => {
+                *request.uri_mut() = uri;
+                request.extensions_mut().insert(place);
+                request.extensions_mut().insert(unverified.clone());
+                let Ok(response) = TowerToHyperService::new(self.router.clone()).call(request).await;
+                response
+            }
+        };
+        self.requests.count(response.status().as_str());
+        let path = path.unwrap_or_default();
+        if !UNAUDITED.contains(&path.as_str()) {
+            let details = map! {
+                "user" => unverified.named.get(),
+                "from" => address.to_string(),
+                "method" => method.as_str(),
+                // The rest of that one is a token.
+                "path" => if path.starts_with("/ws/") { "/ws" } else { &path },
+                "status" => i64::from(response.status().as_u16()),
+                "cause" => response.extensions().get::<Problem>().map(|problem| &problem.cause),
+            };
+            unverified.setup.audit.note("request", details);
+        }
+        reply::encode(response, format)
+    }
 }
 
 /// The path as the router knows it: without the prefix and a last slash, and with the hook under its usual name.

@@ -47,12 +47,18 @@ pub struct Monitor {
 impl Monitor {
     async fn backlog_length(&self) -> Result<usize, Problem> {
         let backlog = self.store.backlog.clone();
-        on_blocking_thread(move || backlog.length()).await.map_err(|error| Problem::hidden("the store does not answer", error))
+        on_blocking_thread(move || backlog.length())
+            .await
+            .map_err(|error| Problem::hidden("the store does not answer", error))
     }
 }
 
 pub async fn health(Extension(monitor): Extension<Arc<Monitor>>) -> Result<Reply, Problem> {
-    monitor.backlog_length().await.map(|_| Reply::new(map! { "status" => "ok" }))
+    monitor.backlog_length().await?;
+    let journal = monitor.store.journal.clone();
+    let room = on_blocking_thread(move || journal.check_room()).await;
+    room.map_err(|error| Problem::hidden("the journal's disk is full, or cannot be written", error))?;
+    Ok(Reply::new(map! { "status" => "ok" }))
 }
 
 pub async fn metrics(Extension(monitor): Extension<Arc<Monitor>>) -> Result<impl IntoResponse, Problem> {
@@ -61,7 +67,12 @@ pub async fn metrics(Extension(monitor): Extension<Arc<Monitor>>) -> Result<impl
         ("event_listeners", "Listeners to the events", monitor.hub.listeners()),
         ("calls_running", "Jobs that a caller is waiting for", monitor.admissions.admitted.load(Ordering::Relaxed)),
     ];
-    gauges.extend(monitor.backlog_length().await.map(|length| ("backlog_jobs", "Jobs in the backlog that have not ended", length)));
+    gauges.extend(
+        monitor
+            .backlog_length()
+            .await
+            .map(|length| ("backlog_jobs", "Jobs in the backlog that have not ended", length)),
+    );
     let (mut registry, mut text) = (Registry::with_prefix("brine"), String::new());
     monitor.requests.register(&mut registry, "http_requests", "HTTP requests answered");
     monitor.logins.register(&mut registry, "logins", "Passwords checked");

@@ -41,12 +41,12 @@ struct Condition {
 }
 
 impl Pattern {
-    /// As in Salt, it has to match at the start. With `is_whole`, it has to reach the end too.
-    fn new(written: Value, is_whole: bool) -> Result<Self> {
+    /// The pattern has to match the whole of a text.
+    fn new(written: Value) -> Result<Self> {
         let written = String::from_argument(written)?;
         let invalid = |cause| Error::during(format_args!("'{written}' is not a regular expression"), cause);
         Regex::new(&written).map_err(invalid)?;
-        let regex = Regex::new(&format!(r"\A(?:{written}){}", if is_whole { r"\z" } else { "" })).map_err(invalid)?;
+        let regex = Regex::new(&format!(r"\A(?:{written})\z")).map_err(invalid)?;
         Ok(Self { written, regex })
     }
 
@@ -57,7 +57,7 @@ impl Pattern {
 
 impl Condition {
     fn read(mut keys: Map) -> Result<Self> {
-        let pattern = |value: Value| (!value.is_null()).then(|| Pattern::new(value, true)).transpose();
+        let pattern = |value: Value| (!value.is_null()).then(|| Pattern::new(value)).transpose();
         let positional = Option::<Vec<Value>>::from_argument(keys.remove("args").unwrap_or_default())?;
         let named = Option::<Map>::from_argument(keys.remove("kwargs").unwrap_or_default())?;
         if let Some(key) = keys.keys().next() {
@@ -138,7 +138,7 @@ impl Rule {
                         scope: Scope::read(&scope.to_string(), opts)?,
                         conditions: conditions
                             .map_err(|error| Error::during(format_args!("{scope}: {name}"), error))?,
-                        function: Pattern::new(name, false)?,
+                        function: Pattern::new(name)?,
                     });
                 }
             }
@@ -205,7 +205,11 @@ mod tests {
         let table = [
             ("test.*", "[a, test.ping]", "[a, cmd.run]"),
             ("test.*", "[a, test.ping]", "[a, mytest.ping]"),
-            ("a|b", "[a, b.x]", "[a, xb.x]"),
+            ("a|b", "[a, b]", "[a, ab]"),
+            ("cmd.run", "[a, cmd.run]", "[a, cmd.run_all]"),
+            ("cmd.run$", "[a, cmd.run]", "[a, cmd.run_all]"),
+            ("{'@runner': [state.orch]}", "[master, state.orch]", "[master, state.orchestrate_single]"),
+            ("{'@jobs': [list_job]}", "[master, jobs.list_job]", "[master, jobs.list_jobs]"),
             (".*", "[a, cmd.run]", "[master, jobs.active]"),
             (".*", "[a, cmd.run]", "[a, raw]"),
             ("ssh._raw", "[a, raw]", "[a, cmd.run]"),

@@ -54,6 +54,10 @@ fn is_named(pattern: &str, name: &str) -> bool {
     glob::matches(pattern, name) || (is_regex && whole())
 }
 
+fn groups_of(user: &str) -> Vec<String> {
+    User::named(user).map(|user| user.group_names()).unwrap_or_default()
+}
+
 impl Backend {
     fn read(name: &str, entries: Map, config: &Config) -> Result<Self> {
         let (mut options, mut acls) = (Map::new(), Vec::new());
@@ -129,9 +133,37 @@ impl Policy {
         Ok(match &backend.check {
             Check::File(file) => file.verify(user, password)?.then(Vec::new),
             Check::SharedSecret(secret) => hashes::are_equal(secret, password).then(Vec::new),
-            Check::Pam { service } => pam::verify(service, user, password)?
-                .then(|| User::named(user).map(|user| user.group_names()).unwrap_or_default()),
+            Check::Pam { service } => pam::verify(service, user, Some(password))?.then(|| groups_of(user)),
         })
+    }
+
+    /// Digests what the back end stores as the user's password, or returns `None` if it stores none. Since the store
+    /// never holds `token`, the digest is no help in guessing the password. This blocks.
+    pub fn password_digest(&self, eauth: &str, user: &str, token: &str) -> Result<Option<String>> {
+        let stored = match self.backends.get(eauth).map(|backend| &backend.check) {
+            Some(Check::File(file)) => file.stored_password(user)?,
+            Some(Check::SharedSecret(secret)) => Some(secret.clone()),
+            Some(Check::Pam { .. }) => Some(pam::stored_password(user)),
+            None => None,
+        };
+        stored.map(|stored| hashes::digest("sha256", &format!("{token}:{stored}"))).transpose()
+    }
+
+    /// Returns a token's login without the groups that the user has lost since. It returns `None` if the password has
+    /// been changed or removed, or the account closed. This blocks.
+    pub fn confirm(&self, mut login: Login, token: &str) -> Result<Option<Login>> {
+        let Some(digest) = self.password_digest(&login.eauth, &login.user, token)? else { return Ok(None) };
+        if login.password_digest.as_ref().is_some_and(|at_login| *at_login != digest) {
+            return Ok(None);
+        }
+        if let Some(Backend { check: Check::Pam { service }, .. }) = self.backends.get(&login.eauth) {
+            if !pam::verify(service, &login.user, None)? {
+                return Ok(None);
+            }
+            let groups = groups_of(&login.user);
+            login.groups.retain(|group| groups.contains(group));
+        }
+        Ok(Some(login))
     }
 
     pub fn rules_for(&self, login: &Login) -> Vec<Arc<Rule>> {

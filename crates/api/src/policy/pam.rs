@@ -90,10 +90,21 @@ pub fn check_presence() -> Result<()> {
     PAM.as_ref().map(drop).map_err(Error::clone)
 }
 
-/// Whether the password is right and the account may be used.
-pub fn verify(service: &str, user: &str, password: &str) -> Result<bool> {
+/// Returns the user's field of `/etc/shadow`. It is empty for an account that is kept elsewhere, or if the daemon may not
+/// read the file.
+pub fn stored_password(user: &str) -> String {
+    let shadow = std::fs::read("/etc/shadow").unwrap_or_default();
+    let field = |line: &str| Some(line.strip_prefix(user)?.strip_prefix(':')?.split(':').next()?.to_owned());
+    String::from_utf8_lossy(&shadow).lines().find_map(field).unwrap_or_default()
+}
+
+/// Tells whether the account may be used, and whether the password is right if one is given.
+pub fn verify(service: &str, user: &str, password: Option<&str>) -> Result<bool> {
     let pam = PAM.as_ref().map_err(Error::clone)?;
-    let (Ok(name), Ok(user), Ok(password)) = (CString::new(service), CString::new(user), CString::new(password)) else {
+    let authenticates = password.is_some();
+    let (Ok(name), Ok(user), Ok(password)) =
+        (CString::new(service), CString::new(user), CString::new(password.unwrap_or_default()))
+    else {
         return Ok(false);
     };
     let (conversation, mut handle) = (Conversation { answer, password: password.as_ptr() }, ptr::null_mut());
@@ -103,7 +114,7 @@ pub fn verify(service: &str, user: &str, password: &str) -> Result<bool> {
             fail!("PAM cannot start the service '{service}'");
         }
         (pam.set_item)(handle, FAIL_DELAY, no_delay as *const c_void);
-        let mut status = (pam.authenticate)(handle, DISALLOW_EMPTY_PASSWORD);
+        let mut status = if authenticates { (pam.authenticate)(handle, DISALLOW_EMPTY_PASSWORD) } else { SUCCESS };
         if status == SUCCESS {
             status = (pam.check_account)(handle, DISALLOW_EMPTY_PASSWORD);
         }

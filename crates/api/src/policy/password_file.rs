@@ -1,4 +1,4 @@
-//! The `file` back end: an htpasswd file, or a text file of fields. It is read for each login.
+//! The `file` back end: an htpasswd file, or a text file of fields. It is read for each login and each token.
 
 use brine_functions::render::decode;
 use brine_functions::{Args, Arguments, Error, Result, arguments, fail};
@@ -28,11 +28,11 @@ impl PasswordFile {
             fail!("fields are counted from 1, and need a separator");
         }
         hashes::digest(&file.hashtype, "")?;
-        file.entries().map(|_| file)
+        file.entries(true).map(|_| file)
     }
 
-    /// Each user's name and what is stored for them.
-    fn entries(&self) -> Result<Vec<(String, String)>> {
+    /// Returns each user's name and what is stored for them.
+    fn entries(&self, warns: bool) -> Result<Vec<(String, String)>> {
         let content = std::fs::read(&self.filename)
             .map_err(|cause| Error::during(format_args!("cannot read {}", self.filename), cause))?;
         // The fault would quote the line.
@@ -48,14 +48,19 @@ impl PasswordFile {
             let field = |position: usize| line.split(&self.field_separator).nth(position - 1).map(str::to_owned);
             match field(self.username_field).zip(field(self.password_field)) {
                 Some(entry) => entries.push(entry),
-                None => tracing::warn!("{}:{number}: this line has no name and password", self.filename),
+                None if warns => tracing::warn!("{}:{number}: this line has no name and password", self.filename),
+                None => {}
             }
         }
         Ok(entries)
     }
 
+    pub fn stored_password(&self, user: &str) -> Result<Option<String>> {
+        Ok(self.entries(false)?.into_iter().find(|(name, _)| name == user).map(|(_, stored)| stored))
+    }
+
     pub fn verify(&self, user: &str, password: &str) -> Result<bool> {
-        let entries = self.entries()?;
+        let entries = self.entries(true)?;
         let own = entries.iter().find(|(name, _)| name == user);
         // Someone else's hash is checked for an unknown user, so that the time taken does not tell who exists.
         let Some((name, stored)) = own.or(entries.first()) else { return Ok(false) };

@@ -25,13 +25,24 @@ pub(super) fn shape(call_options: &CallOptions, start: JobStart, mut entries: Ve
         Client::RunnerAsync => map! { "tag" => format!("salt/run/{jid}"), "jid" => jid }.into(),
         Client::Ssh => by_host(entries, &|returned| of_ssh(&start, returned)),
         Client::Local if call_options.is_full_return => by_host(entries, &|returned| in_full(&start, returned)),
-        Client::Local => by_host(entries, &|returned| returned.value),
-        Client::Runner => match entries.pop().and_then(|entry| SaltEvent::of_job(&Arc::new(start), entry)) {
-            Some(SaltEvent { tag, data, .. }) if call_options.is_full_return => {
-                map! { "tag" => tag, "data" => data }.into()
-            }
-            event => event.and_then(|mut event| event.data.as_map_mut()?.remove("return")).unwrap_or_default(),
+        Client::Local => by_host(entries, &|returned| of_local(&start, returned)),
+        Client::Runner if call_options.is_full_return => {
+            let event = entries.pop().and_then(|entry| SaltEvent::of_job(&Arc::new(start), entry));
+            event.map(|SaltEvent { tag, data, .. }| map! { "tag" => tag, "data" => data }).into()
+        }
+        Client::Runner => match entries.pop().map(|entry| entry.event) {
+            Some(Event::Returned(returned)) => of_local(&start, returned),
+            _ => Value::Null,
         },
+    }
+}
+
+/// An error must not pass for a value. As in Salt, a host that was not reached has `false`.
+fn of_local(start: &JobStart, returned: HostReturn) -> Value {
+    match returned.kind {
+        ReturnKind::Unreachable => false.into(),
+        ReturnKind::Error => of_ssh(start, returned),
+        _ => returned.value,
     }
 }
 

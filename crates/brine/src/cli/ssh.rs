@@ -7,7 +7,7 @@ use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
 use brine_site::config::{Config, Keys, Settings};
 use brine_store::event::{Event, HostReturn, Jid, ReturnKind};
 use brine_store::journal::Entry;
-use brine_value::{Map, Value};
+use brine_value::{Map, Value, map};
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::invocation::{Grammar, Invocation, arguments, given_jid};
@@ -152,7 +152,9 @@ fn show(watch: &mut Watch, keys: &Keys, printer: &mut Printer) -> bool {
                 if matches!(kind, ReturnKind::States | ReturnKind::Faults) {
                     format = Format::Highstate;
                 }
-                held_back.insert(host, value);
+                let is_data =
+                    matches!(printer.format(format), Format::Json | Format::Yaml | Format::Raw | Format::Pprint);
+                held_back.insert(host, if is_data { marked_if_error(value, kind) } else { value });
                 if !keys.is_static {
                     printer.print(&std::mem::take(&mut held_back).into(), format);
                 }
@@ -165,6 +167,17 @@ fn show(watch: &mut Watch, keys: &Keys, printer: &mut Printer) -> bool {
         printer.print(&held_back.into(), format);
     }
     any_failed
+}
+
+/// Wraps an error's text in salt-ssh's mapping, so that a script cannot take it for the function's value.
+fn marked_if_error(value: Value, kind: ReturnKind) -> Value {
+    let (retcode, summary) = match kind {
+        ReturnKind::Data | ReturnKind::States | ReturnKind::Faults => return value,
+        ReturnKind::Unreachable => (255, "The host was not reached"),
+        _ => (1, "The function did not run to its end"),
+    };
+    map! { "stdout" => "", "stderr" => value, "retcode" => retcode, "parsed" => Value::Null, "_error" => summary }
+        .into()
 }
 
 fn list_hosts(config: Config) -> Result<Status, Failure> {

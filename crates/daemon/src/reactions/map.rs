@@ -95,8 +95,7 @@ mod tests {
         let context = Context::new("master", Arc::new(MemoryFiles::default()), Arc::new(brine_modules::LocalMachine));
         let (input, variables) =
             (Input::Inline { name: "r.sls", content: file.as_bytes() }, map! { "data" => yaml::load(data).unwrap() });
-        let reactions =
-            render(&context, "r.sls", input, &variables).map_err(|fault| fault.to_string())?;
+        let reactions = render(&context, "r.sls", input, &variables).map_err(|fault| fault.to_string())?;
         let show = |target: &str, function: &str, Args { positional, named }| {
             format!("{target} {function} {} {}", repr(&positional.into()), repr(&named.into()))
         };

@@ -36,10 +36,10 @@ impl Recorder {
         let _ = self.watcher.send(entry);
     }
 
-    /// Whether the journal now holds every event so far, for good.
+    /// Tells whether the journal now holds every event so far, for good. After a full disk, a later call can succeed.
     pub fn make_durable(&self) -> bool {
-        self.check(|log| log.make_durable());
-        !self.has_failed.load(Ordering::Relaxed)
+        let made = self.log.as_deref().map_or(Ok(()), JobLog::make_durable);
+        made.inspect_err(|error| tracing::debug!("{error}")).is_ok() && !self.has_failed.load(Ordering::Relaxed)
     }
 
     fn check(&self, write: impl FnOnce(&dyn JobLog) -> Result<()>) {

@@ -1,4 +1,4 @@
-//! The jobs that a daemon has accepted and that no caller waits for. They outlast the daemon.
+//! The jobs that a daemon has accepted and has not finished. They outlast the daemon.
 
 mod files;
 
@@ -8,16 +8,24 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 pub use self::files::FileBacklog;
-use crate::event::JobStart;
-use crate::journal::JobLog;
+use crate::event::{Event, JobStart};
+use crate::journal::{Entry, JobLog};
 
 /// All that any daemon needs to run the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
     /// Its `hosts` are the parts that get claimed.
     pub start: JobStart,
-    /// The master's own description of the work.
+    /// Holds the master's own description of the work. It is null if the record is damaged, and `start` is then the
+    /// journal's.
     pub order: Value,
+}
+
+impl Submission {
+    /// Stands in for a damaged record, given the first entry of the job's journal.
+    pub(crate) fn damaged(first: Entry) -> Option<Self> {
+        if let Event::Started(start) = first.event { Some(Self { start, order: Value::Null }) } else { None }
+    }
 }
 
 /// Some hosts of one job, which are this daemon's to run until it finishes them or dies.
@@ -49,6 +57,11 @@ pub trait Backlog: Send + Sync {
     /// Takes `key`, begins the job's journal and stores its parts: all for good, or none.
     fn submit(&self, key: Option<&str>, submission: &Submission) -> Result<Submitted>;
 
+    /// Submits a job and claims all of it for this daemon in one step. It returns `None` if the job's id is taken.
+    fn submit_claimed(&self, submission: &Submission) -> Result<Option<ClaimedHosts>>;
+
+    fn has_key(&self, key: &str) -> Result<bool>;
+
     /// Takes `key` alone. Of all who try, exactly one gets `true`.
     fn take_key(&self, key: &str) -> Result<bool>;
 
@@ -61,6 +74,9 @@ pub trait Backlog: Send + Sync {
 
     /// How many jobs have not ended.
     fn length(&self) -> Result<usize>;
+
+    /// Tells whether any of `hosts` is a part of a job that has not ended.
+    fn has_any_of(&self, hosts: &[String]) -> Result<bool>;
 
     /// Frees the keys that are older than [`KEYS_KEPT`].
     fn prune(&self) -> Result<()>;

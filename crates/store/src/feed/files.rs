@@ -1,23 +1,25 @@
 //! Follows the journals' files as they grow. Announcements stay within the process, since an embedded store has
 //! one daemon.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
 
 use brine_error::Result;
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use super::{Announcement, Feed, News};
 use crate::event::{Event, Jid};
 use crate::folder::{create_private, failure};
-use crate::journal::{Entry, FileJournal};
+use crate::journal::{Entry, FileJournal, Journal};
 
 const NEWS_AHEAD: usize = 64;
 
@@ -36,77 +38,103 @@ impl Feed for FileFeed {
     fn follow(&self) -> Result<Receiver<News>> {
         let (follower, news) = mpsc::channel(NEWS_AHEAD);
         let start = || -> io::Result<()> {
-            create_private(&self.folder)?;
-            let changes = inotify::init(CreateFlags::CLOEXEC)?;
-            inotify::add_watch(&changes, &self.folder, WatchFlags::MODIFY | WatchFlags::DELETE)?;
-            let journal = FileJournal::new(self.folder.clone());
-            let tail = Tail { journal, since: Timestamp::now(), read: HashMap::new(), follower: follower.clone() };
-            std::thread::Builder::new().name("feed".into()).spawn(move || tail.run(changes)).map(drop)
+            let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+            let tail = Tail {
+                journal: FileJournal::new(self.folder.clone()),
+                watch: watch(&changes, &self.folder)?,
+                folder: self.folder.clone(),
+                since: Timestamp::now(),
+                read: HashMap::new(),
+                ended: VecDeque::new(),
+                follower: follower.clone(),
+            };
+            std::thread::Builder::new().name("feed".into()).spawn(move || tail.run(&changes)).map(drop)
         };
         start().map_err(|cause| failure("follow the journals in", &self.folder, cause))?;
-        self.followers.lock().unwrap_or_else(PoisonError::into_inner).push(follower);
+        self.followers.lock().push(follower);
         Ok(news)
     }
 
     fn announce(&self, announcement: &Announcement) -> Result<()> {
-        let mut followers = self.followers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut followers = self.followers.lock();
         followers.retain(|follower| follower.blocking_send(News::Announced(announcement.clone())).is_ok());
         Ok(())
     }
 }
 
+/// Returns the same number for as long as `folder` is the same folder.
+fn watch(changes: &OwnedFd, folder: &Path) -> io::Result<i32> {
+    create_private(folder)?;
+    Ok(inotify::add_watch(changes, folder, WatchFlags::MODIFY | WatchFlags::DELETE)?)
+}
+
 struct Tail {
     journal: FileJournal,
+    folder: PathBuf,
+    watch: i32,
     since: Timestamp,
-    /// How much has been read of each journal that has not ended.
+    /// Holds how much has been read of each journal.
     read: HashMap<Jid, u64>,
+    ended: VecDeque<Jid>,
     follower: Sender<News>,
 }
 
 /// The kernel may report a write after all of it has been read. An ended job is remembered until no report is due.
 const ENDED: u64 = u64::MAX;
+/// The kernel queues this many reports, so none can be about a job that ended earlier.
+const ENDED_KEPT: usize = 16_384;
+const LOOK_EVERY: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 impl Tail {
-    fn run(mut self, changes: OwnedFd) {
+    fn run(mut self, changes: &OwnedFd) {
         let mut buffer = vec![MaybeUninit::uninit(); 64 * 1024];
-        let mut reader = inotify::Reader::new(&changes, &mut buffer);
-        let mut ended = std::collections::VecDeque::new();
+        let mut reader = inotify::Reader::new(changes, &mut buffer);
         while !self.follower.is_closed() {
             let change = match reader.next() {
                 Ok(change) => change,
-                Err(rustix::io::Errno::INTR) => continue,
-                Err(cause) => return tracing::error!("cannot follow the journals any longer: {cause}"),
-            };
-            let named = change.file_name().and_then(|name| FileJournal::jid_of(name.to_str().ok()?));
-            let changed = match named {
-                Some(jid) if change.events().contains(ReadFlags::DELETE) => {
-                    self.read.remove(&jid);
+                Err(Errno::AGAIN | Errno::INTR) => {
+                    let _ = poll(&mut [PollFd::new(changes, PollFlags::IN)], Some(&LOOK_EVERY));
+                    self.follow_replaced_folder(changes);
                     continue;
                 }
-                Some(jid) => vec![jid],
+                Err(cause) => return tracing::error!("cannot follow the journals any longer: {cause}"),
+            };
+            match change.file_name().and_then(|name| FileJournal::jid_of(name.to_str().ok()?)) {
+                // A running job puts its file back, and what was read of it is no news then.
+                Some(jid) if change.events().contains(ReadFlags::DELETE) => {
+                    if self.read.get(&jid) == Some(&ENDED) {
+                        self.read.remove(&jid);
+                    }
+                }
+                Some(jid) => self.follow_jobs(vec![jid]),
                 None if change.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
                     tracing::warn!("jobs came faster than they could be followed: some may be missing from the events");
-                    self.read.keys().cloned().collect()
+                    self.follow_jobs(self.read.keys().cloned().collect());
                 }
-                None => continue,
-            };
-            for jid in changed {
-                if self.catch_up(&jid).unwrap_or(false) {
-                    ended.push_back(jid);
-                }
-            }
-            if ended.len() > Self::ENDED_KEPT
-                && let Some(jid) = ended.pop_front()
-            {
-                self.read.remove(&jid);
+                None => {}
             }
         }
     }
 
-    /// The kernel queues this many reports, so none can be about a job that ended earlier.
-    const ENDED_KEPT: usize = 16_384;
+    /// The kernel does not report a folder's deletion while a file in it is open, so this looks for it.
+    fn follow_replaced_folder(&mut self, changes: &OwnedFd) {
+        if watch(changes, &self.folder).is_ok_and(|now| std::mem::replace(&mut self.watch, now) != now) {
+            self.follow_jobs(self.journal.jobs().unwrap_or_default());
+        }
+    }
 
-    /// Whether it read the job's end.
+    fn follow_jobs(&mut self, jids: Vec<Jid>) {
+        for jid in jids {
+            if self.catch_up(&jid).unwrap_or(false) {
+                self.ended.push_back(jid);
+            }
+        }
+        for jid in self.ended.drain(..self.ended.len().saturating_sub(ENDED_KEPT)) {
+            self.read.remove(&jid);
+        }
+    }
+
+    /// Returns whether it read the job's end.
     fn catch_up(&mut self, jid: &Jid) -> io::Result<bool> {
         let offset = self.read.entry(jid.clone()).or_default();
         if *offset == ENDED {

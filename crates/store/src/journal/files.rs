@@ -1,41 +1,23 @@
 //! One file of JSON lines for each job, readable only by its owner. The first line gives the format. The job's
 //! process holds a flock on the file while it runs.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use brine_error::{Error, Result, fail};
-use serde::{Deserialize, Serialize};
+use brine_error::{Result, fail};
 
-use super::{Entry, JobLog, Journal, PRUNE_EVERY};
+use super::entry::{Entry, JobLog, Journal, PRUNE_EVERY};
+use super::log::{Behind, FORMAT, FileLog, Heading, failure};
 use crate::event::Jid;
 use crate::folder::create_private;
 
-const FORMAT: u32 = 1;
 const EXTENSION: &str = ".jsonl";
-
-#[derive(Serialize, Deserialize)]
-struct Heading {
-    format: u32,
-}
 
 pub struct FileJournal {
     folder: PathBuf,
-}
-
-struct FileLog {
-    file: File,
-    path: PathBuf,
-    /// The length of the whole lines so far.
-    length: Mutex<u64>,
-}
-
-fn failure(action: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::during(format_args!("cannot {action} the journal {}", path.display()), cause)
+    behind: Behind,
 }
 
 fn is_older(path: &Path, age: Duration) -> io::Result<bool> {
@@ -44,7 +26,7 @@ fn is_older(path: &Path, age: Duration) -> io::Result<bool> {
 
 impl FileJournal {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
+        Self { folder, behind: Behind::default() }
     }
 
     pub(crate) fn path(&self, jid: &Jid) -> PathBuf {
@@ -57,24 +39,7 @@ impl FileJournal {
 
     /// Goes on with a job's journal after its last whole line, or begins it.
     pub(crate) fn reopen(&self, jid: &Jid) -> Result<Box<dyn JobLog>> {
-        let path = self.path(jid);
-        let open = || -> io::Result<(File, u64)> {
-            create_private(&self.folder)?;
-            let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
-            file.lock()?;
-            let content = fs::read(&path)?;
-            let length = content.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-            if length < content.len() {
-                file.set_len(length as u64)?;
-            }
-            Ok((file, length as u64))
-        };
-        let (file, length) = open().map_err(|cause| failure("open", &path, cause))?;
-        let log = FileLog { file, path, length: Mutex::new(length) };
-        if length == 0 {
-            log.write_line(&Heading { format: FORMAT })?;
-        }
-        Ok(Box::new(log))
+        Ok(Box::new(FileLog::reopen(&self.path(jid), &self.behind)?))
     }
 
     fn open(&self, jid: &Jid) -> Result<Option<File>> {
@@ -87,17 +52,7 @@ impl FileJournal {
 
 impl Journal for FileJournal {
     fn begin(&self, jid: &Jid) -> Result<Option<Box<dyn JobLog>>> {
-        let path = self.path(jid);
-        let failed = |cause| failure("create", &path, cause);
-        create_private(&self.folder).map_err(failed)?;
-        let file = match OpenOptions::new().append(true).create_new(true).mode(0o600).open(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Ok(None),
-            created => created.map_err(failed)?,
-        };
-        file.lock().map_err(failed)?;
-        let log = FileLog { file, path, length: Mutex::new(0) };
-        log.write_line(&Heading { format: FORMAT })?;
-        Ok(Some(Box::new(log)))
+        Ok(FileLog::create(self.path(jid), &self.behind)?.map(|log| Box::new(log) as _))
     }
 
     fn jobs(&self) -> Result<Vec<Jid>> {
@@ -123,10 +78,11 @@ impl Journal for FileJournal {
             if line.last() != Some(&b'\n') || entries.len() == limit {
                 break;
             }
-            if number == 1 {
-                let heading: Heading = serde_json::from_slice(&line).map_err(|cause| failure("read", &path, cause))?;
-                if heading.format > FORMAT {
-                    fail!("the journal {} has format {}, which needs a newer brine", path.display(), heading.format);
+            if number == 1
+                && let Ok(Heading { format }) = serde_json::from_slice(&line)
+            {
+                if format > FORMAT {
+                    fail!("the journal {} has format {format}, which needs a newer brine", path.display());
                 }
                 continue;
             }
@@ -145,42 +101,28 @@ impl Journal for FileJournal {
 
     fn prune(&self, age: Duration) -> Result<()> {
         let stamp = self.folder.join(".pruned");
-        if !is_older(&stamp, PRUNE_EVERY.min(age)).unwrap_or(true) {
+        if age == Duration::MAX || !self.folder.exists() || !is_older(&stamp, PRUNE_EVERY.min(age)).unwrap_or(true) {
             return Ok(());
         }
         let stamped = File::create(&stamp).and_then(|file| file.set_modified(SystemTime::now()));
         stamped.map_err(|cause| failure("prune", &self.folder, cause))?;
         for jid in self.jobs()? {
-            if is_older(&self.path(&jid), age).unwrap_or(false) && !self.is_active(&jid)? {
+            if is_older(&self.path(&jid), age).unwrap_or(false) && self.is_active(&jid) == Ok(false) {
                 // Another process may be pruning too.
                 let _ = fs::remove_file(self.path(&jid));
             }
         }
         Ok(())
     }
-}
 
-impl FileLog {
-    fn write_line(&self, content: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(content).map_err(|cause| failure("write", &self.path, cause))?;
-        line.push(b'\n');
-        let mut length = self.length.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Err(cause) = (&self.file).write_all(&line) {
-            // Half a line would spoil the next one too, if the disk frees up.
-            let _ = self.file.set_len(*length);
-            return Err(failure("write", &self.path, cause));
-        }
-        *length += line.len() as u64;
-        Ok(())
-    }
-}
-
-impl JobLog for FileLog {
-    fn append(&self, entry: &Entry) -> Result<()> {
-        self.write_line(entry)
+    fn flush(&self) -> Result<()> {
+        self.behind.catch_up().into_values().next().map_or(Ok(()), Err)
     }
 
-    fn make_durable(&self) -> Result<()> {
-        self.file.sync_data().map_err(|cause| failure("write", &self.path, cause))
+    fn check_room(&self) -> Result<()> {
+        self.flush()?;
+        let written =
+            create_private(&self.folder).and_then(|()| tempfile::tempfile_in(&self.folder)?.write_all(&[0; 4096]));
+        written.map_err(|cause| failure("write to", &self.folder, cause))
     }
 }

@@ -1,4 +1,5 @@
-use std::sync::PoisonError;
+//! Keeps the journals as rows, one for each milestone and one for the details between two.
+
 use std::time::{Duration, Instant};
 
 use brine_error::{Error, Result};
@@ -11,6 +12,7 @@ use crate::event::{Event, Jid};
 use crate::journal::{Entry, JobLog, Journal, PRUNE_EVERY};
 
 const PRUNED_AT_ONCE: i64 = 1000;
+const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub struct Log {
     pub store: Postgres,
@@ -49,9 +51,15 @@ impl Postgres {
 
     /// Forgets old news and dead processes, and with an `age` old jobs too. It does not wait for the database.
     pub(super) fn tidy(&self, age: Option<Duration>) -> Result<()> {
+        let settings = &self.database.settings;
+        let master =
+            format!("{} {}", settings.queue.master_id, settings.spool.parent().unwrap_or(&settings.spool).display());
         loop {
-            let statement = Statement::new("SELECT brine.prune($1, $2, $3)").bind(self.database.me);
-            let statement = statement.bind(age.map(|age| age.as_secs_f64())).bind(PRUNED_AT_ONCE);
+            let statement = Statement::new("SELECT brine.prune($1, brine.longest_kept($2, $3), $4)")
+                .bind(self.database.me)
+                .bind(master.as_str())
+                .bind(age.map(|age| age.min(FOR_EVER).as_secs_f64()))
+                .bind(PRUNED_AT_ONCE);
             let pruned = self.database.fetch_now::<(i64,)>(statement);
             if pruned.map_err(|trouble| self.database.explain(trouble))? != [(PRUNED_AT_ONCE,)] {
                 return Ok(());
@@ -106,7 +114,7 @@ impl Journal for Postgres {
     }
 
     fn prune(&self, age: Duration) -> Result<()> {
-        let mut pruned = self.pruned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pruned = self.pruned.lock();
         if pruned.is_some_and(|last| last.elapsed() < PRUNE_EVERY.min(age)) {
             return Ok(());
         }

@@ -13,6 +13,7 @@ on_both! {
     a_key_is_taken_once,
     a_dead_daemon_s_parts_are_adopted,
     a_job_that_waits_is_not_pruned,
+    a_job_that_is_claimed_at_once_goes_to_no_other,
 }
 
 fn a_job_ends_with_its_last_part(site: &Site) {
@@ -71,6 +72,7 @@ fn a_key_is_taken_once(site: &Site) {
     assert_eq!(won.iter().filter(|&&won| won).count(), 1);
     let store = site.store();
     store.backlog.prune().unwrap();
+    assert_eq!([&*key, "other"].map(|key| store.backlog.has_key(key).unwrap()), [true, false]);
     assert_eq!(store.backlog.submit(Some(&key), &submission("a", &["web"])).unwrap(), Submitted::KeyTaken);
 }
 
@@ -99,4 +101,16 @@ fn a_job_that_waits_is_not_pruned(site: &Site) {
         (!store.journal.jobs().unwrap().contains(&jid("zzz"))).then_some(())
     });
     assert_eq!(story(&store, "waiting"), ["started"]);
+}
+
+fn a_job_that_is_claimed_at_once_goes_to_no_other(site: &Site) {
+    let (store, job) = (site.store(), submission("a", &["web"]));
+    let _changes = store.backlog.enlist().unwrap();
+    let share = store.backlog.submit_claimed(&job).unwrap().unwrap();
+    assert!(store.backlog.submit_claimed(&job).unwrap().is_none() && store.backlog.claim(10).unwrap().is_empty());
+    let has = |host: &str| store.backlog.has_any_of(&["other".into(), host.into()]).unwrap();
+    assert_eq!([has("web"), has("db")], [true, false]);
+    complete(&store, share, "done");
+    assert_eq!(story(&store, "a"), ["started", "web=done", "ended"]);
+    assert!(!has("web"));
 }

@@ -39,6 +39,22 @@ fn a_job_s_states_share_a_row() {
 }
 
 #[test]
+fn jobs_are_kept_for_as_long_as_any_master_keeps_them() {
+    let (keeper, day) = (Site::shared(), Duration::from_secs(24 * 60 * 60));
+    let usual = keeper.neighbour();
+    end(begin(&keeper.store(), "a"));
+    SERVER.sql(keeper.url(), "UPDATE brine.job SET touched = now() - interval '9 days'").unwrap();
+    for (kept_for, jobs) in [(Duration::MAX, 1), (day * 30, 1), (day * 7, 0)] {
+        for (site, age) in [(&keeper, kept_for), (&usual, day)] {
+            // A store prunes only once it has reached the database.
+            let store = site.store();
+            store.journal.jobs().and_then(|_| store.journal.prune(age)).unwrap();
+            assert_eq!(store.journal.jobs().unwrap().len(), jobs, "{kept_for:?}");
+        }
+    }
+}
+
+#[test]
 fn a_job_is_looked_up_by_index() {
     let site = Site::shared();
     end(begin(&site.store(), "a"));

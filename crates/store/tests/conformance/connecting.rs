@@ -87,13 +87,10 @@ fn the_usual_variables_and_the_password_file_complete_the_url() {
 fn a_newer_schema_is_refused_by_name() {
     let site = Site::shared();
     end(begin(&site.store(), "a"));
-    assert_eq!(
-        SERVER.sql(site.url(), "UPDATE brine.schema SET version = version + 98 RETURNING version").unwrap(),
-        "99"
-    );
+    assert_eq!(SERVER.sql(site.url(), "UPDATE brine.schema SET version = 99 RETURNING version").unwrap(), "99");
     let complaint = complaint(site.url());
     assert!(
-        complaint.ends_with("its schema has version 99, which needs a newer brine; this one knows 1"),
+        complaint.ends_with("its schema has version 99, which needs a newer brine; this one knows 2"),
         "{complaint}"
     );
 }

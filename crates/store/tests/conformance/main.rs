@@ -16,6 +16,7 @@ macro_rules! on_both {
 mod backlog;
 mod cluster;
 mod connecting;
+mod damage;
 mod feed;
 mod formats;
 mod journal;
@@ -23,6 +24,7 @@ mod other;
 mod outage;
 mod queue;
 mod records;
+mod released;
 mod samples;
 mod server;
 mod site;

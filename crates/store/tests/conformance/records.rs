@@ -17,6 +17,7 @@ fn a_token_works_until_it_expires_or_is_removed(site: &Site) {
         groups: vec!["ops".into()],
         start: Timestamp::now(),
         expire: Timestamp::now() + SignedDuration::from_hours(hours),
+        password_digest: Some("digest".into()),
     };
     let ([good, expired, unknown], valid) = (["a", "b", "c"].map(TokenDigest::of), login(1));
     store.tokens.put(&good, &valid).unwrap();

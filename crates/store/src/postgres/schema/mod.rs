@@ -5,7 +5,7 @@ use sqlx::{Connection, Executor, PgConnection, Row};
 use super::database::Trouble;
 
 /// The schema's version is how many of these have run. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 const UNDEFINED_TABLE: &str = "42P01";
 
