@@ -20,18 +20,26 @@ enter_store() {
   set -- ${system:+"$system"} ${home:+"$home/.local/state/brine"} "/var/tmp/.brine-state-$user"
   [ "$BRINE_STATE_DIR" ] && set -- "$BRINE_STATE_DIR"
   for store; do
-    { mkdir -p "${store%/*}" && (umask 077 && mkdir -p "$store") && cd "$store" && [ -O . ] && [ -w . ]; } || continue
-    [ "$(find "$store" -prune -user "$user")" ] && [ "$(find . -prune ! -perm -020 ! -perm -002)" ] && return
+    { (umask 022 && mkdir -p "${store%/*}") && (umask 077 && mkdir -p "$store") && cd "$store" && [ -O . ] && [ -w . ]; } || continue
+    [ "$(find "$store" -prune -user "$user")" ] && [ "$(find . -prune ! -perm -020 ! -perm -002)" ] && enter_own_part && return
   done
   return 1
 }
 
+# The first machine to use a home folder gets the folder itself.
+enter_own_part() {
+  [ "$store" = /var/lib/brine ] && return
+  machine=$(uname -n)-$(cat /etc/machine-id 2>/dev/null)
+  ln -s "$machine" machine 2>/dev/null || [ "$(readlink machine)" = "$machine" ] && return
+  (umask 077 && mkdir -p "machines/$machine") && cd "machines/$machine" || return
+}
+
 take_lock() {
-  (umask 077 && : >>lock) && exec 9>>lock || return
-  if ! flock -n 9; then
+  (umask 077 && : >>lock) && exec 8<"${BRINE_STATE_DIR:-/}" 9>>lock || return
+  if ! { flock -n 8 && flock -n 9; }; then
     [ "$parent" ] && grep -qF "\"$parent\"" lock && return
     echo "$marker waiting $(head -n 1 lock)"
-    flock 9 || return
+    flock 8 && flock 9 || return
   fi
   printf '%s\n' "$note" >lock || true
 }

@@ -24,6 +24,8 @@ pub enum Kind {
     MissingKey,
     /// A YAML mapping has the same key twice.
     DuplicateKey,
+    /// The job was told to end.
+    Interrupted,
 }
 
 /// Says why a function, a state or a store could not do its work.

@@ -22,8 +22,8 @@ use brine_wire::{JobKey, PARENT_VARIABLE};
 
 pub use self::blocking::{on_blocking_thread, on_own_thread};
 pub use self::job::{
-    Connections, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched, LiveOutput,
-    Origin, Outcome, Recorder, Results,
+    Connections, Deliveries, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched, LiveOutput,
+    Origin, Outcome, Patience, Recorder, Results, Stop,
 };
 pub use self::mine::JobMine;
 pub use self::retry::Retry;
@@ -59,6 +59,7 @@ pub struct Master {
     pool: Option<Arc<Connections>>,
     /// The job on this machine from within which this process was started.
     started_within: Option<JobKey>,
+    cancellations: Arc<job::Cancellations>,
 }
 
 impl Master {
@@ -101,6 +102,7 @@ impl Master {
             queue_settings,
             queue: Arc::default(),
             pool: None,
+            cancellations: Arc::default(),
             started_within: std::env::var(PARENT_VARIABLE).ok().and_then(|key| key.try_into().ok()),
             site,
             config,

@@ -7,8 +7,9 @@ use brine_functions::Fault;
 use brine_functions::arguments::FromArgument;
 use tokio::sync::watch;
 
+use crate::blocking::on_own_thread;
 use crate::targeting::UNDECIDED;
-use crate::{Interrupt, JobOptions, JobRequest, Master, Origin, Target, TargetKind, Targeted};
+use crate::{Interrupt, JobOptions, JobRequest, Master, Origin, Patience, Target, TargetKind, Targeted};
 use brine_store::event::{Event, Jid, JobStart, Recipe};
 use brine_store::journal::Entry;
 
@@ -21,6 +22,8 @@ pub struct Retry {
     pub hosts: BTreeSet<String>,
     /// Those of `hosts` for which it was never known whether the target means them.
     undecided: HashSet<String>,
+    /// Those of `hosts` that were sent the job, and could not be asked how it ended.
+    open: BTreeSet<String>,
 }
 
 impl Master {
@@ -38,9 +41,16 @@ impl Master {
         format!("{} ({})", file.display(), kinds.join(", "))
     }
 
-    /// Reads what is left of the job `jid`, or else of the last one that this user started here.
-    pub fn retry(&self, jid: Option<Jid>) -> Result<Retry, Fault> {
-        let jid = jid.map_or_else(|| self.last_job(), Ok)?;
+    /// Reads what is left of the job `jid`, or else of the last one that this user started here. A host whose result
+    /// the journal lacks is asked first, and waited for if the job is still running there.
+    pub async fn retry(self: &Arc<Self>, jid: Option<Jid>, interrupt: watch::Receiver<Interrupt>) -> Result<Retry, Fault> {
+        let master = self.clone();
+        let jid = on_own_thread(move || jid.map_or_else(|| master.last_job(), Ok)).await??;
+        let (master, open) = (self.clone(), self.collect(&jid, Patience::UntilEnd(interrupt)).await?);
+        on_own_thread(move || master.read_retry(jid, open)).await?
+    }
+
+    fn read_retry(&self, jid: Jid, open: BTreeSet<String>) -> Result<Retry, Fault> {
         let refuse = |why: &str| Fault::new(format!("job {jid} cannot be retried: {why}"));
         // Asked first, so that the entries which are read next are all that there will be.
         if self.store.journal.is_active(&jid)? {
@@ -68,14 +78,14 @@ impl Master {
         let (mut hosts, mut undecided) = (BTreeSet::from_iter(start.hosts), HashSet::new());
         for event in events {
             match event {
-                Event::Returned(returned) if !returned.failed => drop(hosts.remove(&returned.host)),
+                Event::Returned(returned) | Event::Corrected(returned) if !returned.failed => drop(hosts.remove(&returned.host)),
                 Event::Returned(returned) if returned.value.as_str().is_some_and(|it| it.starts_with(UNDECIDED)) => {
                     undecided.insert(returned.host);
                 }
                 _ => {}
             }
         }
-        Ok(Retry { of: jid, order, target, hosts, undecided })
+        Ok(Retry { of: jid, order, target, hosts, undecided, open })
     }
 
     /// By time, since `--jid` lets ids sort in any way.
@@ -115,6 +125,9 @@ impl Master {
         let why = format!("the target '{}' no longer matches this host; nothing was run", retry.target.expression);
         let gone = retry.hosts.iter().filter(|&id| !accounted.contains(id));
         targeted.undecided.extend(gone.map(|id| (id.clone(), why.clone())));
+        let why = format!("job {} may have run here, and the host could not be asked; it is not run again", retry.of);
+        let open = targeted.hosts.extract_if(.., |host| retry.open.contains(&host.id));
+        targeted.undecided.extend(open.map(|host| (host.id, why.clone())));
         Ok(targeted)
     }
 }

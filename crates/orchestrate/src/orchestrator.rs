@@ -229,7 +229,7 @@ impl Orchestrator {
                 }
                 match event {
                     Event::Returned(returned) => drop(returns.by_host.insert(returned.host.clone(), returned)),
-                    Event::Reached { host, boot } => drop(returns.boots.entry(host).or_insert(boot)),
+                    Event::Reached { host, boot, .. } => drop(returns.boots.entry(host).or_insert(boot)),
                     Event::Waiting { host, holder } => {
                         self.report_wait(
                             step,

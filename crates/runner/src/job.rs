@@ -17,21 +17,35 @@ use signal_hook::iterator::Signals;
 
 use crate::cleanup::Cleaner;
 use crate::files::RemoteFiles;
-use crate::link::{Incoming, Link};
-use crate::lock::{Held, LockFile};
+use crate::link::{Incoming, KILLED, Link};
+use crate::lock::{Held, HostLock};
+use crate::offer::{self, Offer};
 use crate::record::{self, Record};
 use crate::resume::RejoinSocket;
 use crate::store::Store;
 use crate::work::Reporter;
-use crate::{Streams, boot};
+use crate::{Streams, boot, processes};
 
 const SILENCE_CHECK: Duration = Duration::from_secs(1);
+/// A runner that has no work yet leaves the host to another job once its master has been silent for this long.
+const YIELD_AFTER: Duration = Duration::from_secs(8);
+
+/// Holds what the master has asked for before the greeting.
+pub struct Needs<'a> {
+    pub lock: bool,
+    pub grains: bool,
+    pub parent: Option<&'a JobKey>,
+    pub recorded: bool,
+}
 
 struct Job {
     label: JobLabel,
     link: Arc<Link>,
     incoming: Receiver<Incoming>,
     lock: Option<Held>,
+    offer: Option<Offer>,
+    /// Whether the job could start afresh, because nothing has changed the host yet.
+    may_yield: bool,
     grains: Map,
     /// The roster's, which win over those collected here.
     extra_grains: Map,
@@ -40,9 +54,7 @@ struct Job {
 
 pub fn serve(
     start_arguments: &StartArguments,
-    lock: bool,
-    grains: bool,
-    parent: Option<&JobKey>,
+    needs: Needs<'_>,
     streams: Streams,
 ) -> Result<()> {
     let (link, incoming) = Link::new(start_arguments.reconnect_timeout);
@@ -52,11 +64,13 @@ pub fn serve(
         link: link.clone(),
         incoming,
         lock: None,
+        offer: None,
+        may_yield: true,
         grains: Map::new(),
         extra_grains: Map::new(),
         install_paths: InstallPaths::default(),
     };
-    let outcome = job.greet(lock, grains, parent).and_then(|()| job.prepare_and_execute());
+    let outcome = job.greet(needs).and_then(|()| job.prepare_and_execute());
     drop(job);
     if let Err(error) = &outcome {
         link.send(&ToMaster::Failed(error.clone()))?;
@@ -65,21 +79,30 @@ pub fn serve(
     outcome
 }
 
+fn unrecordable(cause: std::io::Error) -> Error {
+    Error::during("cannot record the job", cause)
+}
+
 impl Job {
     /// Grains are read under the lock: the job before this one may change them.
-    fn greet(&mut self, lock: bool, grains: bool, parent: Option<&JobKey>) -> Result<()> {
+    fn greet(&mut self, Needs { lock, grains, parent, recorded }: Needs<'_>) -> Result<()> {
+        self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
         brine_system::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
         self.grains = if grains { brine_modules::grains::collect() } else { Map::new() };
         let warning = grains.then(brine_modules::grains::warning).flatten();
-        let greeting = Greeting { grains: self.grains.clone(), boot: boot::identity(), warning, has_bundle: false };
+        if recorded {
+            self.offer = Some(Offer::make(Store::open()?, &self.label).map_err(unrecordable)?);
+        }
+        let (offer, uncollected) = (self.offer.as_ref().map(|offer| offer.number), record::uncollected());
+        let greeting = Greeting { grains: self.grains.clone(), offer, uncollected, boot: boot::identity(), warning, has_bundle: false };
         self.link.send(&ToMaster::Ready(greeting))
     }
 
     /// Returns the job under whose lock this one runs: itself, or the one from within which it was started.
     fn take_lock(&mut self, parent: Option<&JobKey>) -> Result<JobKey> {
         let failed = |cause| Error::during("cannot take the host lock", cause);
-        let file = LockFile::open(&Store::open()?).map_err(failed)?;
+        let file = HostLock::open(&Store::open()?).map_err(failed)?;
         let held = match file.try_take(&self.label).map_err(failed)? {
             Ok(held) => held,
             Err(file) => {
@@ -90,8 +113,11 @@ impl Job {
                 self.link.send(&ToMaster::Waiting(holder))?;
                 let (wake, label) = (self.link.wake.clone(), self.label.clone());
                 thread::spawn(move || drop(wake.send(Incoming::Locked(file.wait(&label)))));
-                let Incoming::Locked(held) = self.next() else { fail!("the master left before the job began") };
-                held.map_err(failed)?
+                match self.next() {
+                    Incoming::Locked(held) => held.map_err(failed)?,
+                    Incoming::Killed => fail!("{KILLED} before it began here"),
+                    _ => fail!("the master left before the job began"),
+                }
             }
         };
         self.lock = Some(held);
@@ -103,10 +129,23 @@ impl Job {
         loop {
             match self.incoming.recv_timeout(SILENCE_CHECK) {
                 Ok(incoming) => return incoming,
-                Err(RecvTimeoutError::Timeout) if !self.link.is_master_silent() => {}
-                Err(_) => return Incoming::Disconnected,
+                Err(RecvTimeoutError::Timeout) if !self.link.is_master_silent() && !self.is_in_the_way() => {}
+                Err(_) => {
+                    if self.may_yield {
+                        let _ = self.link.send(&ToMaster::Yielded);
+                    }
+                    return Incoming::Disconnected;
+                }
             }
         }
+    }
+
+    /// Tells whether another job waits while this one holds an idle host for a master that may be suspended.
+    fn is_in_the_way(&self) -> bool {
+        self.may_yield
+            && self.lock.is_some()
+            && self.link.silence() > YIELD_AFTER
+            && processes::other_runners().any(|runner| runner.takes_lock)
     }
 
     fn prepare_and_execute(&mut self) -> Result<()> {
@@ -115,8 +154,21 @@ impl Job {
         while let Incoming::Message(message) = self.next() {
             match (*message, &context) {
                 (ToRunner::HostContext(host_context), _) => context = Some(self.context(host_context)),
+                (ToRunner::Collected, _) => {
+                    self.offer.take().into_iter().for_each(Offer::discard);
+                    return Ok(());
+                }
+                (ToRunner::Claim, _) => {
+                    self.may_yield = false;
+                    if !offer::claim_calls(&Store::open()?, &self.label.key).map_err(unrecordable)? {
+                        return self.link.send(&ToMaster::Duplicate);
+                    }
+                }
                 (ToRunner::Call { function, args }, Some(context)) => {
                     let returned = ToMaster::Returned(context.call(&function, args));
+                    if self.link.is_killed() {
+                        break;
+                    }
                     self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
                 }
                 (ToRunner::Execute { work, file_batch, recorded }, Some(context)) => {
@@ -131,6 +183,9 @@ impl Job {
                 }
                 _ => fail!("the master sent a message out of turn"),
             }
+        }
+        if self.link.is_killed() {
+            fail!("{KILLED} while it was being prepared");
         }
         Ok(())
     }
@@ -168,18 +223,31 @@ impl Job {
     }
 
     fn execute_recorded(&mut self, work: Work, context: &Context) -> Result<()> {
-        let store = Store::open()?;
-        let record =
-            Record::create(&store, &self.label).map_err(|cause| Error::during("cannot record the job", cause))?;
-        let Some(record) = record else { return self.link.send(&ToMaster::Duplicate) };
-        let _rejoin_socket = RejoinSocket::open(&store, &self.label.key, self.link.clone())
-            .map_err(|cause| Error::during("cannot open the job's socket", cause))?;
-        self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
+        let Some(offer) = self.offer.take() else { fail!("the master sent a message out of turn") };
+        let Some((store, record)) = offer.begin().map_err(unrecordable)? else {
+            return self.link.send(&ToMaster::Duplicate);
+        };
+        self.may_yield = false;
+        // Without a socket, a master that comes back waits for the job's end and then reads the record.
+        let _rejoin_socket = RejoinSocket::open(&store, &self.label.key, self.link.clone());
         self.execute(work, context, Some(&record));
-        if matches!(self.next(), Incoming::Message(message) if matches!(*message, ToRunner::Collected)) {
+        if self.is_collected(&record) {
             record.forget_progress().map_err(|cause| Error::during("cannot clear the job's record", cause))?;
+        } else {
+            record.flush();
         }
         record::prune(&store).map_err(|cause| Error::during("cannot remove old job records", cause))
+    }
+
+    /// Waits for the master to take the result. If the record lacks it, the runner also waits for a master to return.
+    fn is_collected(&self, record: &Record) -> bool {
+        loop {
+            match self.next() {
+                Incoming::Message(message) if matches!(*message, ToRunner::Collected) => return true,
+                _ if self.link.is_master_silent() || (record.is_whole() && !self.link.is_connected()) => return false,
+                _ => {}
+            }
+        }
     }
 
     /// A terminal that hangs up must not end the job, and a request to end it must leave a result.

@@ -22,6 +22,9 @@ const GATHER: Duration = Duration::from_millis(10);
 const LEAST_SILENCE: Duration = Duration::from_secs(60);
 /// How often a question that is waiting looks for a newer connection.
 const RECHECK: Duration = Duration::from_millis(100);
+/// A job that was killed gets this long to report. Then the runner exits, whatever its state is doing.
+const KILL_GRACE: Duration = Duration::from_secs(3);
+pub const KILLED: &str = "the job was killed";
 /// Bounds the memory of a stream that arrives faster than it is written.
 const ANSWERS_AHEAD: usize = 8;
 
@@ -30,6 +33,7 @@ pub enum Incoming {
     Message(Box<ToRunner>),
     Locked(std::io::Result<Held>),
     Disconnected,
+    Killed,
 }
 
 struct Outgoing {
@@ -62,6 +66,7 @@ pub struct Link {
     /// Held for the length of a question. It is true once the master has been given up.
     abandoned: Mutex<bool>,
     stopping: AtomicBool,
+    killed: AtomicBool,
     reconnect_timeout: Duration,
     pub wake: Sender<Incoming>,
 }
@@ -84,7 +89,7 @@ impl Link {
             heard: Instant::now(),
             is_open: false,
         });
-        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), reconnect_timeout, wake }), incoming)
+        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), killed: false.into(), reconnect_timeout, wake }), incoming)
     }
 
     /// Makes `streams` the connection, and sends the progress after the first `seen` steps.
@@ -112,9 +117,8 @@ impl Link {
     }
 
     fn read_all(self: &Arc<Self>, input: impl Read, answers: &SyncSender<Answer>, generation: u64) {
-        let mut input = BufReader::with_capacity(64 * 1024, input);
+        let mut input = BufReader::with_capacity(64 * 1024, Heard { input, link: self });
         while let Ok(message) = frame::read(&mut input) {
-            locked(&self.line).heard = Instant::now();
             match message {
                 ToRunner::Alive => {}
                 ToRunner::Stop => self.stopping.store(true, Ordering::Relaxed),
@@ -134,9 +138,34 @@ impl Link {
         }
     }
 
-    pub fn kill(&self) {
+    pub fn kill(self: &Arc<Self>) {
         self.stopping.store(true, Ordering::Relaxed);
         brine_system::process::kill_all();
+        if !self.killed.swap(true, Ordering::Relaxed) {
+            let _ = self.wake.send(Incoming::Killed);
+            let link = self.clone();
+            thread::spawn(move || link.exit_after_grace());
+        }
+    }
+
+    fn exit_after_grace(&self) {
+        thread::sleep(KILL_GRACE);
+        let _ = self.send(&ToMaster::Failed(Error::new(KILLED)));
+        self.close_within(Duration::from_secs(1));
+        std::process::exit(1);
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::Relaxed)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        locked(&self.line).is_open
+    }
+
+    /// Returns how long ago the master was last heard.
+    pub fn silence(&self) -> Duration {
+        locked(&self.line).heard.elapsed()
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -201,12 +230,28 @@ impl Link {
 
     /// Waits until what was sent has been written.
     pub fn close(&self) {
+        self.close_within(LEAST_SILENCE);
+    }
+
+    fn close_within(&self, limit: Duration) {
         let connection = locked(&self.line).connection.take();
         if let Some(connection) = connection {
             connection.hurry();
             drop(connection.outbox);
-            let _ = connection.written.recv_timeout(LEAST_SILENCE);
+            let _ = connection.written.recv_timeout(limit);
         }
+    }
+}
+
+/// Notes each read as a sign of the master's life, since a large frame on a slow link takes long.
+struct Heard<'a, R> {
+    input: R,
+    link: &'a Link,
+}
+
+impl<R: Read> Read for Heard<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.input.read(buffer).inspect(|_| locked(&self.link.line).heard = Instant::now())
     }
 }
 

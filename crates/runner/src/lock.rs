@@ -1,4 +1,7 @@
-//! The host lock: a flock, held from the greeting to the job's end. The file says who holds it.
+//! The host lock, which a job holds from its greeting to its end. It is two flocks, taken in this order:
+//!
+//! - The one on `/` keeps jobs apart whichever user they run as, and whatever happens to the state folders.
+//! - The one on `lock` in the state folder goes with that file's note, which names the holder.
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
@@ -6,23 +9,28 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use brine_wire::{JobLabel, LockNote};
 
+use crate::processes;
 use crate::store::Store;
 
-/// The lock's file. It closes on `exec`, so a daemon that a state starts does not keep the lock.
-pub struct LockFile(File);
+/// Holds the lock's open files. They close on `exec`, so a daemon that a state starts does not keep the lock.
+pub struct HostLock {
+    machine: File,
+    note: File,
+}
 
 /// Dropping it releases the lock.
-pub struct Held(File);
+pub struct Held(HostLock);
 
-impl LockFile {
+impl HostLock {
     pub fn open(store: &Store) -> io::Result<Self> {
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(true).truncate(false).mode(0o600).open(store.lock_file()).map(Self)
+        let note = options.read(true).write(true).create(true).truncate(false).mode(0o600).open(store.lock_file())?;
+        Ok(Self { machine: File::open(Store::machine_root())?, note })
     }
 
-    /// Gives the file back if another job has the lock.
+    /// Gives the files back if another job has the lock.
     pub fn try_take(self, job: &JobLabel) -> io::Result<Result<Held, Self>> {
-        match self.0.try_lock() {
+        match self.machine.try_lock().and_then(|()| self.note.try_lock()) {
             Ok(()) => Ok(Ok(self.sign(job))),
             Err(TryLockError::WouldBlock) => Ok(Err(self)),
             Err(TryLockError::Error(cause)) => Err(cause),
@@ -30,7 +38,7 @@ impl LockFile {
     }
 
     pub fn wait(self, job: &JobLabel) -> io::Result<Held> {
-        while let Err(cause) = self.0.lock() {
+        while let Err(cause) = self.machine.lock().and_then(|()| self.note.lock()) {
             if cause.kind() != io::ErrorKind::Interrupted {
                 return Err(cause);
             }
@@ -39,25 +47,29 @@ impl LockFile {
     }
 
     pub fn holder(&self) -> Option<JobLabel> {
+        // A note that nobody has locked is stale: the holder uses another state folder.
+        if self.note.try_lock_shared().and_then(|()| self.note.unlock().map_err(TryLockError::Error)).is_ok() {
+            return processes::lock_holder();
+        }
         let mut text = [0; 4096];
-        let length = self.0.read_at(&mut text, 0).ok()?;
+        let length = self.note.read_at(&mut text, 0).ok()?;
         let line = text[..length].split(|&byte| byte == b'\n').next()?;
         serde_json::from_slice::<LockNote>(line).ok().map(|note| note.job)
     }
 
-    /// The note is a courtesy: a full disk must not keep out the job that would clean it.
+    /// Writes the note if it can. A full disk must not keep out the job that would clean it.
     fn sign(self, job: &JobLabel) -> Held {
         if let Ok(note) = serde_json::to_string(&LockNote::new(job.clone())) {
             let line = note + "\n";
-            let _ = self.0.write_all_at(line.as_bytes(), 0).and_then(|()| self.0.set_len(line.len() as u64));
+            let _ = self.note.write_all_at(line.as_bytes(), 0).and_then(|()| self.note.set_len(line.len() as u64));
         }
-        Held(self.0)
+        Held(self)
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        // A child between `fork` and `exec` shares the descriptor, so closing alone might not release it.
-        let _ = self.0.unlock();
+        // Other processes may share the descriptors, so closing alone might not release them.
+        let _ = (self.0.note.unlock(), self.0.machine.unlock());
     }
 }

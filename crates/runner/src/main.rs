@@ -9,6 +9,8 @@ mod link;
 mod lock;
 mod mine;
 mod neighbours;
+mod offer;
+mod processes;
 mod record;
 mod resume;
 mod store;
@@ -25,7 +27,8 @@ use std::thread;
 
 use brine_engine::STACK_SIZE;
 use brine_functions::{Error, Result, fail};
-use brine_wire::{Purpose, StartArguments};
+use brine_wire::{Purpose, StartArguments, packet};
+use rustix::fs::Mode;
 
 /// `EX_SOFTWARE`.
 const CRASHED: i32 = 70;
@@ -71,15 +74,20 @@ fn run() -> Result<()> {
     };
     let start_arguments = StartArguments::from_base64(start_arguments)
         .map_err(|cause| Error::during("cannot read the opening", cause))?;
+    // A login whose umask hides files from their own owner would break every file and folder that the job makes.
+    rustix::process::umask(rustix::process::umask(Mode::empty()) - Mode::RWXU);
     thin::mark_in_use();
     thin::leave(folder.as_ref()).map_err(|cause| Error::during("cannot change folder", cause))?;
     let streams = greet(marker).map_err(|cause| Error::during("cannot greet the master", cause))?;
     let streams = if encoding == "base64" { terminal::wrap(streams, marker) } else { streams };
-    match &start_arguments.purpose {
-        Purpose::Start { lock, grains, parent } => {
-            job::serve(&start_arguments, *lock, *grains, parent.as_ref(), streams)
+    let streams = Streams { output: Box::new(packet::Writer(streams.output)), ..streams };
+    match start_arguments.purpose {
+        Purpose::Start { lock, grains, ref parent, recorded } => {
+            job::serve(&start_arguments, job::Needs { lock, grains, parent: parent.as_ref(), recorded }, streams)
         }
-        Purpose::Resume { seen } => resume::serve(&start_arguments.job.key, *seen, streams),
+        Purpose::Resume { seen, offer, wait } => {
+            resume::serve(resume::Request { key: &start_arguments.job.key, seen, offer, wait }, streams)
+        }
     }
 }
 

@@ -10,12 +10,13 @@ use std::thread;
 use std::time::Duration;
 
 use brine_functions::{Error, Result};
+use brine_wire::delivery::{OfferStatus, RecordStatus, Reply, Traces};
 use brine_wire::{JobKey, ToMaster, ToRunner, frame};
 
 use crate::link::Link;
-use crate::record::{Record, Recorded};
+use crate::record::{self, Record, Recorded};
 use crate::store::Store;
-use crate::{Streams, boot};
+use crate::{Streams, boot, offer};
 
 /// A socket's address holds 108 bytes.
 const LONGEST_ADDRESS: usize = 100;
@@ -39,7 +40,7 @@ fn at_socket<T>(store: &Store, key: &JobKey, act: impl FnOnce(&Path) -> io::Resu
 pub struct RejoinSocket(PathBuf);
 
 impl RejoinSocket {
-    /// Attaches to `link` each master that comes back. A visitor first says how much progress it has seen.
+    /// Attaches to `link` each master that comes back. The relaying runner first says how much progress it has seen.
     pub fn open(store: &Store, key: &JobKey, link: Arc<Link>) -> io::Result<Self> {
         let listener = at_socket(store, key, |address| UnixListener::bind(address))?;
         let admit = move |mut visitor: UnixStream| -> io::Result<()> {
@@ -60,26 +61,58 @@ impl Drop for RejoinSocket {
     }
 }
 
-pub fn serve(key: &JobKey, seen: usize, streams: Streams) -> Result<()> {
-    rejoin(&Store::open()?, key, seen, streams).map_err(|cause| Error::during("cannot rejoin the job", cause))
+/// Holds what a master that comes back asks for.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub key: &'a JobKey,
+    pub seen: usize,
+    pub offer: Option<u64>,
+    pub wait: bool,
 }
 
-fn rejoin(store: &Store, key: &JobKey, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
-    let record = match Record::open(store, key) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            return send(&mut streams, &ToMaster::Missing { boot: boot::identity() });
-        }
-        record => record?,
-    };
-    while record.is_live() {
-        match at_socket(store, key, |address| UnixStream::connect(address)) {
-            Ok(socket) => return Ok(relay(socket, seen, streams)?),
-            Err(_) => thread::sleep(SOCKET_RETRY),
+impl Request<'_> {
+    /// Looks at the offer first, so that one which is just becoming the record is seen as one or the other.
+    fn traces(self, store: &Store) -> Traces {
+        let offer = self.offer.map_or(OfferStatus::Absent, |number| offer::status(store, self.key, number));
+        Traces { offer, record: record::status(store, self.key) }
+    }
+}
+
+pub fn serve(request: Request<'_>, streams: Streams) -> Result<()> {
+    rejoin(request, streams).map_err(|cause| Error::during("cannot rejoin the job", cause))
+}
+
+fn rejoin(request: Request<'_>, mut streams: Streams) -> Result<(), frame::Error> {
+    let Request { key, seen, offer, wait } = request;
+    // The folder that the job used may not be the one that a new job would get.
+    let mut stores: Vec<_> = Store::existing().collect();
+    stores.retain(|store| request.traces(store).reply() != Reply::NoRecord);
+    stores.sort_by_key(|store| request.traces(store).record == RecordStatus::Absent);
+    let Some(store) = stores.first() else { return send(&mut streams, &ToMaster::Missing { boot: boot::identity() }) };
+    loop {
+        match request.traces(store).reply() {
+            // A runner that could not write its result is the only one that has it.
+            Reply::Relay if !wait && record::is_whole(&record::path(store, key)) => {
+                return send(&mut streams, &ToMaster::StillRunning);
+            }
+            Reply::Relay => match at_socket(store, key, |address| UnixStream::connect(address)) {
+                Ok(socket) => {
+                    // However the relay ends, the master can ask again.
+                    let _ = relay(socket, seen, streams);
+                    return Ok(());
+                }
+                Err(_) => thread::sleep(SOCKET_RETRY),
+            },
+            Reply::Replay { is_whole } => {
+                // A runner that was killed leaves its socket.
+                drop(RejoinSocket(store.jobs().join(socket_name(key))));
+                return replay(&Record::open(store, key)?, is_whole, seen, streams);
+            }
+            Reply::Withdraw => offer.map_or(Ok(()), |number| offer::withdraw(store, key, number))?,
+            Reply::NeverBegan => return send(&mut streams, &ToMaster::NeverBegan { boot: boot::identity() }),
+            Reply::NoRecord => return send(&mut streams, &ToMaster::Missing { boot: boot::identity() }),
         }
     }
-    // A runner that was killed leaves its socket.
-    drop(RejoinSocket(store.jobs().join(socket_name(key))));
-    replay(&record, seen, streams)
 }
 
 fn relay(mut socket: UnixStream, seen: usize, Streams { mut input, mut output }: Streams) -> io::Result<()> {
@@ -97,7 +130,7 @@ fn relay(mut socket: UnixStream, seen: usize, Streams { mut input, mut output }:
     Ok(())
 }
 
-fn replay(record: &Record, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
+fn replay(record: &Record, is_whole: bool, seen: usize, mut streams: Streams) -> Result<(), frame::Error> {
     let mut ended = false;
     for Recorded { frame, is_last } in record.progress()?.skip(seen) {
         ended = is_last;
@@ -105,7 +138,7 @@ fn replay(record: &Record, seen: usize, mut streams: Streams) -> Result<(), fram
     }
     streams.output.flush()?;
     if !ended {
-        send(&mut streams, &ToMaster::Died { boot: boot::identity() })?;
+        send(&mut streams, &ToMaster::Died { boot: boot::identity(), is_whole })?;
     }
     while let Ok(message) = frame::read(&mut streams.input) {
         if matches!(message, ToRunner::Collected) {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
@@ -11,7 +11,8 @@ use rustix::fs::Access;
 use rustix::process::geteuid;
 
 /// Moves the folder. Jobs that disagree on it do not exclude each other, so it is for trials and tests.
-const OVERRIDE_VARIABLE: &str = "BRINE_STATE_DIR";
+pub const OVERRIDE_VARIABLE: &str = "BRINE_STATE_DIR";
+const SYSTEM_FOLDER: &str = "/var/lib/brine";
 
 pub struct Store(PathBuf);
 
@@ -19,12 +20,28 @@ impl Store {
     pub fn open() -> Result<Self> {
         let mut refusals = Vec::new();
         for folder in candidates() {
-            match prepare(&folder) {
-                Ok(()) => return Ok(Self(folder)),
+            match prepare(&folder).and_then(|()| claim(&folder)) {
+                Ok(own) => return Ok(Self(own)),
                 Err(cause) => refusals.push(format!("{}: {cause}", folder.display())),
             }
         }
         fail!("no folder can hold the host lock ({})", refusals.join("; "))
+    }
+
+    /// Lists every folder that an earlier job may have used, whether or not it can still be written.
+    pub fn existing() -> impl Iterator<Item = Self> {
+        let trusted = candidates().filter(|folder| check_owner(folder).is_ok());
+        trusted.flat_map(|folder| [own_part(&folder), folder]).filter(|folder| folder.is_dir()).map(Self)
+    }
+
+    /// Returns the folder whose flock all users of the machine share.
+    pub fn machine_root() -> PathBuf {
+        std::env::var_os(OVERRIDE_VARIABLE).map_or_else(|| "/".into(), PathBuf::from)
+    }
+
+    /// Returns the folder with an empty file for each job whose result no master has taken.
+    pub fn uncollected(&self) -> PathBuf {
+        self.0.join("uncollected")
     }
 
     pub fn lock_file(&self) -> PathBuf {
@@ -47,25 +64,54 @@ fn candidates() -> Box<dyn Iterator<Item = PathBuf>> {
         return Box::new([folder.into()].into_iter());
     }
     let user = geteuid();
-    let system = user.is_root().then(|| PathBuf::from("/var/lib/brine"));
+    let system = user.is_root().then(|| PathBuf::from(SYSTEM_FOLDER));
     let home = std::iter::once_with(User::current).flatten().map(|user| user.home);
     let last_resort = PathBuf::from(format!("/var/tmp/.brine-state-{}", user.as_raw()));
     Box::new(system.into_iter().chain(home.map(|home| home.join(".local/state/brine"))).chain([last_resort]))
+}
+
+/// Names this machine among those that share a home folder. Clones may have the same machine id.
+fn machine_name() -> String {
+    let id = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    format!("{}-{}", rustix::system::uname().nodename().to_string_lossy(), id.trim())
+}
+
+fn own_part(folder: &Path) -> PathBuf {
+    folder.join("machines").join(machine_name())
+}
+
+/// Returns this machine's part of `folder`. The first machine to use a home folder gets the folder itself.
+fn claim(folder: &Path) -> io::Result<PathBuf> {
+    if folder == Path::new(SYSTEM_FOLDER) {
+        return Ok(folder.into());
+    }
+    let (link, name) = (folder.join("machine"), machine_name());
+    let _ = symlink(&name, &link);
+    if fs::read_link(&link).is_ok_and(|first| first != Path::new(&name)) {
+        let own = own_part(folder);
+        return prepare(&own).map(|()| own);
+    }
+    Ok(folder.into())
 }
 
 fn prepare(folder: &Path) -> io::Result<()> {
     let jobs = folder.join("jobs");
     if !jobs.is_dir() {
         // Other programs share the folders above it.
-        folder.parent().map_or(Ok(()), fs::create_dir_all)?;
+        folder.parent().map_or(Ok(()), |parent| DirBuilder::new().recursive(true).mode(0o755).create(parent))?;
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }
+    check_owner(folder)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&jobs)?;
+    Ok(rustix::fs::access(&jobs, Access::WRITE_OK)?)
+}
+
+fn check_owner(folder: &Path) -> io::Result<()> {
     // A link that someone else made would be as bad as a folder that someone else owns.
     for metadata in [fs::symlink_metadata(folder)?, fs::metadata(folder)?] {
         if metadata.uid() != geteuid().as_raw() || (metadata.is_dir() && metadata.mode() & 0o022 != 0) {
             return Err(io::Error::other("another user owns it or can write to it"));
         }
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(&jobs)?;
-    Ok(rustix::fs::access(&jobs, Access::WRITE_OK)?)
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brine_engine::{Observer, StateResult, Step};
-use brine_functions::{Args, Context, Error, Result, Return};
+use brine_functions::{Args, Context, Error, ErrorKind, Result, Return};
 use brine_value::{Map, Value, map};
 use brine_wire::{Progress, ToMaster, Work};
 
@@ -18,6 +18,10 @@ fn live(context: &Context, name: &str, args: Args) -> Args {
     if runs_command { args.with("use_vt", true) } else { args }
 }
 
+fn interrupted() -> Error {
+    Error::new("the job was interrupted").with_kind(ErrorKind::Interrupted)
+}
+
 pub struct Reporter<'a> {
     pub link: &'a Link,
     pub record: Option<&'a Record>,
@@ -27,6 +31,7 @@ pub struct Reporter<'a> {
 impl Reporter<'_> {
     pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
         match work {
+            Work::Call { .. } if self.link.is_killed() => Err(interrupted()),
             Work::Call { function, args } => context.call(&function, live(context, &function, args)),
             Work::CleanUp { function, args } => {
                 thin::unmark();
@@ -37,7 +42,7 @@ impl Reporter<'_> {
                 // File templates can ask whether this is a test.
                 Arc::make_mut(&mut context.opts).insert("test", plan.test);
                 brine_engine::run(&plan, &context, &brine_modules::STATES, self);
-                if self.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) }
+                if self.should_stop() { Err(interrupted()) } else { Ok(Value::Null.into()) }
             }
             Work::ListJobs => neighbours::list(),
             Work::KillJob { jid } => neighbours::kill(&jid),

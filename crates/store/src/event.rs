@@ -1,6 +1,7 @@
 //! Everything that happens to a job is an event. The journal stores them, and the outputters read them.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use brine_value::{Map, Value};
@@ -65,7 +66,22 @@ pub enum Event {
     Reached {
         host: String,
         boot: String,
+        /// Whether a `Delivery` precedes whatever cannot be repeated. If not, the work may have been sent.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        journals_delivery: bool,
     },
+    /// Something that cannot be repeated is about to be sent. The journal has this for good before the host does.
+    Delivery {
+        host: String,
+        payload: Payload,
+        login: Box<Login>,
+    },
+    /// The host's return, which follows, says that the outcome is unknown. The host may still be able to tell.
+    Unconfirmed {
+        host: String,
+    },
+    /// Replaces a return that was unconfirmed.
+    Corrected(HostReturn),
     /// What a step of an orchestration is held up by.
     StepWaiting {
         step: String,
@@ -163,6 +179,26 @@ pub struct JobStart {
     /// Absent where the job cannot be repeated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Box<Recipe>>,
+}
+
+/// Says what a [`Event::Delivery`] sends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Payload {
+    /// A template's command or a raw command, of which the host keeps no record.
+    Command,
+    /// The job itself, in answer to the runner's `offer`.
+    Work { offer: Option<u64>, has_plan: bool },
+}
+
+/// Says how a job logged in, so that a process with other flags can find the job's record. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Login {
+    pub roster_file: PathBuf,
+    pub user: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub sudo: bool,
+    pub sudo_user: Option<String>,
 }
 
 /// What it takes to run a job again exactly.

@@ -5,6 +5,7 @@
 
 pub mod backlog;
 pub mod boots;
+pub mod control;
 pub mod event;
 pub mod feed;
 mod folder;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use self::backlog::{Backlog, FileBacklog};
 use self::boots::{Boots, FileBoots};
+use self::control::Control;
 use self::feed::{Feed, FileFeed};
 use self::journal::{FileJournal, Journal};
 use self::tokens::{FileTokens, Tokens};
@@ -29,6 +31,7 @@ const BOOTS: &str = "boots";
 #[derive(Clone)]
 pub struct Store {
     pub journal: Arc<dyn Journal>,
+    pub control: Arc<dyn Control>,
     pub feed: Arc<dyn Feed>,
     pub backlog: Arc<dyn Backlog>,
     pub tokens: Arc<dyn Tokens>,
@@ -44,6 +47,7 @@ impl Store {
             backlog: Arc::new(FileBacklog::new(folder, journal.clone())),
             tokens: Arc::new(FileTokens::new(folder.join("tokens"))),
             boots: Arc::new(FileBoots::new(folder.join(BOOTS))),
+            control: journal.clone(),
             journal,
         }
     }

@@ -64,7 +64,7 @@ impl Host {
         let key = JobKey::new("1", "host").unwrap();
         let opening = StartArguments {
             job: JobLabel { key, function: "test.ping".into(), master_id: "master".into(), master_pid: 1 },
-            purpose: Purpose::Start { lock: false, grains: false, parent: None },
+            purpose: Purpose::Start { lock: false, grains: false, parent: None, recorded: false },
             reconnect_timeout: Duration::from_secs(60),
             python: Default::default(),
         };
@@ -86,8 +86,9 @@ impl Host {
 
 async fn finish(Link { mut reader, writer, process, deployed, .. }: Link) -> bool {
     drop(writer);
-    let mut frames = Vec::new();
-    reader.read_to_end(&mut frames).await.unwrap();
+    let (mut packets, mut frames) = (Vec::new(), Vec::new());
+    reader.read_to_end(&mut packets).await.unwrap();
+    brine_wire::packet::Filter::default().feed(&packets, &mut frames);
     assert!(matches!(frame::read(&mut &frames[..]), Ok(ToMaster::Ready(_))));
     assert_eq!(process.exit().await, Exit::Code(0), "{}", process.stderr_tail());
     deployed

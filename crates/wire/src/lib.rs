@@ -1,17 +1,19 @@
 //! The messages between master and runner, and the frames that carry them.
 //!
-//! A runner is started with an [`StartArguments`]. From then on the master sends [`ToRunner`] and reads [`ToMaster`]:
+//! A runner is started with [`StartArguments`]. From then on the master sends [`ToRunner`] and reads [`ToMaster`]:
 //!
 //! ```text
-//! start:   (Waiting)  Ready  [Setting  (Call -> Returned)*]  Execute  Progress*  Collected
-//! resume:  Progress* from where the master left off, or Missing
+//! start:   (Waiting)  Ready  [HostContext  (Claim)  (Call -> Returned)*]  Execute  Progress*  Collected
+//! resume:  Progress* from where the master left off, or NeverBegan, or Missing
 //! ```
 //!
 //! While it works, the runner may `Ask` for files, one question at a time. After `Stream`, it sends `Output` too.
 
+pub mod delivery;
 mod file_batch;
 pub mod frame;
 mod messages;
+pub mod packet;
 mod python;
 mod start_arguments;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::frame::Message;
-use crate::{BatchedFile, FileBatch, JobLabel};
+use crate::{BatchedFile, FileBatch, JobKey, JobLabel};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ToRunner {
@@ -21,6 +21,8 @@ pub enum ToRunner {
     },
     /// Whether the Salt Bundle has this function or module. Answered like a call.
     Has(String),
+    /// Comes before the first call that may change the host. The host lets only one runner of a job make such calls.
+    Claim,
     /// The job itself. If `recorded`, it starts at most once and outlives its connection.
     Execute {
         work: Work,
@@ -34,7 +36,7 @@ pub enum ToRunner {
     Kill,
     /// The master is still there.
     Alive,
-    /// The result is in the master's journal, so the host need not keep it.
+    /// The result is in the master's journal, so the host need not keep its record or its offer.
     Collected,
     /// From now on, send what users' commands print as it comes.
     Stream,
@@ -94,6 +96,8 @@ pub enum ToMaster {
     /// Another job holds the host lock.
     Waiting(Option<JobLabel>),
     Ready(Greeting),
+    /// The master fell silent before it sent any work, so the runner has left the host to another job.
+    Yielded,
     Returned(Result<Return>),
     Ask(Question),
     Progress(Progress),
@@ -103,15 +107,23 @@ pub enum ToMaster {
         is_stderr: bool,
         bytes: ByteBuf,
     },
-    /// In answer to `Execute`: this job has been started here before.
+    /// In answer to `Claim` or `Execute`: this job has been started here before.
     Duplicate,
-    /// In answer to a resume: the host has no record of this job.
+    /// In answer to a resume: the offer has been withdrawn, so the work can never begin.
+    NeverBegan {
+        boot: String,
+    },
+    /// In answer to a resume: the host has neither a record of this job nor the offer.
     Missing {
         boot: String,
     },
-    /// In answer to a resume, after all that was recorded: the job's runner died.
+    /// In answer to a resume that does not wait: the job has not ended.
+    StillRunning,
+    /// In answer to a resume, after all that was recorded: the job's runner is gone.
     Died {
         boot: String,
+        /// Whether the record holds every step that the runner made.
+        is_whole: bool,
     },
     /// The runner cannot go on.
     Failed(Error),
@@ -128,6 +140,10 @@ pub struct Greeting {
     pub boot: String,
     /// What is amiss on the host, but does not stop the job.
     pub warning: Option<String>,
+    /// The number of the [offer](crate::delivery) that the runner has left, for a job that is recorded.
+    pub offer: Option<u64>,
+    /// The jobs that have ended on the host, and whose results no master has taken.
+    pub uncollected: Vec<JobKey>,
     /// Whether the runner has found a Salt Bundle that it may use.
     pub has_bundle: bool,
 }

@@ -87,9 +87,19 @@ pub enum Purpose {
         grains: bool,
         /// The job from within which the master was started.
         parent: Option<JobKey>,
+        /// Whether the job may change the host, and so needs an offer.
+        #[serde(default)]
+        recorded: bool,
     },
-    /// Rejoin a job whose connection was lost. The master has the first `seen` steps of its progress.
-    Resume { seen: usize },
+    /// Rejoin a job whose connection was lost.
+    Resume {
+        /// How many steps of its progress the master has.
+        seen: usize,
+        /// The offer in answer to which the work was sent.
+        offer: Option<u64>,
+        /// Whether to follow a job that is still running.
+        wait: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +108,7 @@ pub struct StartArguments {
     pub purpose: Purpose,
     /// How long the master may stay silent before it counts as gone.
     pub reconnect_timeout: Duration,
+    #[serde(default)]
     pub python: PythonChoice,
 }
 

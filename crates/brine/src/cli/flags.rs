@@ -62,6 +62,7 @@ const GENERAL: Group = Group { heading: "Options", flags: &[
     CONFIG_DIR, SALTFILE,
     value(&["jid"], "JID", "jid", "Use this job id; a job id runs at most once"),
     value(&["no-parse"], "NAMES", "no_parse", "Keep these named arguments as text, between commas"),
+    value(&["job-timeout"], "SECONDS", "job_timeout", "Kill the job if it has not ended after this long"),
     value(&["queue-timeout"], "SECONDS", "queue_timeout", "Give up on a host that other jobs hold for this long"),
     switch(&["V", "versions-report"], "versions_report", "Print the version, and the hash of the thin"),
 ]};

@@ -1,11 +1,17 @@
 //! Ctrl-C, and its kin.
 
+use std::time::Duration;
+
 use brine_functions::Fault;
 use brine_master::Interrupt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use super::printer::tell;
+
+/// Signals that come this close together are one request: `timeout` signals its child, and then its whole group.
+const ONE_REQUEST: Duration = Duration::from_millis(250);
 
 /// The first SIGINT or SIGTERM asks jobs to stop, and the second kills them. Call it inside the runtime.
 pub fn listen() -> Result<watch::Receiver<Interrupt>, Fault> {
@@ -23,6 +29,9 @@ pub fn listen() -> Result<watch::Receiver<Interrupt>, Fault> {
                 _ = terminate.recv() => {}
             }
             sender.send_replace(level);
+            sleep(ONE_REQUEST).await;
+            let _ = timeout(Duration::ZERO, interrupt.recv()).await;
+            let _ = timeout(Duration::ZERO, terminate.recv()).await;
             tell(message);
         }
     });

@@ -67,7 +67,7 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
     let (targeted, order) = match request {
         Request::New(target, order) => (runtime.block_on(master.resolve(target, interrupt.clone()))?, order),
         Request::Retry(jid) => {
-            let retry = master.retry(jid)?;
+            let retry = runtime.block_on(master.retry(jid, interrupt.clone()))?;
             let job = format!("job {} ({})", retry.of, retry.order.function());
             if retry.hosts.is_empty() {
                 tell(&format!("Nothing to retry: {job} succeeded on every host."));

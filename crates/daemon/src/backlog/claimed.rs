@@ -28,8 +28,7 @@ const BETWEEN_TRIES: Duration = Duration::from_secs(5);
 #[derive(Default)]
 struct Past {
     returned: HashSet<String>,
-    /// Each with its boot then.
-    reached: HashMap<String, String>,
+    reached: brine_master::Deliveries,
 }
 
 /// Takes the share's places in the queue, so that shares which are started in order run in order. What it returns
@@ -89,10 +88,9 @@ async fn recall(master: &Master, jid: &Jid) -> Past {
     let (journal, jid) = (master.store().journal.clone(), jid.clone());
     let mut past = Past::default();
     for Entry { event, .. } in insist(move || journal.read(&jid, usize::MAX)).await.into_iter().flatten() {
-        match event {
-            Event::Returned(returned) => drop(past.returned.insert(returned.host)),
-            Event::Reached { host, boot } => drop(past.reached.insert(host, boot)),
-            _ => {}
+        past.reached.note(&event);
+        if let Event::Returned(returned) = event {
+            past.returned.insert(returned.host);
         }
     }
     past

@@ -1,53 +1,40 @@
-//! One runner's share of a visit: it starts the job, or rejoins it.
+//! Talks to one runner, which starts the job or rejoins it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_functions::{Error, Result, Return};
+use brine_functions::{Error, ErrorKind, Result, Return};
+use brine_store::event::{Event, Payload};
 use brine_thin::{Ending, Link};
 use brine_transport::{Connection, Exit, Process};
 use brine_value::Map;
+use brine_wire::delivery::{Delivery, Observation};
 use brine_wire::{Greeting, JobLabel, Progress, Purpose, StartArguments, ToMaster, ToRunner, frame};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
-use super::Interrupt;
 use super::channel::{Frame, RunnerChannel};
-use super::host_job::{Delivery, HostJob, INTERRUPTED, gave_up_waiting, until};
+use super::host_job::{AttemptError, HostJob, gave_up_waiting, until};
 use super::machine::{HostCall, Remote};
 use super::prepare::{Preparation, prepare};
-use super::results::{Outcome, UnreportedStates};
+use super::results::Outcome;
+use super::stop::Interrupt;
+use super::task::Task;
 use crate::blocking::on_own_thread;
-use brine_store::event::Event;
 
-/// How long a runner gets for what should take no time: to exit, or to report after a kill.
+/// A runner gets this long to exit.
 const PARTING: Duration = Duration::from_secs(5);
+/// A runner gets this long to report after a kill, or to answer a collection that does not wait.
+const REPORTING: Duration = Duration::from_secs(10);
 /// A connection that lasted this long has ended an outage, even if nothing was said on it.
 const RECOVERED_AFTER: Duration = Duration::from_secs(5);
-
-pub enum AttemptError {
-    /// Another connection may do better.
-    Disconnected(String),
-    /// The host has not begun the work, so it can be sent again.
-    Undelivered,
-    Fatal(String, UnreportedStates),
-}
-
-impl From<Error> for AttemptError {
-    fn from(error: Error) -> Self {
-        Self::Fatal(error.to_string(), UnreportedStates::Unknown)
-    }
-}
 
 fn out_of_turn() -> AttemptError {
     Error::new("the host broke the protocol: a message came out of turn").into()
 }
 
-fn as_greeting(message: ToMaster) -> Result<Greeting, AttemptError> {
-    match message {
-        ToMaster::Ready(greeting) => Ok(greeting),
-        _ => Err(out_of_turn()),
-    }
+fn runner_failed(error: &Error) -> AttemptError {
+    AttemptError::new(Observation::RunnerFailed, error.to_string())
 }
 
 pub struct Attempt<'a> {
@@ -55,12 +42,16 @@ pub struct Attempt<'a> {
     channel: RunnerChannel,
     process: Process,
     is_resuming: bool,
-    /// The setting that this runner has.
+    /// The context that this runner has been sent.
     host_context: Option<Frame>,
+    /// Whether this runner has left an offer on the host.
+    has_offer: bool,
+    /// What arrived while the master was rendering.
+    unread: Option<Result<Option<ToMaster>>>,
 }
 
 impl<'a> Attempt<'a> {
-    /// `Ok` once the host's return is recorded.
+    /// Returns `Ok` once the host's return is recorded.
     pub async fn make(host_job: &'a mut HostJob, connection: &Connection) -> Result<(), AttemptError> {
         let began = Instant::now();
         let mut attempt = Self::open(host_job, connection).await?;
@@ -80,12 +71,14 @@ impl<'a> Attempt<'a> {
     }
 
     async fn open(host_job: &'a mut HostJob, connection: &Connection) -> Result<Self, AttemptError> {
-        let is_resuming = host_job.delivery == Delivery::Sent;
+        let is_resuming = host_job.delivery.is_sent();
         let purpose = if is_resuming {
-            Purpose::Resume { seen: host_job.results.seen() }
+            let wait = host_job.job.collection.as_ref().is_none_or(|collection| collection.wait);
+            Purpose::Resume { seen: host_job.results.seen(), offer: host_job.offer, wait }
         } else {
             let parent = host_job.job.master.started_within.clone();
-            Purpose::Start { lock: host_job.task.takes_turn(), grains: host_job.task.needs_grains(), parent }
+            let task = &host_job.task;
+            Purpose::Start { lock: task.takes_turn(), grains: task.needs_grains(), parent, recorded: task.changes_host() }
         };
         let reconnect_timeout = host_job.job.master.config.reconnect_timeout;
         let python = host_job.connection_settings.python.clone();
@@ -93,7 +86,9 @@ impl<'a> Attempt<'a> {
             frame::encode(&StartArguments { job: host_job.label.clone(), purpose, reconnect_timeout, python });
         let start_arguments = start_arguments.map_err(|cause| Error::during("cannot start the runner", cause))?;
         let is_reconnecting = host_job.give_up_at.is_some() || host_job.is_connection_reused;
-        host_job.delivery = host_job.delivery.max(Delivery::Repeatable);
+        if host_job.delivery == Delivery::Unreached {
+ host_job.delivery = Delivery::Repeatable;
+}
         let link = host_job
             .within_limits(brine_thin::start(connection, &host_job.connection_settings.launch, &start_arguments))
             .await?;
@@ -101,7 +96,7 @@ impl<'a> Attempt<'a> {
             let message = format!("{}: {error}", error.stage());
             // A host that is shutting down or starting up may refuse in any way.
             if is_resuming || is_reconnecting || is_loss(&error) {
-                AttemptError::Disconnected(message)
+                AttemptError::disconnected(message)
             } else {
                 Error::new(message).into()
             }
@@ -119,62 +114,56 @@ impl<'a> Attempt<'a> {
             output.interrupt();
             channel.send(&ToRunner::Stream).await?;
         }
-        Ok(Self { host_job, channel, process, is_resuming, host_context: None })
+        Ok(Self { host_job, channel, process, is_resuming, host_context: None, has_offer: false, unread: None })
     }
 
     async fn start(&mut self) -> Result<Outcome, AttemptError> {
         let job = self.host_job.job.clone();
-        let answered = job.unless_interrupted(Interrupt::Stop, self.greet_and_prepare()).await;
-        let answered = answered.ok_or_else(|| Error::new(format!("{INTERRUPTED} before it began here")))?;
-        if let Some(outcome) = answered? {
-            return Ok(outcome);
+        let greeting = job.stop.unless_raised(self.greet()).await.ok_or_else(|| self.host_job.stopped_early())??;
+        let Greeting { grains, boot, has_bundle, offer, .. } = greeting;
+        if job.only_boot().is_some_and(|meant| meant != boot) {
+            return Ok(Outcome::error("the host restarted before the job for its last boot began; nothing was run"));
         }
-        let Some(compiled) = &self.host_job.compiled else { return Err(out_of_turn()) };
-        let (host_context, execute) = (compiled.host_context.clone(), compiled.execute.clone());
-        self.host_job.results.plan = compiled.plan.clone();
-        if let Some(plan) = &compiled.plan {
-            job.recorder.record(Event::Planned { host: self.host_job.host.id.clone(), states: plan.steps.len() });
-        }
-        let was_sent_before = self.host_job.delivery == Delivery::Undelivered || job.from_backlog.is_some();
-        if self.host_job.task.changes_host() {
-            self.host_job.delivery = Delivery::Sent;
-        }
-        tracing::debug!("{}: sending the work, {} bytes", self.host_job.host.id, host_context.len() + execute.len());
-        self.send_after_context(host_context, execute).await;
-        match self.follow().await {
-            Err(AttemptError::Undelivered) if !was_sent_before => {
-                Ok(Outcome::error(format!("job {} has already been started here, and is not run again", job.jid)))
-            }
-            followed => followed,
-        }
-    }
-
-    /// `Some` if no work is left for the host.
-    async fn greet_and_prepare(&mut self) -> Result<Option<Outcome>, AttemptError> {
-        let Greeting { grains, boot, warning, has_bundle } = self.greeting().await?;
-        self.host_job.job.recorder.record(Event::Reached { host: self.host_job.host.id.clone(), boot: boot.clone() });
-        if self.host_job.job.only_boot().is_some_and(|meant| meant != boot) {
-            return Ok(Some(Outcome::error(
-                "the host restarted before the job for its last boot began; nothing was run",
-            )));
-        }
-        self.host_job.boot = boot;
-        if let Some(message) = warning.map(|warning| brine_transport::printable(warning.as_bytes())) {
-            self.host_job.job.recorder.record(Event::Notice { host: self.host_job.host.id.clone(), message });
-        }
+        (self.host_job.boot, self.host_job.offer, self.has_offer) = (boot, offer, offer.is_some());
         if self.host_job.compiled.is_none() {
             match self.prepare(grains, has_bundle).await? {
-                Preparation::Answered(outcome) => return Ok(Some(outcome)),
+                Preparation::Answered(outcome) => return Ok(outcome),
                 Preparation::Work(compiled) => self.host_job.compiled = Some(compiled),
             }
         }
-        Ok(None)
+        let Some(compiled) = &self.host_job.compiled else { return Err(out_of_turn()) };
+        let (host_context, execute, plan) = (compiled.host_context.clone(), compiled.execute.clone(), compiled.plan.clone());
+        if let Some(plan) = &plan {
+            job.recorder.record(Event::Planned { host: self.host_job.host.id.clone(), states: plan.steps.len() });
+        }
+        if self.host_job.task.changes_host() {
+            self.host_job.journal_delivery(Payload::Work { offer, has_plan: plan.is_some() }).await?;
+        }
+        self.host_job.results.plan = plan;
+        tracing::debug!("{}: sending the work, {} bytes", self.host_job.host.id, host_context.len() + execute.len());
+        self.send_after_context(host_context, execute).await;
+        self.follow().await
+    }
+
+    /// Waits for the runner's greeting, and collects what earlier jobs have left on the host.
+    async fn greet(&mut self) -> Result<Greeting, AttemptError> {
+        let mut greeting = self.greeting().await?;
+        let HostJob { job, host, task, .. } = &*self.host_job;
+        job.recorder.record(Event::Reached { host: host.id.clone(), boot: greeting.boot.clone(), journals_delivery: true });
+        if let Some(message) = greeting.warning.as_ref().map(|warning| brine_transport::printable(warning.as_bytes())) {
+            job.recorder.record(Event::Notice { host: host.id.clone(), message });
+        }
+        if !matches!(**task, Task::Probe(..) | Task::Mine(_) | Task::KillJob(_)) {
+            job.collect_earlier(&host.id, std::mem::take(&mut greeting.uncollected)).await;
+        }
+        Ok(greeting)
     }
 
     async fn greeting(&mut self) -> Result<Greeting, AttemptError> {
         let holder = match self.next().await? {
             ToMaster::Waiting(holder) => holder.as_ref().map(JobLabel::to_string),
-            other => return as_greeting(other),
+            ToMaster::Ready(greeting) => return Ok(greeting),
+ _ => return Err(out_of_turn()),
         };
         self.host_job.record_wait(holder.clone());
         self.host_job.slot = None;
@@ -184,7 +173,7 @@ impl<'a> Attempt<'a> {
             () = until(deadline) => return Err(gave_up_waiting(holder.as_deref()).into()),
         };
         self.host_job.take_slot().await;
-        as_greeting(message?)
+        if let ToMaster::Ready(greeting) = message? { Ok(greeting) } else { Err(out_of_turn()) }
     }
 
     async fn prepare(&mut self, grains: Map, has_bundle: bool) -> Result<Preparation, AttemptError> {
@@ -192,22 +181,48 @@ impl<'a> Attempt<'a> {
         let (job, task, host) = (self.host_job.job.clone(), self.host_job.task.clone(), self.host_job.host.clone());
         let remote =
             Remote { calls, has_bundle, install_paths: self.host_job.connection_settings.install_paths.clone() };
+        let stop = &self.host_job.job.clone().stop;
         let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, remote)));
         loop {
             tokio::select! {
+                biased;
+                _ = stop.beyond(Interrupt::None) => return Err(self.host_job.stopped_early().into()),
                 prepared = &mut preparing => return Ok(prepared?),
+                // A lost connection does not end the rendering, whose result can be sent over the next one.
+                message = self.channel.next(), if self.unread.is_none() => match message {
+                    Ok(Some(ToMaster::Failed(error))) => return Err(runner_failed(&error)),
+                    Ok(Some(ToMaster::Output { pid, is_stderr, bytes })) => self.pass_on(pid, is_stderr, &bytes)?,
+                    other => self.unread = Some(other),
+                },
                 Some(call) = called.recv() => self.relay(call).await?,
             }
         }
     }
 
+    /// Passes a template's call to the host. A request to stop lets the call finish, and a kill ends it.
     async fn relay(&mut self, call: HostCall) -> Result<(), AttemptError> {
-        if call.changes_host {
-            self.host_job.delivery = Delivery::Unrepeatable;
+        if self.unread.is_some() {
+            return Err(self.next().await.err().unwrap_or_else(out_of_turn));
+        }
+        if call.changes_host && self.host_job.delivery != Delivery::Unrepeatable {
+            self.host_job.journal_delivery(Payload::Command).await?;
+            self.channel.send(&ToRunner::Claim).await?;
         }
         self.send_after_context(call.host_context, call.call).await;
-        let ToMaster::Returned(returned) = self.next().await? else { return Err(out_of_turn()) };
-        let _ = call.reply.send(returned);
+        let job = self.host_job.job.clone();
+        let answer = tokio::select! {
+            answer = self.next() => Some(answer?),
+            _ = job.stop.beyond(Interrupt::Stop) => None,
+        };
+        match answer {
+            Some(ToMaster::Returned(returned)) => drop(call.reply.send(returned)),
+            Some(other) => return Err(self.explain(other)),
+            None => {
+                self.channel.send(&ToRunner::Kill).await?;
+                let _ = timeout(REPORTING, self.next()).await;
+                return Err(Error::new(format!("{} while it was being prepared", job.stop.cause())).into());
+            }
+        }
         Ok(())
     }
 
@@ -219,27 +234,36 @@ impl<'a> Attempt<'a> {
         self.channel.send_frame(frame).await;
     }
 
-    /// Collects progress until the work ends, and passes on the user's interruptions.
+    /// Collects progress until the work ends, and passes on every request to end it.
     async fn follow(&mut self) -> Result<Outcome, AttemptError> {
         let job = self.host_job.job.clone();
-        let (mut passed_on, mut deadline) = (Interrupt::None, None);
+        let is_brief = job.collection.as_ref().is_some_and(|collection| !collection.wait);
+        let (mut passed_on, mut deadline) = (Interrupt::None, is_brief.then(|| Instant::now() + REPORTING));
         loop {
             let message = tokio::select! {
-                message = self.channel.next() => self.sift(message).await?,
-                level = job.interrupted_beyond(passed_on) => {
+                message = self.receive() => self.sift(message).await?,
+                level = job.stop.beyond(passed_on) => {
                     passed_on = level;
-                    let is_kill = level == Interrupt::Kill || self.host_job.delivery != Delivery::Sent;
+                    let is_kill = level == Interrupt::Kill || !self.host_job.delivery.is_sent();
                     self.channel.send(if is_kill { &ToRunner::Kill } else { &ToRunner::Stop }).await?;
-                    deadline = is_kill.then(|| Instant::now() + PARTING);
+                    deadline = is_kill.then(|| Instant::now() + REPORTING);
                     continue;
                 }
-                () = until(deadline) => return Err(Error::new(format!("{INTERRUPTED}, and may still be running")).into()),
+                () = until(deadline) => match is_brief {
+                    true => ToMaster::StillRunning,
+                    false => return Err(Error::new(format!("{}, and may still be running", job.stop.cause())).into()),
+                },
             };
             match message {
                 ToMaster::Progress(progress) => {
-                    if let Some(returned) = self.note(progress)? {
-                        return Ok(std::mem::take(&mut self.host_job.results).complete(returned));
-                    }
+                    let Some(returned) = self.note(progress)? else { continue };
+                    let is_stopped = passed_on != Interrupt::None;
+                    // The runner knows that it was stopped, but not why.
+                    let returned = returned.map_err(|error| match error.kind() {
+                        ErrorKind::Interrupted if is_stopped => Error::new(job.stop.cause()),
+                        _ => error,
+                    });
+                    return Ok(std::mem::take(&mut self.host_job.results).complete(returned));
                 }
                 ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
                 other => return Err(self.explain(other)),
@@ -253,10 +277,13 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    /// `Some` at the work's end.
+    /// Returns `Some` at the work's end.
     fn note(&mut self, progress: Progress) -> Result<Option<Result<Return>>, AttemptError> {
         let (host, results) = (self.host_job.host.id.clone(), &mut self.host_job.results);
         self.host_job.give_up_at = None;
+        if self.host_job.delivery.is_sent() {
+            self.host_job.delivery = Delivery::Running;
+        }
         let event = match progress {
             Progress::Done(returned) => return Ok(Some(returned)),
             Progress::Started(tag) => {
@@ -276,30 +303,46 @@ impl<'a> Attempt<'a> {
         Ok(None)
     }
 
-    /// What it means that a runner has no more progress to give.
+    /// Says what it means that a runner has nothing more to give.
     fn explain(&mut self, message: ToMaster) -> AttemptError {
         let host_job = &mut *self.host_job;
-        match message {
-            // An earlier attempt did deliver the work: rejoin that.
-            ToMaster::Duplicate if !self.is_resuming => AttemptError::Undelivered,
-            ToMaster::Missing { boot } | ToMaster::Died { boot } if boot != host_job.boot => {
-                AttemptError::Fatal("the host restarted while the job ran".into(), UnreportedStates::Unknown)
+        let (observation, cause) = match message {
+            ToMaster::Duplicate if !self.is_resuming && host_job.job.from_backlog.is_some() => {
+                // That this offer was not taken says nothing about the other daemon's.
+                host_job.offer = None;
+                (Observation::SentByOther, "another daemon has started the job here")
             }
-            ToMaster::Missing { .. } if self.is_resuming && host_job.results.seen() == 0 => {
-                host_job.delivery = Delivery::Undelivered;
-                AttemptError::Undelivered
+            ToMaster::Duplicate if !self.is_resuming => {
+                let cause = format!("job {} has already been started here, and is not run again", host_job.job.jid);
+                return AttemptError::new(Observation::Duplicate, cause);
             }
-            ToMaster::Missing { .. } => {
-                AttemptError::Fatal("the host has lost the job's record".into(), UnreportedStates::Unknown)
+            _ if !self.is_resuming => return out_of_turn(),
+            ToMaster::NeverBegan { boot } | ToMaster::Missing { boot } | ToMaster::Died { boot, .. }
+                if boot != host_job.boot =>
+            {
+                (Observation::RecordLost, "the host restarted while the job ran")
             }
-            ToMaster::Died { .. } => AttemptError::Fatal("the job's runner died".into(), UnreportedStates::NotRun),
-            _ => out_of_turn(),
+            ToMaster::NeverBegan { .. } => (Observation::NeverBegan, "the work never reached the host"),
+            ToMaster::Missing { .. } => (Observation::RecordLost, "the host has lost the job's record"),
+            ToMaster::Died { is_whole: true, .. } => (Observation::Died, "the job's runner died"),
+            ToMaster::Died { .. } => (Observation::RecordLost, "the job's runner is gone, and its record is incomplete"),
+            ToMaster::StillRunning => (Observation::Abandoned, "it is still running there"),
+            _ => return out_of_turn(),
+        };
+        AttemptError::new(observation, cause)
+    }
+
+    /// Returns the next message, or `None` at the connection's end. It is safe to cancel.
+    async fn receive(&mut self) -> Result<Option<ToMaster>> {
+        match self.unread.take() {
+            Some(message) => message,
+            None => self.channel.next().await,
         }
     }
 
     async fn next(&mut self) -> Result<ToMaster, AttemptError> {
         loop {
-            let message = self.channel.next().await;
+            let message = self.receive().await;
             match self.sift(message).await? {
                 ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
                 message => return Ok(message),
@@ -307,43 +350,51 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Turns a runner's failure, or its end, into trouble.
+    /// Turns a runner's failure, or its end, into an error.
     async fn sift(&self, message: Result<Option<ToMaster>>) -> Result<ToMaster, AttemptError> {
+        let stop = &self.host_job.job.stop;
         match message? {
-            Some(ToMaster::Failed(error)) => {
-                return Err(AttemptError::Fatal(error.to_string(), UnreportedStates::NotRun));
+            Some(ToMaster::Failed(_)) if stop.level() == Interrupt::Kill => {
+                return Err(AttemptError::new(Observation::RunnerFailed, stop.cause()));
+            }
+            Some(ToMaster::Failed(error)) => return Err(runner_failed(&error)),
+            Some(ToMaster::Yielded) => {
+                return Err(AttemptError::disconnected("the runner left while this process was silent"));
             }
             Some(message) => return Ok(message),
             None => {}
         }
         let exit = timeout(PARTING, self.process.exit()).await.unwrap_or(Exit::Lost);
         if exit == Exit::Lost {
-            return Err(AttemptError::Disconnected("the connection was lost".into()));
+            return Err(AttemptError::disconnected("the connection was lost"));
         }
         // The record will say what became of the work, unless reading it is what failed.
-        let can_ask_record = self.host_job.delivery == Delivery::Sent && !(self.is_resuming && exit == Exit::Code(1));
+        let can_ask_record = self.host_job.delivery.is_sent() && !(self.is_resuming && exit == Exit::Code(1));
         let cause = format!("the runner ended early ({})", Ending { exit, said: self.process.stderr_tail() });
-        Err(if can_ask_record {
-            AttemptError::Disconnected(cause)
-        } else {
-            AttemptError::Fatal(cause, UnreportedStates::Unknown)
-        })
+        Err(AttemptError::new(if can_ask_record { Observation::Disconnected } else { Observation::Abandoned }, cause))
     }
 
-    /// The host keeps its record of the job until the journal is sure to have the return.
+    /// Records the return. The host keeps its record of the job until the journal is sure to have that.
     async fn conclude(&mut self, outcome: Outcome) {
-        let job = self.host_job.job.clone();
+        let (job, host) = (self.host_job.job.clone(), self.host_job.host.clone());
+        if job.past(&host.id).is_some_and(|past| past.is_open()) {
+            let job = job.clone();
+            let _ = on_own_thread(move || job.learn_secrets(&host)).await;
+        }
         job.conclude(&self.host_job.host.id, outcome);
-        if self.host_job.delivery == Delivery::Sent
-            && tokio::task::spawn_blocking(move || job.recorder.make_durable()).await.unwrap_or(false)
-        {
+        let may_forget = match self.host_job.delivery.is_sent() {
+            true => tokio::task::spawn_blocking(move || job.recorder.make_durable()).await.unwrap_or(false),
+            false => self.has_offer,
+        };
+        if may_forget {
             let _ = self.channel.send(&ToRunner::Collected).await;
         }
     }
 
     /// Waits for the runner's exit where something still has to happen on the host: a wipe, or clearing the record.
     async fn close(self) {
-        let is_awaited = self.host_job.connection_settings.launch.wipe || self.host_job.delivery == Delivery::Sent;
+        let HostJob { connection_settings, delivery, .. } = &*self.host_job;
+        let is_awaited = connection_settings.launch.wipe || delivery.is_sent() || self.has_offer;
         let parting = async {
             self.channel.close().await;
             if is_awaited {

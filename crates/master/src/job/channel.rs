@@ -1,13 +1,14 @@
 //! Frames to and from one runner, and the answers to what it asks.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::collections::VecDeque;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::{Error, Files, Result, TreePath};
 use brine_wire::frame::{self, Header};
-use brine_wire::{Answer, BatchedFile, Question, ToMaster, ToRunner};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use brine_wire::{Answer, BatchedFile, Question, ToMaster, ToRunner, packet};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
@@ -19,8 +20,8 @@ use brine_site::fileserver::Tree;
 const CHUNK_SIZE: u64 = 256 * 1024;
 /// With the chunk size, this bounds the memory of a stream.
 const FRAMES_AHEAD: usize = 4;
-/// A runner gives up on a master that is silent for a minute or more.
-const HEARTBEAT: Duration = Duration::from_secs(10);
+/// A runner that has no work yet leaves the host to others once its master has been silent for 8 s.
+const HEARTBEAT: Duration = Duration::from_secs(3);
 
 pub type Frame = Arc<[u8]>;
 
@@ -107,10 +108,10 @@ async fn read_all(
     outbox: Sender<Frame>,
     answers: Answers,
 ) {
-    let mut input = BufReader::new(input);
+    let mut frames = Frames { input: BufReader::new(input), filter: packet::Filter::default(), bytes: VecDeque::new() };
     let mut answering: Option<JoinHandle<()>> = None;
     loop {
-        match read(&mut input).await {
+        match frames.next().await {
             Ok(ToMaster::Ask(question)) => {
                 // One at a time, so that a host cannot use up the master's threads.
                 if let Some(earlier) = answering.take() {
@@ -129,13 +130,37 @@ async fn read_all(
     }
 }
 
-async fn read(input: &mut (impl AsyncRead + Unpin)) -> Result<ToMaster, frame::Error> {
-    let mut bytes = [0; Header::SIZE];
-    input.read_exact(&mut bytes).await?;
-    let header = Header::new(bytes);
-    let mut body = vec![0; header.body_length::<ToMaster>()?];
-    input.read_exact(&mut body).await?;
-    header.decode(&body)
+/// Reads a runner's frames out of its packets.
+struct Frames<R> {
+    input: BufReader<R>,
+    filter: packet::Filter,
+    bytes: VecDeque<u8>,
+}
+
+impl<R: AsyncRead + Unpin> Frames<R> {
+    async fn next(&mut self) -> Result<ToMaster, frame::Error> {
+        let mut header = [0; Header::SIZE];
+        self.fill(&mut header).await?;
+        let header = Header::new(header);
+        let mut body = vec![0; header.body_length::<ToMaster>()?];
+        self.fill(&mut body).await?;
+        header.decode(&body)
+    }
+
+    async fn fill(&mut self, mut buffer: &mut [u8]) -> io::Result<()> {
+        while !buffer.is_empty() {
+            if self.bytes.is_empty() {
+                let (piece, mut contents) = (self.input.fill_buf().await?, Vec::new());
+                let length @ 1.. = piece.len() else { return Err(io::ErrorKind::UnexpectedEof.into()) };
+                self.filter.feed(piece, &mut contents);
+                self.input.consume(length);
+                self.bytes = contents.into();
+            }
+            let length = self.bytes.read(buffer)?;
+            buffer = &mut buffer[length..];
+        }
+        Ok(())
+    }
 }
 
 fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame>) {

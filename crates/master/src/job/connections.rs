@@ -1,11 +1,12 @@
 //! The connections that an orchestration keeps between its steps, and a daemon between its jobs.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_roster::Host;
 use brine_transport::Connection;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -40,10 +41,10 @@ fn identity(host: &Host) -> Host {
 
 impl Connections {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
-    /// Never one that was made for another roster entry of the same id.
+    /// Takes a kept connection, but never one that was made for another roster entry of the same id.
     pub fn take(&self, host: &Host) -> Option<Connection> {
         let (wanted, mut state) = (identity(host), self.state());
         let kept = state.kept.get_mut(&host.id)?;

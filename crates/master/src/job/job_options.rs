@@ -48,6 +48,9 @@ pub struct JobOptions {
     pub sudo: Option<bool>,
     pub sudo_user: Option<String>,
     pub timeout: Option<Duration>,
+    /// The job is killed this long after it was launched, however much of that it spent in the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_timeout: Option<Duration>,
     pub max_procs: Option<usize>,
     pub wipe: bool,
     pub rand_thin_dir: bool,

@@ -2,37 +2,48 @@
 
 mod attempt;
 mod channel;
+mod collect;
 mod connection_settings;
 mod connections;
+mod deliver;
+mod deliveries;
 mod file_batch;
 mod host_job;
 mod job_options;
 mod live;
+mod login;
 mod machine;
 mod pre_flight;
 mod prepare;
 mod recorder;
 mod request_yaml;
 mod results;
+mod stop;
 mod task;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use brine_functions::{Error, Result, fail};
 use brine_roster::Host;
 use brine_session::Ticket;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{OnceCell, Semaphore, watch};
 use tokio::task::JoinSet;
 
+pub use self::collect::Patience;
 pub use self::connections::Connections;
-pub use self::host_job::INTERRUPTED;
+pub use self::deliveries::Deliveries;
+use self::deliveries::Past;
 pub use self::job_options::{JobOptions, Origin};
 pub use self::live::LiveOutput;
 pub use self::recorder::Recorder;
 pub use self::results::{Outcome, Results};
+pub(crate) use self::stop::Cancellations;
+pub use self::stop::{INTERRUPTED, Interrupt, Stop};
 pub use self::task::JOB_FUNCTIONS;
 pub use self::task::JobRequest;
 use self::task::Task;
@@ -43,16 +54,6 @@ use crate::targeting::Targeted;
 use brine_site::sources::Sources;
 use brine_store::event::{Event, Jid, JobStart};
 use brine_store::journal::{Entry, JobLog};
-
-/// How firmly the user has asked for a job to end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Interrupt {
-    #[default]
-    None,
-    /// Let the running states finish, and start no other.
-    Stop,
-    Kill,
-}
 
 pub struct Job {
     /// One is made if none is given.
@@ -67,12 +68,20 @@ pub struct Job {
     pub from_backlog: Option<FromBacklog>,
     /// A step reads the snapshot of its orchestration. Any other job takes its own.
     pub sources: Option<Sources>,
+    collection: Option<Collection>,
+}
+
+/// Makes a job one that sends nothing, and only asks its hosts what became of an earlier job with the same id.
+struct Collection {
+    deliveries: Deliveries,
+    /// Whether to follow the job where it is still running.
+    wait: bool,
 }
 
 /// What sets apart a job that another daemon may have begun, or may yet take over.
 pub struct FromBacklog {
-    /// The hosts that were reached before, each with its boot then. They are asked what became of the work.
-    pub reached: HashMap<String, String>,
+    /// How far the job got before. A host that may have the work is asked what became of it.
+    pub reached: Deliveries,
     /// The job is for this boot alone. A host that is out of reach gets no return, so that it can be tried again.
     pub boot: Option<String>,
 }
@@ -80,17 +89,7 @@ pub struct FromBacklog {
 impl Job {
     pub fn new(targeted: Targeted, order: JobRequest, interrupt: watch::Receiver<Interrupt>) -> Self {
         let (origin, job_options) = (Origin::this_user(), JobOptions::default());
-        Self {
-            jid: None,
-            origin,
-            job_options,
-            targeted,
-            order,
-            interrupt,
-            parent: None,
-            from_backlog: None,
-            sources: None,
-        }
+        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None, sources: None, collection: None }
     }
 }
 
@@ -106,8 +105,12 @@ struct JobContext {
     is_step: bool,
     job_options: JobOptions,
     from_backlog: Option<FromBacklog>,
+    collection: Option<Collection>,
     connections: Option<Arc<Connections>>,
-    interrupt: watch::Receiver<Interrupt>,
+    hosts: Vec<Host>,
+    /// The earlier jobs whose results this one has collected, or is collecting.
+    collected: Mutex<HashMap<Jid, Arc<OnceCell<()>>>>,
+    stop: Stop,
 }
 
 impl JobContext {
@@ -115,22 +118,37 @@ impl JobContext {
         self.from_backlog.as_ref()?.boot.as_deref()
     }
 
-    /// Ends when the interruption is firmer than `level`.
-    async fn interrupted_beyond(&self, level: Interrupt) -> Interrupt {
-        let firmer = self.interrupt.clone().wait_for(|&now| now > level).await.map(|now| *now);
-        match firmer {
-            Ok(now) => now,
-            Err(_) => std::future::pending().await,
+    /// Returns what an earlier process did on `host` with this job.
+    fn past(&self, host: &str) -> Option<&Past> {
+        let adopted = self.from_backlog.as_ref().map(|it| &it.reached);
+        self.collection.as_ref().map(|it| &it.deliveries).or(adopted)?.of(host)
+    }
+
+    /// Records the host's return for good.
+    fn conclude(&self, host: &str, outcome: Outcome) {
+        tracing::info!("{host}: job {} has {}", self.jid, if outcome.failed { "failed" } else { "succeeded" });
+        let returned = outcome.into_return(host);
+        if self.collection.is_some() && self.past(host).is_some_and(|past| past.has_returned) {
+            let secrets = brine_site::secrets::known().within(&returned.value);
+            self.recorder.record(Event::Secrets(secrets));
+            return self.recorder.record(Event::Corrected(returned));
+        }
+        self.recorder.record(Event::Returned(returned));
+    }
+
+    /// Records a return that a later collection may replace.
+    fn leave_open(&self, host: &str, outcome: Outcome) {
+        if self.collection.is_none() {
+            self.recorder.record(Event::Unconfirmed { host: host.to_owned() });
+            self.conclude(host, outcome);
         }
     }
 
-    /// `None` if the interruption reaches `level` first.
-    async fn unless_interrupted<T>(&self, level: Interrupt, work: impl Future<Output = T>) -> Option<T> {
-        let below = if level == Interrupt::Kill { Interrupt::Stop } else { Interrupt::None };
-        tokio::select! {
-            biased;
-            _ = self.interrupted_beyond(below) => None,
-            done = work => Some(done),
+    /// Records that this process cannot serve `host` at all.
+    fn refuse(&self, host: &str, cause: impl std::fmt::Display) {
+        match self.past(host).filter(|past| past.is_open()) {
+            Some(_) => self.leave_open(host, Outcome::error(format!("{cause}; the job's outcome here is unknown"))),
+            None => self.conclude(host, Outcome::error(cause)),
         }
     }
 }
@@ -138,16 +156,15 @@ impl JobContext {
 /// A job that has its places in the queue.
 pub struct Launched {
     context: Arc<JobContext>,
-    hosts: Vec<Host>,
     lined_up: Result<(Task, Vec<Ticket>)>,
 }
 
 impl Launched {
     pub async fn run_on_all_hosts(self) {
-        let Self { context, hosts, lined_up } = self;
+        let Self { context, lined_up } = self;
         match lined_up {
-            Ok((task, tickets)) => run_on_all_hosts(&context, task.into(), hosts, tickets).await,
-            Err(error) => hosts.iter().for_each(|host| context.conclude(&host.id, Outcome::error(&error))),
+            Ok((task, tickets)) => run_on_all_hosts(&context, task.into(), tickets).await,
+            Err(error) => context.hosts.iter().for_each(|host| context.refuse(&host.id, &error)),
         }
     }
 }
@@ -194,7 +211,17 @@ impl Master {
     }
 
     pub async fn launch(self: &Arc<Self>, job: Job, jid: Jid, recorder: Arc<Recorder>) -> Launched {
-        let Job { parent, targeted, order, interrupt, job_options, from_backlog, sources, .. } = job;
+        let Job { parent, targeted, order, interrupt, job_options, from_backlog, collection, sources, .. } = job;
+        let timeout = job_options.job_timeout.or(self.job_timeout()).filter(|_| order.is_journaled());
+        let stop = Stop::new(interrupt, timeout);
+        if order.is_journaled() {
+            self.watch_for_cancellation(&jid, &stop);
+        }
+        if from_backlog.is_some() {
+            // It may have been cancelled while it waited there.
+            self.cancellations.look(self.store.control.clone(), vec![jid.clone()]).await;
+        }
+        let Targeted { hosts, undecided, .. } = targeted;
         let slots = match order {
             JobRequest::Probe { .. } => usize::MAX,
             _ => job_options.max_procs.unwrap_or(self.config.max_procs),
@@ -204,26 +231,41 @@ impl Master {
             jid,
             function: order.function().to_owned(),
             sources: sources.unwrap_or_else(|| Sources::for_job(self.site.clone())),
-            mine: JobMine::new(self.clone(), Handle::current(), interrupt.clone()),
+            mine: JobMine::new(self.clone(), Handle::current(), stop.interrupt()),
             slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
             recorder,
             is_step: parent.is_some(),
             connections: parent.map(|(_, connections)| connections).or_else(|| self.pool.clone()),
-            interrupt,
+            hosts: hosts.into_iter().map(|host| job_options.fill(host)).collect(),
+            collected: Mutex::default(),
+            stop,
             job_options,
             from_backlog,
+            collection,
         });
-        let Targeted { hosts, undecided, .. } = targeted;
-        undecided.iter().for_each(|(id, cause)| context.conclude(id, Outcome::error(cause)));
-        let hosts: Vec<_> = hosts.into_iter().map(|host| context.job_options.fill(host)).collect();
-        let ids: Vec<_> = hosts.iter().map(|host| host.id.clone()).collect();
-        let lined_up = self.line_up(&context.jid, order, &ids).await;
+        undecided.iter().for_each(|(id, cause)| context.refuse(id, cause));
+        let ids: Vec<_> = context.hosts.iter().map(|host| host.id.clone()).collect();
+        let lined_up = match context.stop.unless_raised(self.line_up(&context.jid, order.clone(), &ids)).await {
+            Some(lined_up) => lined_up,
+            // A host that has the work must still be told to end it.
+            None => Task::new(order).map(|task| (task, Vec::new())),
+        };
         // The snapshot is taken while the hosts are being reached. A long backlog holds none until its jobs start.
         if context.from_backlog.is_none() && lined_up.as_ref().is_ok_and(|(task, _)| task.needs_pillar()) {
             let sources = context.sources.clone();
             tokio::task::spawn_blocking(move || sources.take_snapshot());
         }
-        Launched { lined_up, context, hosts }
+        Launched { lined_up, context }
+    }
+
+    /// Returns the config's `job_timeout`, if it sets a limit.
+    pub fn job_timeout(&self) -> Option<Duration> {
+        self.config.keys.job_timeout.as_ref().map(|seconds| seconds.0).filter(|limit| !limit.is_zero())
+    }
+
+    /// Makes `jobs.cancel JID`, from any process, raise `stop`. Call it inside the runtime.
+    pub fn watch_for_cancellation(&self, jid: &Jid, stop: &Stop) {
+        self.cancellations.watch(&self.store.control, jid, stop);
     }
 
     /// It flushes first, so that whoever is told of a job's end can read the job from any master.
@@ -266,22 +308,22 @@ async fn shortly_after_interrupt(mut interrupt: watch::Receiver<Interrupt>) {
     if interrupt.wait_for(|&now| now > Interrupt::None).await.is_err() {
         return std::future::pending().await;
     }
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
 }
 
-async fn run_on_all_hosts(context: &Arc<JobContext>, task: Arc<Task>, hosts: Vec<Host>, tickets: Vec<Ticket>) {
+async fn run_on_all_hosts(context: &Arc<JobContext>, task: Arc<Task>, tickets: Vec<Ticket>) {
     let (mut host_jobs, mut tickets) = (JoinSet::new(), tickets.into_iter());
     let mut names = HashMap::new();
-    for host in hosts {
+    for host in context.hosts.iter().cloned() {
         let id = host.id.clone();
         names.insert(
-            host_jobs.spawn(host_job::run(context.clone(), task.clone(), host.into(), tickets.next())).id(),
+            host_jobs.spawn(deliver::run(context.clone(), task.clone(), host.into(), tickets.next())).id(),
             id,
         );
     }
     while let Some(visited) = host_jobs.join_next().await {
         if let Some(id) = visited.err().and_then(|panic| names.get(&panic.id())) {
-            context.conclude(id, Outcome::error("brine met an internal error; the job's outcome here is unknown"));
+            context.leave_open(id, Outcome::error("brine met an internal error; the job's outcome here is unknown"));
         }
     }
 }

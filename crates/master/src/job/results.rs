@@ -1,10 +1,11 @@
 //! What is known of a job on one host, and the return that follows from it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use brine_engine::{Plan, StateResult};
 use brine_functions::{Faults, Result, Return};
-use brine_value::Value;
+use brine_value::{Map, Value, map};
 
 use brine_store::event::{Event, HostReturn, ReturnKind};
 
@@ -21,7 +22,11 @@ impl Outcome {
     }
 
     pub fn of(self, host: &str) -> Event {
-        Event::Returned(HostReturn { host: host.to_owned(), value: self.value, failed: self.failed, kind: self.kind })
+        Event::Returned(self.into_return(host))
+    }
+
+    pub(super) fn into_return(self, host: &str) -> HostReturn {
+        HostReturn { host: host.to_owned(), value: self.value, failed: self.failed, kind: self.kind }
     }
 
     pub fn faults(faults: &Faults) -> Self {
@@ -47,7 +52,9 @@ const MOST_FOREIGN_STEPS: usize = 50_000;
 #[derive(Default)]
 pub struct Results {
     pub plan: Option<Arc<Plan>>,
-    /// The host runs a plan that another daemon sent.
+    /// Whether another process sent the work, which may be a plan.
+    pub is_foreign: bool,
+    /// Whether that work is known to be a plan.
     pub has_foreign_plan: bool,
     pub started: Vec<String>,
     pub finished: Vec<StateResult>,
@@ -61,14 +68,19 @@ impl Results {
 
     /// A host cannot make the master hold more than its plan could yield.
     pub fn is_overfull(&self) -> bool {
-        let unreported_steps = if self.has_foreign_plan { MOST_FOREIGN_STEPS } else { 0 };
+        let unreported_steps = if self.is_foreign { MOST_FOREIGN_STEPS } else { 0 };
         let steps = self.plan.as_ref().map_or(unreported_steps, |plan| plan.steps.len() + plan.listeners.len());
         self.started.len().max(self.finished.len()) > steps * 2
     }
 
+    fn had_foreign_plan(&self) -> bool {
+        self.has_foreign_plan || self.seen() > 0
+    }
+
     pub fn complete(self, returned: Result<Return>) -> Outcome {
         match (&self.plan, returned) {
-            (None, Ok(_)) if self.has_foreign_plan => self.states(false),
+            (None, Ok(_)) if self.had_foreign_plan() => self.states(false),
+            (None, Err(error)) if self.had_foreign_plan() => self.cut_short(&error.to_string(), UnreportedStates::NotRun),
             (None, returned) => Outcome::of_call(returned),
             (Some(_), Ok(_)) => self.states(false),
             (Some(_), Err(error)) => self.cut_short(&error.to_string(), UnreportedStates::NotRun),
@@ -77,9 +89,8 @@ impl Results {
 
     pub fn cut_short(mut self, cause: &str, unreported: UnreportedStates) -> Outcome {
         let Some(plan) = &self.plan else {
-            if self.has_foreign_plan {
-                let finished = self.finished.len();
-                return Outcome::error(format!("{cause}; {finished} states had finished, and the rest is unknown"));
+            if self.had_foreign_plan() {
+                return self.with_unnamed_rest(cause, unreported);
             }
             return Outcome::error(format!("{cause}; the function's outcome is unknown"));
         };
@@ -90,6 +101,27 @@ impl Results {
         let is_incomplete = !missing.is_empty();
         self.finished.append(&mut missing);
         self.states(is_incomplete)
+    }
+
+    /// Keeps the states that finished. Without the plan, one failure has to stand for all the others.
+    fn with_unnamed_rest(self, cause: &str, unreported: UnreportedStates) -> Outcome {
+        let finished: HashSet<_> = self.finished.iter().map(|result| &result.tag).collect();
+        let running = self.started.iter().filter(|tag| !finished.contains(tag));
+        let mut comment: String = running.map(|tag| format!("{tag} was started, but its outcome is unknown.\n")).collect();
+        comment += &match unreported {
+            UnreportedStates::NotRun => format!("No other state was run: {cause}"),
+            UnreportedStates::Unknown => format!("Whether other states have run is unknown: {cause}"),
+        };
+        let run_number = self.finished.len();
+        let rest = map! {
+            "name" => "remaining states", "__id__" => "remaining states", "result" => false,
+            "changes" => Map::new(), "comment" => comment, "__run_num__" => run_number,
+        };
+        let mut outcome = self.states(true);
+        if let Value::Map(states) = &mut outcome.value {
+            states.insert("job_|-remaining states_|-remaining states_|-incomplete", rest);
+        }
+        outcome
     }
 
     fn states(self, is_incomplete: bool) -> Outcome {

@@ -53,6 +53,11 @@ impl JobRequest {
         }
     }
 
+    /// Tells whether the job may change its hosts. One that is faulty does not.
+    pub fn changes_host(&self) -> bool {
+        matches!(self, Self::Raw(_)) || Task::new(self.clone()).is_ok_and(|task| task.changes_host())
+    }
+
     pub(super) fn is_journaled(&self) -> bool {
         !matches!(self, Self::Probe { .. } | Self::Mine(_))
     }

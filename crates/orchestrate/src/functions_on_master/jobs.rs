@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use brine_functions::arguments::{Ignored, OneOrMany, Unsupported};
 use brine_functions::{Context, Error, Function, Result, arguments, fail, functions};
 use brine_value::{Map, Value, glob, map};
@@ -5,6 +7,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::orchestrator::Orchestrator;
+use brine_master::Patience;
+use brine_store::control::Cancellation;
 use brine_store::event::{Event, HostReturn, Jid, JobStart};
 use brine_store::journal::{Entry, Journal};
 
@@ -21,6 +25,8 @@ pub const FUNCTIONS: &[Function] = functions! {
     "jobs.exit_success" => exit_success, Reads;
     /// Lists the jobs whose process is running, with the hosts that have yet to return.
     "jobs.active" => active, Reads;
+    /// Ends a job that is queued, rendering or running, whichever process has it.
+    "jobs.cancel" => cancel, Changes;
 };
 
 arguments! {
@@ -58,6 +64,12 @@ arguments! {
         _display_progress: Ignored,
     }
 
+    struct Cancel {
+        jid: String,
+        /// Let the running states finish, in place of killing their commands.
+        graceful: bool = false,
+    }
+
     struct Active {
         /// It is too quick to need any.
         _display_progress: Ignored,
@@ -72,26 +84,38 @@ struct Story {
 }
 
 impl Story {
-    /// `None` for a job that is gone, or that died before its first line.
+    /// Returns `None` for a job that is gone, or that died before its first line.
     fn read(journal: &dyn Journal, jid: &Jid) -> Result<Option<Self>> {
         Ok(journal.read(jid, usize::MAX)?.and_then(Self::of))
     }
 
     fn of(entries: impl IntoIterator<Item = Entry>) -> Option<Self> {
         let mut story: Option<Self> = None;
+        let mut corrections = HashMap::new();
         for entry in entries {
             match (entry.event, &mut story) {
                 (Event::Started(start), None) => story = Some(Self { start, started: entry.time, returns: Vec::new() }),
                 (Event::Returned(returned), Some(story)) => story.returns.push(returned),
+                (Event::Corrected(returned), _) => drop(corrections.entry(returned.host.clone()).or_insert(returned)),
                 (Event::Secrets(texts), _) => texts.iter().for_each(|text| brine_site::secrets::keep(text)),
                 _ => {}
+            }
+        }
+        for returned in story.iter_mut().flat_map(|story| &mut story.returns) {
+            if let Some(corrected) = corrections.remove(&returned.host) {
+                *returned = corrected;
             }
         }
         story
     }
 
+    /// Reads a job, once its hosts have been asked for the results that the journal lacks.
     fn find(context: &Context, jid: &str) -> Result<Self> {
-        let Some(story) = Self::read(journal(context)?, &jid.parse().map_err(Error::new)?)? else {
+        let (orchestrator, jid) = (Orchestrator::of(context)?, jid.parse::<Jid>().map_err(Error::new)?);
+        if let Err(error) = orchestrator.block_on(orchestrator.master.collect(&jid, Patience::Brief)) {
+            tracing::warn!("cannot collect job {jid}: {error}");
+        }
+        let Some(story) = Self::read(journal(context)?, &jid)? else {
             fail!("there is no job {jid} in the journal");
         };
         Ok(story)
@@ -190,4 +214,14 @@ fn active(context: &Context, _: Active) -> Result<Map> {
         }
     }
     Ok(jobs)
+}
+
+fn cancel(context: &Context, Cancel { jid, graceful }: Cancel) -> Result<Map> {
+    let (orchestrator, jid) = (Orchestrator::of(context)?, jid.parse::<Jid>().map_err(Error::new)?);
+    let cancellation = if graceful { Cancellation::Stop } else { Cancellation::Kill };
+    let status = match orchestrator.block_on(orchestrator.master.cancel(&jid, cancellation))? {
+        true => "cancelled",
+        false => "cancelled, but not yet ended; it will start nothing more",
+    };
+    Ok(map! { jid.as_str() => status })
 }

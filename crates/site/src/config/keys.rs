@@ -252,6 +252,8 @@ keys! {
         reconnect_timeout: Seconds = 120,
         /// How long a job waits for a host that other jobs hold. By default it waits without limit.
         queue_timeout: Option<Seconds>,
+        /// How long a job may take, its wait in the queue included, before it is killed. By default, or with 0, there is no limit.
+        job_timeout: Option<Seconds>,
         /// How long after a holder's death its host passes to the next job.
         ssh_session_grace_time: Seconds = 3,
         /// How long a holder may go without a sign of life before its host passes on.
