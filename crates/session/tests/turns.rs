@@ -57,3 +57,26 @@ fn an_unusable_folder_is_named() {
     let message = SessionCache::open(file.path(), Settings::new("master")).err().unwrap().to_string();
     assert!(message.contains(&*file.path().to_string_lossy()), "{message}");
 }
+
+#[tokio::test]
+async fn a_process_that_is_suspended_inside_the_cache_blocks_nobody() {
+    let folder = tempdir().unwrap();
+    let queue = open(folder.path());
+    let path = folder.path().join("v1/lock");
+    let lock = fs::File::create(&path).unwrap();
+    lock.lock().unwrap();
+    let mut suspended = std::process::Command::new("sh").args(["-c", "kill -STOP $$"]).spawn().unwrap();
+    fs::write(&path, suspended.id().to_string()).unwrap();
+
+    let held = turn(ticket(&queue, "a").await).await;
+    let next = ticket(&queue, "b").await;
+    let refusal = queue.list().await.unwrap_err().to_string();
+    assert!(refusal.contains(&format!("process {} is suspended", suspended.id())), "{refusal}");
+    let mut held = Some(held);
+    let _turn = next.turn(|holder| assert_eq!((holder.job.as_str(), held.take().is_some()), ("a", true))).await.unwrap();
+    assert!(held.is_none(), "the second job did not wait for the first");
+
+    suspended.kill().and_then(|()| suspended.wait()).unwrap();
+    drop(lock);
+    assert_eq!(lines(&queue).await, ["web: b"]);
+}

@@ -37,7 +37,7 @@ pub(super) struct Line {
     pub entries: VecDeque<Entry>,
     /// The holder's last sign of life.
     pub refreshed: Stamp,
-    /// When the holder was first seen to be dead.
+    /// When the holder was first seen to be dead or suspended.
     found_dead: Option<Stamp>,
     /// Whether anyone has had to wait here, and so watches the board.
     pub contested: bool,
@@ -63,8 +63,8 @@ impl Line {
     pub fn remove(&mut self, position: usize, now: &Stamp, liveness: &mut LivenessCheck) -> Option<Entry> {
         let removed = self.entries.remove(position);
         if position == 0 {
-            // A waiter that died has started nothing, and gets no grace.
-            while self.entries.front().is_some_and(|next| liveness.is_dead(&next.owner)) {
+            // A waiter has started nothing, and gets no grace. One that is only suspended joins again later.
+            while self.entries.front().is_some_and(|next| liveness.is_absent(&next.owner)) {
                 self.entries.pop_front();
             }
             self.promote(now);
@@ -76,8 +76,11 @@ impl Line {
     pub fn settle(&mut self, now: &Stamp, settings: &Settings, liveness: &mut LivenessCheck) -> bool {
         let Some(holder) = self.entries.front() else { return false };
         let mut changed = false;
-        if self.found_dead.is_none() && liveness.is_dead(&holder.owner) {
-            self.found_dead = Some(now.clone());
+        let is_absent = liveness.is_absent(&holder.owner);
+        // Only a process that can see the holder's PID may take back what another has found.
+        let is_back = !is_absent && liveness.can_see(&holder.owner);
+        if (is_absent && self.found_dead.is_none()) || (is_back && self.found_dead.is_some()) {
+            self.found_dead = is_absent.then(|| now.clone());
             changed = true;
         }
         // A stamp from the future would never grow old.

@@ -29,25 +29,31 @@ impl Owner {
             id: RandomState::new().hash_one(pid),
             master: master.to_owned(),
             pid,
-            started: start_of(pid).ok_or_else(|| io::Error::other("this process is not in the process table"))?,
+            started: look_up(pid).ok_or_else(|| io::Error::other("this process is not in the process table"))?.started,
             boot: BOOT.clone(),
             pid_namespace: std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().display().to_string(),
         })
     }
 }
 
-/// Says who has died, looking each process up once.
+#[derive(Clone, Copy)]
+struct Process {
+    started: u64,
+    is_suspended: bool,
+}
+
+/// Says who has died or is suspended, looking each process up once.
 pub(super) struct LivenessCheck<'a> {
     me: &'a Owner,
-    starts: HashMap<u32, Option<u64>>,
+    processes: HashMap<u32, Option<Process>>,
 }
 
 impl<'a> LivenessCheck<'a> {
     pub fn new(me: &'a Owner) -> Self {
-        Self { me, starts: HashMap::from([(me.pid, Some(me.started))]) }
+        Self { me, processes: HashMap::from([(me.pid, Some(Process { started: me.started, is_suspended: false }))]) }
     }
 
-    /// False for a process whose PID means nothing here.
+    /// Returns false for a process whose PID means nothing here.
     pub fn is_dead(&mut self, owner: &Owner) -> bool {
         if owner.master != self.me.master {
             return false;
@@ -56,11 +62,29 @@ impl<'a> LivenessCheck<'a> {
             return true;
         }
         owner.pid_namespace == self.me.pid_namespace
-            && *self.starts.entry(owner.pid).or_insert_with(|| start_of(owner.pid)) != Some(owner.started)
+            && self.process(owner.pid).is_none_or(|process| process.started != owner.started)
+    }
+
+    /// Tells whether `owner` cannot use a host now: it is dead, or suspended as by Ctrl-Z.
+    pub fn is_absent(&mut self, owner: &Owner) -> bool {
+        self.is_dead(owner) || (self.can_see(owner) && self.process(owner.pid).is_some_and(|process| process.is_suspended))
+    }
+
+    /// Tells whether the PID of `owner` means anything here.
+    pub fn can_see(&self, owner: &Owner) -> bool {
+        owner.master == self.me.master && owner.pid_namespace == self.me.pid_namespace
+    }
+
+    fn process(&mut self, pid: u32) -> Option<Process> {
+        *self.processes.entry(pid).or_insert_with(|| look_up(pid))
     }
 }
 
-fn start_of(pid: u32) -> Option<u64> {
+pub(super) fn is_suspended(pid: u32) -> bool {
+    look_up(pid).is_some_and(|process| process.is_suspended)
+}
+
+fn look_up(pid: u32) -> Option<Process> {
     let pid = Pid::from_u32(pid);
     let mut system = System::new();
     system.refresh_processes_specifics(
@@ -70,5 +94,6 @@ fn start_of(pid: u32) -> Option<u64> {
     );
     let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
     // sysinfo adds the time of boot, which moves whenever the wall clock steps.
-    Some(process.start_time().saturating_sub(System::boot_time()))
+    let started = process.start_time().saturating_sub(System::boot_time());
+    Some(Process { started, is_suspended: process.status() == ProcessStatus::Stop })
 }

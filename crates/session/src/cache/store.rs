@@ -4,18 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::bell::Bell;
+use super::clock::Stamp;
 use super::line::{Line, Lines};
-use super::owner::Owner;
+use super::owner::{self, Owner};
 
 /// sled frees its own lock some time after it is dropped.
 const REOPEN_PATIENCE: Duration = Duration::from_secs(10);
 const REOPEN_PAUSE: Duration = Duration::from_millis(1);
+/// A process that holds the flock for this long is taken to be stuck, whether or not it is seen to be suspended.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+/// Only after this long is the flock's holder looked up.
+const USUAL_LOCK_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_LOCK_PAUSE: Duration = Duration::from_millis(16);
 /// sled allocates and scans whole segments on each open.
 const SEGMENT: usize = 64 << 10;
 const EPOCH_KEY: &[u8] = b"epoch";
@@ -51,15 +57,20 @@ impl Store {
     }
 
     /// Lets `edit` change the lines with every other process shut out, then tells those whom the change concerns.
+    /// It fails with `WouldBlock` if a process that is suspended or stuck has shut this one out.
     pub fn round<T>(&self, me: &Owner, edit: impl FnOnce(&mut Contents) -> T) -> io::Result<(T, Contents)> {
         self.make_folders()?;
-        let mut lock = fd_lock::RwLock::new(File::create(self.folder.join("lock"))?);
-        let _guard = loop {
-            match lock.write() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+        let path = self.folder.join("lock");
+        let mut lock = fd_lock::RwLock::new(File::options().write(true).create(true).truncate(false).open(&path)?);
+        let mut wait = LockWait::new(&path);
+        let guard = loop {
+            match lock.try_write() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => wait.pause()?,
                 guard => break guard?,
             }
         };
+        // The time tells one long round of a process from many short ones.
+        let _ = guard.write_all_at(format!("{:10} {:20}", me.pid, Stamp::now().uptime.as_nanos()).as_bytes(), 0);
         let (database, before) = self.load_or_rebuild()?;
         let mut after = before.clone();
         let outcome = edit(&mut after);
@@ -119,6 +130,38 @@ impl Store {
         let owners = changed.flat_map(|(_, line)| line.entries.iter().take(2)).map(|entry| &entry.owner);
         let bells: BTreeSet<_> = owners.filter(|owner| owner.id != me.id).map(|owner| self.bell_of(owner)).collect();
         bells.iter().for_each(|bell| Bell::ring_at(bell));
+    }
+}
+
+/// Paces the tries for the flock. Its holder writes its PID and the time into the file.
+struct LockWait<'a> {
+    path: &'a Path,
+    pause: Duration,
+    /// What the file last said, and since when.
+    note: (String, Instant),
+}
+
+impl<'a> LockWait<'a> {
+    fn new(path: &'a Path) -> Self {
+        Self { path, pause: Duration::from_micros(250), note: (String::new(), Instant::now()) }
+    }
+
+    fn pause(&mut self) -> io::Result<()> {
+        let note = fs::read_to_string(self.path).unwrap_or_default();
+        if note != self.note.0 {
+            self.note = (note, Instant::now());
+        }
+        let (pid, waited) = (self.note.0.split_whitespace().next().and_then(|pid| pid.parse().ok()), self.note.1.elapsed());
+        let cause = match pid {
+            Some(pid) if waited > USUAL_LOCK_WAIT && owner::is_suspended(pid) => format!("process {pid} is suspended while it holds it"),
+            _ if waited > LOCK_PATIENCE => "another process is stuck while it holds it".into(),
+            _ => {
+                self.pause = LONGEST_LOCK_PAUSE.min(self.pause * 2);
+                std::thread::sleep(self.pause);
+                return Ok(());
+            }
+        };
+        Err(io::Error::new(io::ErrorKind::WouldBlock, cause))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The thread that keeps one process's places in the lines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -149,6 +150,10 @@ impl Worker {
                 agenda.answer(&lines, released, &mut LivenessCheck::new(&self.me));
                 lines
             }
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                self.go_on_alone(agenda, &cache_error(self.store.folder.clone(), cause));
+                Lines::new()
+            }
             Err(cause) => {
                 self.fail(agenda, &cache_error(self.store.folder.clone(), cause));
                 Lines::new()
@@ -200,6 +205,29 @@ impl Worker {
         if self.places.values().any(Applicant::holds) {
             self.round_within((self.settings.max_pid_wait / 4).clamp(FASTEST_REFRESH, SLOWEST_REFRESH));
         }
+    }
+
+    /// Keeps the order among this process's own jobs while the cache is blocked. The host lock keeps them apart from
+    /// those of other processes.
+    fn go_on_alone(&mut self, mut agenda: Agenda, error: &Error) {
+        tracing::info!("{error}; going on without it");
+        let holders = self.places.values().filter(|place| place.holds());
+        let mut first: HashMap<_, _> = holders.map(|place| (&place.host, &place.job)).collect();
+        for (_, place) in self.waiters() {
+            let standing = match first.get(&place.host) {
+                None => QueueStatus::Holding,
+                Some(&job) if matches!(&*place.standing.borrow(), QueueStatus::Behind(known) if known.job == *job) => continue,
+                Some(&job) => {
+                    let (master, since) = (self.me.master.clone(), Stamp::now().wall);
+                    QueueStatus::Behind(Claim { master, pid: self.me.pid, job: job.clone(), since })
+                }
+            };
+            first.entry(&place.host).or_insert(&place.job);
+            place.standing.send_replace(standing);
+        }
+        self.round_within(SLOWEST_WATCH);
+        agenda.acknowledgements.drain(..).for_each(|answer| drop(answer.send(Ok(()))));
+        agenda.refuse(error);
     }
 
     /// Waiters give up; holders go on with their work.

@@ -52,7 +52,9 @@ fn failure(error: brine_error::Error) -> Error {
 /// Adds the two values by which a holder loses its host.
 fn with_rules(statement: Statement, database: &Database) -> Statement {
     let rules = &database.settings.queue;
-    statement.bind(rules.grace_time.as_secs_f64()).bind(rules.max_pid_wait.as_secs_f64())
+    // A process that is suspended keeps its connections, and must not keep an idle host as well.
+    let silence = rules.max_pid_wait.min(database.settings.lease + rules.grace_time);
+    statement.bind(rules.grace_time.as_secs_f64()).bind(silence.as_secs_f64())
 }
 
 impl Postgres {

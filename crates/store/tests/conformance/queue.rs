@@ -1,19 +1,19 @@
 use std::time::Duration;
 
-use brine_session::{Queue, Settings, Ticket, Turn};
+use brine_session::{Queue, Ticket, Turn};
 use rustix::process::Signal;
 use tokio::time::timeout;
 
 use crate::other::Other;
 use crate::samples::AWKWARD;
-use crate::site::{LEASE, Site};
+use crate::site::Site;
 
 on_both! {
     first_come_first_served_across_tasks_and_processes,
     a_job_goes_on_with_its_free_hosts_and_is_told_who_has_the_other,
     giving_up_leaves_the_line,
     killed_holders_and_waiters_are_passed_over,
-    a_holder_that_is_only_stopped_keeps_its_host_until_max_pid_wait,
+    suspended_holders_and_waiters_are_passed_over,
     release_hands_the_host_on_for_good,
 }
 
@@ -103,16 +103,14 @@ fn killed_holders_and_waiters_are_passed_over(site: &Site) {
     });
 }
 
-fn a_holder_that_is_only_stopped_keeps_its_host_until_max_pid_wait(site: &Site) {
-    let holder = Other::playing("holder", site);
-    holder.signal(Signal::STOP);
-    let patient = site.queue();
-    let hasty = site.queue_with(Settings { max_pid_wait: Duration::from_millis(200), ..Settings::new("another") });
+fn suspended_holders_and_waiters_are_passed_over(site: &Site) {
+    let others = [Other::playing("holder", site), Other::playing("holder", site)];
+    let queue = &*site.queue();
     block_on(async {
-        assert!(timeout(LEASE + LEASE / 2, turn(ticket(&*patient, "a").await)).await.is_err());
-        assert_eq!(lines(&*patient).await, ["web: other"]);
-        let _turn = turn(ticket(&*hasty, "b").await).await;
-        assert_eq!(lines(&*patient).await, ["web: b"]);
+        let mine = ticket(queue, "mine").await;
+        others.iter().for_each(|other| other.signal(Signal::STOP));
+        let _turn = turn(mine).await;
+        assert_eq!(lines(queue).await, ["web: mine"]);
     });
 }
 
