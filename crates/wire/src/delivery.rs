@@ -58,7 +58,7 @@ pub enum Action {
 /// Says what the master may claim of work for which it has no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// Nothing has changed the host.
+    /// The work has not begun, and never will.
     NothingRan,
     /// A template's command or a raw command may have run, and nothing else has.
     CommandMayHaveRun,
@@ -156,6 +156,19 @@ pub enum Reply {
     Withdraw,
     NeverBegan,
     NoRecord,
+}
+
+impl Reply {
+    /// Says what the master learns from a reply that brings no result. Only in the boot in which the work was sent
+    /// can a state folder vouch for what did not happen, since a power cut loses its latest changes.
+    pub fn observation(self, is_same_boot: bool) -> Option<Observation> {
+        match self {
+            Self::Relay | Self::Withdraw => None,
+            Self::NeverBegan if is_same_boot => Some(Observation::NeverBegan),
+            Self::Replay { is_whole: true } if is_same_boot => Some(Observation::Died),
+            Self::NeverBegan | Self::Replay { .. } | Self::NoRecord => Some(Observation::RecordLost),
+        }
+    }
 }
 
 impl Traces {

@@ -15,6 +15,8 @@ pub mod frame;
 mod messages;
 pub mod packet;
 mod python;
+#[cfg(test)]
+mod simulation;
 mod start_arguments;
 
 pub use file_batch::{BatchedFile, FileBatch};

@@ -8,7 +8,7 @@ use brine_store::event::{Event, Payload};
 use brine_thin::{Ending, Link};
 use brine_transport::{Connection, Exit, Process};
 use brine_value::Map;
-use brine_wire::delivery::{Delivery, Observation};
+use brine_wire::delivery::{Delivery, Observation, Reply};
 use brine_wire::{Greeting, JobLabel, Progress, Purpose, StartArguments, ToMaster, ToRunner, frame};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
@@ -306,30 +306,29 @@ impl<'a> Attempt<'a> {
     /// Says what it means that a runner has nothing more to give.
     fn explain(&mut self, message: ToMaster) -> AttemptError {
         let host_job = &mut *self.host_job;
-        let (observation, cause) = match message {
+        let (reply, boot, cause) = match message {
             ToMaster::Duplicate if !self.is_resuming && host_job.job.from_backlog.is_some() => {
                 // That this offer was not taken says nothing about the other daemon's.
                 host_job.offer = None;
-                (Observation::SentByOther, "another daemon has started the job here")
+                return AttemptError::new(Observation::SentByOther, "another daemon has started the job here");
             }
             ToMaster::Duplicate if !self.is_resuming => {
                 let cause = format!("job {} has already been started here, and is not run again", host_job.job.jid);
                 return AttemptError::new(Observation::Duplicate, cause);
             }
             _ if !self.is_resuming => return out_of_turn(),
-            ToMaster::NeverBegan { boot } | ToMaster::Missing { boot } | ToMaster::Died { boot, .. }
-                if boot != host_job.boot =>
-            {
-                (Observation::RecordLost, "the host restarted while the job ran")
+            ToMaster::StillRunning => return Error::new("it is still running there").into(),
+            ToMaster::NeverBegan { boot } => (Reply::NeverBegan, boot, "the work never reached the host"),
+            ToMaster::Missing { boot } => (Reply::NoRecord, boot, "the host has lost the job's record"),
+            ToMaster::Died { boot, is_whole } => {
+                let cause = if is_whole { "the job's runner died" } else { "the job's runner is gone, and its record is incomplete" };
+                (Reply::Replay { is_whole }, boot, cause)
             }
-            ToMaster::NeverBegan { .. } => (Observation::NeverBegan, "the work never reached the host"),
-            ToMaster::Missing { .. } => (Observation::RecordLost, "the host has lost the job's record"),
-            ToMaster::Died { is_whole: true, .. } => (Observation::Died, "the job's runner died"),
-            ToMaster::Died { .. } => (Observation::RecordLost, "the job's runner is gone, and its record is incomplete"),
-            ToMaster::StillRunning => (Observation::Abandoned, "it is still running there"),
             _ => return out_of_turn(),
         };
-        AttemptError::new(observation, cause)
+        let is_same_boot = boot == host_job.boot;
+        let cause = if is_same_boot { cause } else { "the host restarted while the job ran" };
+        reply.observation(is_same_boot).map_or_else(out_of_turn, |observation| AttemptError::new(observation, cause))
     }
 
     /// Returns the next message, or `None` at the connection's end. It is safe to cancel.

@@ -116,7 +116,7 @@ impl Master {
     async fn kill_on_hosts(self: &Arc<Self>, jid: &Jid) -> Result<()> {
         let Some(job) = self.recall(jid).await? else { return Ok(()) };
         let hosts = self.open_hosts(&job.deliveries, None).await?;
-        let args = Args::positional(vec![jid.as_str().into()]);
+        let args = Args::positional([jid.as_str()]);
         let request = JobRequest::Call { function: "saltutil.kill_job".into(), args };
         let job = Job::new(listed(hosts), request, watch::channel(Interrupt::None).1);
         let unrecorded = Arc::new(Recorder::new(None, mpsc::unbounded_channel().0));
