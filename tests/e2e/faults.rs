@@ -34,49 +34,49 @@ first: {cmd.run: [name: echo first >>/var/log/job]}
 gate: {cmd.run: [name: 'touch /run/at-gate; until test -e /run/open; do sleep 0.05; done; echo gate >>/var/log/job']}
 last: {cmd.run: [name: echo last >>/var/log/job]}
 ";
-const APPLY: &[&str] = &["h1", "state.apply", "gated"];
-const NEXT: &[&str] = &["h1", "cmd.run", "echo next >>/var/log/job"];
-const CUT: &str = "pkill -KILL -f '^sshd: [r]oot'";
-const NO_RUNNER_LEFT: &str = "while pgrep -x brine-runner; do sleep 0.05; done";
+pub const APPLY: &[&str] = &["h1", "state.apply", "gated"];
+pub const NEXT: &[&str] = &["h1", "cmd.run", "echo next >>/var/log/job"];
+pub const CUT: &str = "pkill -KILL -f '^sshd: [r]oot'";
+pub const NO_RUNNER_LEFT: &str = "while pgrep -x brine-runner; do sleep 0.05; done";
 
-struct Scene<'a> {
+pub struct Scene<'a> {
     fleet: &'a Fleet,
-    site: Site<'a>,
+    pub site: Site<'a>,
 }
 
-fn with_scene(kind: &str, config: Map, test: impl FnOnce(&Scene) -> Result<()>) -> Result<()> {
+pub fn with_scene(kind: &str, config: Map, test: impl FnOnce(&Scene) -> Result<()>) -> Result<()> {
     let fleet = Fleet::boot(1, kind)?;
     let site = Site::new(&fleet, &config)?;
     site.write("states/gated.sls", GATED)?;
     test(&Scene { fleet: &fleet, site })
 }
 
-fn usual(test: impl FnOnce(&Scene) -> Result<()>) -> Result<()> {
+pub fn usual(test: impl FnOnce(&Scene) -> Result<()>) -> Result<()> {
     with_scene("light", Map::new(), test)
 }
 
 impl Scene<'_> {
-    fn on_host(&self, script: &str) -> Result<String> {
+    pub fn on_host(&self, script: &str) -> Result<String> {
         Ok(Finished::run(&mut self.fleet.shell(1, script))?.stdout)
     }
 
-    fn start_up_to_the_gate(&self, arguments: &[&str]) -> Result<Background> {
+    pub fn start_up_to_the_gate(&self, arguments: &[&str]) -> Result<Background> {
         let job = Background::start(&self.site, arguments)?;
         self.on_host("until test -e /run/at-gate; do sleep 0.05; done")?;
         Ok(job)
     }
 
-    fn brine(&self, verb: &str, arguments: &[&str]) -> Result<Finished> {
+    pub fn brine(&self, verb: &str, arguments: &[&str]) -> Result<Finished> {
         Finished::run(self.site.invoke(&Tool::Brine, verb, arguments).arg("--out=json"))
     }
 
-    fn data(&self, verb: &str, arguments: &[&str]) -> Result<Value> {
+    pub fn data(&self, verb: &str, arguments: &[&str]) -> Result<Value> {
         let finished = self.brine(verb, arguments)?;
         ensure!(finished.exit == 0, "{finished}");
         Ok(json::load(&finished.stdout)?)
     }
 
-    fn expect_log(&self, wanted: &str) -> Result<()> {
+    pub fn expect_log(&self, wanted: &str) -> Result<()> {
         let log = self.on_host("xargs </var/log/job")?;
         ensure!(log.trim() == wanted, "the host's log is {log:?}, not {wanted:?}");
         Ok(())
@@ -91,7 +91,7 @@ impl Scene<'_> {
 }
 
 /// Each state in order, as its result and words of its comment.
-fn expect_states(finished: &Finished, exit: i32, wanted: &[(bool, &str)]) -> Result<()> {
+pub fn expect_states(finished: &Finished, exit: i32, wanted: &[(bool, &str)]) -> Result<()> {
     let returns = json::load(&finished.stdout)?;
     let states = returns.get("h1").and_then(Value::as_map).with_context(|| format!("no states in {finished}"))?;
     let fits = |(state, &(result, words)): (&Value, &(bool, &str))| {
@@ -105,7 +105,7 @@ fn expect_states(finished: &Finished, exit: i32, wanted: &[(bool, &str)]) -> Res
     Ok(())
 }
 
-const RAN: (bool, &str) = (true, "run");
+pub const RAN: (bool, &str) = (true, "run");
 
 fn the_orphan_of_a_killed_master_finishes_before_the_next_job() -> Result<()> {
     with_scene("light", map! { "ssh_session_grace_time" => 0.1 }, |scene| {
@@ -225,7 +225,10 @@ fn the_first_interrupt_lets_the_running_state_finish() -> Result<()> {
         waiter.await_line("waiting for")?;
         waiter.signal(Signal::INT)?;
         ensure!(waiter.finish()?.exit == 130);
-        job.signal(Signal::INT)?;
+        // `timeout` signals its child and then its whole group, which is one request.
+        job.signal(Signal::TERM)?;
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        job.signal(Signal::TERM)?;
         job.await_line("Stopping")?;
         // A later login is slower than the request to stop.
         scene.data("ssh", &["h1", "-r", "touch /run/open"])?;

@@ -3,6 +3,7 @@
 mod api;
 mod api_guards;
 mod background;
+mod bad_days;
 mod bundle;
 mod case;
 mod cluster;
@@ -35,6 +36,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(cases_under("tests/formulas", "formulas/")?);
     }
     trials.extend(counts::TESTS.iter().map(|&(name, test)| on_fleet(&format!("counts/{name}"), test)));
+    trials.extend(bad_days::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
     trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
     for (group, tests) in [("api", api::TESTS), ("api", api_guards::TESTS), ("serve", serving::TESTS)] {
         trials.extend(tests.iter().map(|&(name, test)| on_fleet(&format!("{group}/{name}"), test)));

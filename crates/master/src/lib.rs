@@ -22,8 +22,8 @@ use brine_wire::{JobKey, PARENT_VARIABLE};
 
 pub use self::blocking::{on_blocking_thread, on_own_thread};
 pub use self::job::{
-    Connections, Deliveries, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched, LiveOutput,
-    Origin, Outcome, Patience, Recorder, Results, Stop,
+    Connections, Deliveries, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched,
+    LiveOutput, Origin, Outcome, Patience, Recorder, Results, Stop,
 };
 pub use self::mine::JobMine;
 pub use self::retry::Retry;

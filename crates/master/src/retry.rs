@@ -43,7 +43,11 @@ impl Master {
 
     /// Reads what is left of the job `jid`, or else of the last one that this user started here. A host whose result
     /// the journal lacks is asked first, and waited for if the job is still running there.
-    pub async fn retry(self: &Arc<Self>, jid: Option<Jid>, interrupt: watch::Receiver<Interrupt>) -> Result<Retry, Fault> {
+    pub async fn retry(
+        self: &Arc<Self>,
+        jid: Option<Jid>,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Retry, Fault> {
         let master = self.clone();
         let jid = on_own_thread(move || jid.map_or_else(|| master.last_job(), Ok)).await??;
         let (master, open) = (self.clone(), self.collect(&jid, Patience::UntilEnd(interrupt)).await?);
@@ -78,7 +82,9 @@ impl Master {
         let (mut hosts, mut undecided) = (BTreeSet::from_iter(start.hosts), HashSet::new());
         for event in events {
             match event {
-                Event::Returned(returned) | Event::Corrected(returned) if !returned.failed => drop(hosts.remove(&returned.host)),
+                Event::Returned(returned) | Event::Corrected(returned) if !returned.failed => {
+                    drop(hosts.remove(&returned.host))
+                }
                 Event::Returned(returned) if returned.value.as_str().is_some_and(|it| it.starts_with(UNDECIDED)) => {
                     undecided.insert(returned.host);
                 }

@@ -52,11 +52,7 @@ struct Job {
     install_paths: InstallPaths,
 }
 
-pub fn serve(
-    start_arguments: &StartArguments,
-    needs: Needs<'_>,
-    streams: Streams,
-) -> Result<()> {
+pub fn serve(start_arguments: &StartArguments, needs: Needs<'_>, streams: Streams) -> Result<()> {
     let (link, incoming) = Link::new(start_arguments.reconnect_timeout);
     link.attach(streams, 0);
     let mut job = Job {
@@ -95,7 +91,14 @@ impl Job {
             self.offer = Some(Offer::make(Store::open()?, &self.label).map_err(unrecordable)?);
         }
         let (offer, uncollected) = (self.offer.as_ref().map(|offer| offer.number), record::uncollected());
-        let greeting = Greeting { grains: self.grains.clone(), offer, uncollected, boot: boot::identity(), warning, has_bundle: false };
+        let greeting = Greeting {
+            grains: self.grains.clone(),
+            offer,
+            uncollected,
+            boot: boot::identity(),
+            warning,
+            has_bundle: false,
+        };
         self.link.send(&ToMaster::Ready(greeting))
     }
 

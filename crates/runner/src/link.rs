@@ -89,7 +89,17 @@ impl Link {
             heard: Instant::now(),
             is_open: false,
         });
-        (Arc::new(Self { line, abandoned: false.into(), stopping: false.into(), killed: false.into(), reconnect_timeout, wake }), incoming)
+        (
+            Arc::new(Self {
+                line,
+                abandoned: false.into(),
+                stopping: false.into(),
+                killed: false.into(),
+                reconnect_timeout,
+                wake,
+            }),
+            incoming,
+        )
     }
 
     /// Makes `streams` the connection, and sends the progress after the first `seen` steps.

@@ -73,7 +73,8 @@ async fn a_process_that_is_suspended_inside_the_cache_blocks_nobody() {
     let refusal = queue.list().await.unwrap_err().to_string();
     assert!(refusal.contains(&format!("process {} is suspended", suspended.id())), "{refusal}");
     let mut held = Some(held);
-    let _turn = next.turn(|holder| assert_eq!((holder.job.as_str(), held.take().is_some()), ("a", true))).await.unwrap();
+    let _turn =
+        next.turn(|holder| assert_eq!((holder.job.as_str(), held.take().is_some()), ("a", true))).await.unwrap();
     assert!(held.is_none(), "the second job did not wait for the first");
 
     suspended.kill().and_then(|()| suspended.wait()).unwrap();

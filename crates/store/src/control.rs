@@ -42,7 +42,8 @@ impl Control for FileJournal {
     fn cancellations(&self, jids: &[Jid]) -> Result<Vec<(Jid, Cancellation)>> {
         let of_job = |jid: &Jid| {
             // A file system that keeps no modes shows the same bits for the group and for others.
-            let mode = Some(fs::metadata(self.path(jid)).ok()?.permissions().mode()).filter(|mode| mode & 0o011 == 0)?;
+            let mode =
+                Some(fs::metadata(self.path(jid)).ok()?.permissions().mode()).filter(|mode| mode & 0o011 == 0)?;
             MODE_BITS.iter().rfind(|(_, bit)| mode & bit != 0).map(|&(cancellation, _)| (jid.clone(), cancellation))
         };
         Ok(jids.iter().filter_map(of_job).collect())

@@ -151,7 +151,9 @@ pub enum Reply {
     /// Connect the master to the job's own runner.
     Relay,
     /// Send what was recorded.
-    Replay { is_whole: bool },
+    Replay {
+        is_whole: bool,
+    },
     /// Withdraw the offer, and look again.
     Withdraw,
     NeverBegan,
@@ -199,9 +201,14 @@ mod tests {
     #[test]
     fn every_pair_has_its_action() {
         let (send, rejoin) = (Action::Send, Action::Rejoin);
-        let [nothing, command, rest, unknown, later] =
-            [Verdict::NothingRan, Verdict::CommandMayHaveRun, Verdict::RestNotRun, Verdict::Unknown, Verdict::Unconfirmed]
-                .map(Action::GiveUp);
+        let [nothing, command, rest, unknown, later] = [
+            Verdict::NothingRan,
+            Verdict::CommandMayHaveRun,
+            Verdict::RestNotRun,
+            Verdict::Unknown,
+            Verdict::Unconfirmed,
+        ]
+        .map(Action::GiveUp);
         let deliveries = [Unreached, Repeatable, Unrepeatable, Sent, SentOnce, Running];
         #[rustfmt::skip]
         let table = [

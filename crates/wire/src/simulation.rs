@@ -192,8 +192,12 @@ impl<'a> World<'a> {
             None if !self.has_finished => Err("a result was reported for a job that did not finish"),
             // One of two daemons that share a job cannot speak for what the other does later.
             _ if self.suspended.is_some() => Ok(()),
-            Some(Verdict::NothingRan | Verdict::CommandMayHaveRun) if states_run > 0 => Err("a state that ran is called not run"),
-            Some(Verdict::RestNotRun) if states_run > self.master.seen.div_ceil(2) => Err("a state that ran is called not run"),
+            Some(Verdict::NothingRan | Verdict::CommandMayHaveRun) if states_run > 0 => {
+                Err("a state that ran is called not run")
+            }
+            Some(Verdict::RestNotRun) if states_run > self.master.seen.div_ceil(2) => {
+                Err("a state that ran is called not run")
+            }
             Some(_) if !self.is_harmed && !self.has_template => Err("a cut connection lost the result"),
             _ => Ok(()),
         }
@@ -206,7 +210,10 @@ impl<'a> World<'a> {
             Some(record) if record.is_whole && !self.is_read_only => RecordStatus::Whole,
             Some(_) => RecordStatus::Incomplete,
         };
-        Traces { offer: if let Some(runner) = offer { self.runners[runner].offer } else { OfferStatus::Absent }, record }
+        Traces {
+            offer: if let Some(runner) = offer { self.runners[runner].offer } else { OfferStatus::Absent },
+            record,
+        }
     }
 
     fn move_master(&mut self, mut master: Master) -> Master {
@@ -398,36 +405,62 @@ fn each_broken_rule_is_caught() {
     const TWICE: &str = "a state ran twice";
     const FALSE: &str = "a state that ran is called not run";
     let broken: [(&str, &str, Rules); 9] = [
-        ("no record means never begun", TWICE, Rules {
-            reply: |traces| if traces.reply() == Reply::NoRecord { Reply::NeverBegan } else { traces.reply() },
-            ..REAL
-        }),
-        ("an open offer need not be withdrawn", FALSE, Rules {
-            reply: |traces| if traces.reply() == Reply::Withdraw { Reply::NeverBegan } else { traces.reply() },
-            ..REAL
-        }),
-        ("a withdrawn offer may begin", FALSE, Rules { may_begin: |traces| traces.record == RecordStatus::Absent, ..REAL }),
-        ("a record does not bar a second start", TWICE, Rules { may_begin: |traces| traces.offer == OfferStatus::Open, ..REAL }),
-        ("every record is whole", FALSE, Rules {
-            observe: |reply, is_same_boot| match reply {
-                Reply::Replay { .. } => Reply::Replay { is_whole: true }.observation(is_same_boot),
-                other => other.observation(is_same_boot),
+        (
+            "no record means never begun",
+            TWICE,
+            Rules {
+                reply: |traces| if traces.reply() == Reply::NoRecord { Reply::NeverBegan } else { traces.reply() },
+                ..REAL
             },
-            ..REAL
-        }),
+        ),
+        (
+            "an open offer need not be withdrawn",
+            FALSE,
+            Rules {
+                reply: |traces| if traces.reply() == Reply::Withdraw { Reply::NeverBegan } else { traces.reply() },
+                ..REAL
+            },
+        ),
+        (
+            "a withdrawn offer may begin",
+            FALSE,
+            Rules { may_begin: |traces| traces.record == RecordStatus::Absent, ..REAL },
+        ),
+        (
+            "a record does not bar a second start",
+            TWICE,
+            Rules { may_begin: |traces| traces.offer == OfferStatus::Open, ..REAL },
+        ),
+        (
+            "every record is whole",
+            FALSE,
+            Rules {
+                observe: |reply, is_same_boot| match reply {
+                    Reply::Replay { .. } => Reply::Replay { is_whole: true }.observation(is_same_boot),
+                    other => other.observation(is_same_boot),
+                },
+                ..REAL
+            },
+        ),
         ("a record survives a power cut", FALSE, Rules { observe: |reply, _| reply.observation(true), ..REAL }),
-        ("the journal forgets a template's command", "a template's command ran twice", Rules {
-            from_journal: |_, was_sent| Delivery::from_journal(false, was_sent),
-            ..REAL
-        }),
-        ("the journal forgets the work", TWICE, Rules {
-            from_journal: |ran_command, _| Delivery::from_journal(ran_command, false),
-            ..REAL
-        }),
-        ("work that never began is not sent again", "a cut connection lost the result", Rules {
-            next: |delivery, seen| delivery::next(delivery, if seen == NeverBegan { RecordLost } else { seen }),
-            ..REAL
-        }),
+        (
+            "the journal forgets a template's command",
+            "a template's command ran twice",
+            Rules { from_journal: |_, was_sent| Delivery::from_journal(false, was_sent), ..REAL },
+        ),
+        (
+            "the journal forgets the work",
+            TWICE,
+            Rules { from_journal: |ran_command, _| Delivery::from_journal(ran_command, false), ..REAL },
+        ),
+        (
+            "work that never began is not sent again",
+            "a cut connection lost the result",
+            Rules {
+                next: |delivery, seen| delivery::next(delivery, if seen == NeverBegan { RecordLost } else { seen }),
+                ..REAL
+            },
+        ),
     ];
     for (name, fault, rules) in broken {
         assert!((0..200_000).any(|seed| World::new(&rules, seed).play() == Err(fault)), "not caught: {name}");

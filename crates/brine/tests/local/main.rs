@@ -6,6 +6,7 @@ mod pty;
 mod retrying;
 mod rollouts;
 mod secrets;
+mod stopping;
 mod watching;
 
 use std::fs;

@@ -78,7 +78,12 @@ impl<'a> Attempt<'a> {
         } else {
             let parent = host_job.job.master.started_within.clone();
             let task = &host_job.task;
-            Purpose::Start { lock: task.takes_turn(), grains: task.needs_grains(), parent, recorded: task.changes_host() }
+            Purpose::Start {
+                lock: task.takes_turn(),
+                grains: task.needs_grains(),
+                parent,
+                recorded: task.changes_host(),
+            }
         };
         let reconnect_timeout = host_job.job.master.config.reconnect_timeout;
         let python = host_job.connection_settings.python.clone();
@@ -87,8 +92,8 @@ impl<'a> Attempt<'a> {
         let start_arguments = start_arguments.map_err(|cause| Error::during("cannot start the runner", cause))?;
         let is_reconnecting = host_job.give_up_at.is_some() || host_job.is_connection_reused;
         if host_job.delivery == Delivery::Unreached {
- host_job.delivery = Delivery::Repeatable;
-}
+            host_job.delivery = Delivery::Repeatable;
+        }
         let link = host_job
             .within_limits(brine_thin::start(connection, &host_job.connection_settings.launch, &start_arguments))
             .await?;
@@ -132,7 +137,8 @@ impl<'a> Attempt<'a> {
             }
         }
         let Some(compiled) = &self.host_job.compiled else { return Err(out_of_turn()) };
-        let (host_context, execute, plan) = (compiled.host_context.clone(), compiled.execute.clone(), compiled.plan.clone());
+        let (host_context, execute, plan) =
+            (compiled.host_context.clone(), compiled.execute.clone(), compiled.plan.clone());
         if let Some(plan) = &plan {
             job.recorder.record(Event::Planned { host: self.host_job.host.id.clone(), states: plan.steps.len() });
         }
@@ -149,7 +155,11 @@ impl<'a> Attempt<'a> {
     async fn greet(&mut self) -> Result<Greeting, AttemptError> {
         let mut greeting = self.greeting().await?;
         let HostJob { job, host, task, .. } = &*self.host_job;
-        job.recorder.record(Event::Reached { host: host.id.clone(), boot: greeting.boot.clone(), journals_delivery: true });
+        job.recorder.record(Event::Reached {
+            host: host.id.clone(),
+            boot: greeting.boot.clone(),
+            journals_delivery: true,
+        });
         if let Some(message) = greeting.warning.as_ref().map(|warning| brine_transport::printable(warning.as_bytes())) {
             job.recorder.record(Event::Notice { host: host.id.clone(), message });
         }
@@ -163,7 +173,7 @@ impl<'a> Attempt<'a> {
         let holder = match self.next().await? {
             ToMaster::Waiting(holder) => holder.as_ref().map(JobLabel::to_string),
             ToMaster::Ready(greeting) => return Ok(greeting),
- _ => return Err(out_of_turn()),
+            _ => return Err(out_of_turn()),
         };
         self.host_job.record_wait(holder.clone());
         self.host_job.slot = None;
@@ -321,7 +331,11 @@ impl<'a> Attempt<'a> {
             ToMaster::NeverBegan { boot } => (Reply::NeverBegan, boot, "the work never reached the host"),
             ToMaster::Missing { boot } => (Reply::NoRecord, boot, "the host has lost the job's record"),
             ToMaster::Died { boot, is_whole } => {
-                let cause = if is_whole { "the job's runner died" } else { "the job's runner is gone, and its record is incomplete" };
+                let cause = if is_whole {
+                    "the job's runner died"
+                } else {
+                    "the job's runner is gone, and its record is incomplete"
+                };
                 (Reply::Replay { is_whole }, boot, cause)
             }
             _ => return out_of_turn(),

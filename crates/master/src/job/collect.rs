@@ -58,7 +58,9 @@ impl Master {
         among: Option<&[Host]>,
         cancellation: Option<Cancellation>,
     ) -> Result<BTreeSet<String>> {
-        if self.is_active(jid).await? || self.recall(jid).await?.is_none_or(|job| job.deliveries.open().next().is_none()) {
+        if self.is_active(jid).await?
+            || self.recall(jid).await?.is_none_or(|job| job.deliveries.open().next().is_none())
+        {
             return Ok(BTreeSet::new());
         }
         let (control, id) = (self.store.control.clone(), jid.clone());

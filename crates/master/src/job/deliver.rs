@@ -174,8 +174,7 @@ impl HostJob {
         if output.is_ok() {
             [false, true].into_iter().for_each(|is_stderr| tell(&[], is_stderr));
         }
-        let Output { stdout, stderr, exit } =
-            output.map_err(|error| Error::new(error.to_string()))?;
+        let Output { stdout, stderr, exit } = output.map_err(|error| Error::new(error.to_string()))?;
         // What `ssh` itself exits with, for a command that a signal ended.
         let retcode = if let Exit::Code(code) = exit { code } else { 255 };
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();

@@ -209,7 +209,8 @@ impl HostJob {
         Login {
             roster_file: absolute(roster_file),
             user: options.map(|options| options.user.clone()),
-            key_file: options.and_then(|options| if let [only] = &options.key_files[..] { Some(absolute(only)) } else { None }),
+            key_file: options
+                .and_then(|options| if let [only] = &options.key_files[..] { Some(absolute(only)) } else { None }),
             sudo: launch.sudo.is_some(),
             sudo_user: if let Some(Sudo::User(user)) = &launch.sudo { Some(user.clone()) } else { None },
         }

@@ -89,7 +89,18 @@ pub struct FromBacklog {
 impl Job {
     pub fn new(targeted: Targeted, order: JobRequest, interrupt: watch::Receiver<Interrupt>) -> Self {
         let (origin, job_options) = (Origin::this_user(), JobOptions::default());
-        Self { jid: None, origin, job_options, targeted, order, interrupt, parent: None, from_backlog: None, sources: None, collection: None }
+        Self {
+            jid: None,
+            origin,
+            job_options,
+            targeted,
+            order,
+            interrupt,
+            parent: None,
+            from_backlog: None,
+            sources: None,
+            collection: None,
+        }
     }
 }
 
@@ -316,10 +327,8 @@ async fn run_on_all_hosts(context: &Arc<JobContext>, task: Arc<Task>, tickets: V
     let mut names = HashMap::new();
     for host in context.hosts.iter().cloned() {
         let id = host.id.clone();
-        names.insert(
-            host_jobs.spawn(deliver::run(context.clone(), task.clone(), host.into(), tickets.next())).id(),
-            id,
-        );
+        names
+            .insert(host_jobs.spawn(deliver::run(context.clone(), task.clone(), host.into(), tickets.next())).id(), id);
     }
     while let Some(visited) = host_jobs.join_next().await {
         if let Some(id) = visited.err().and_then(|panic| names.get(&panic.id())) {

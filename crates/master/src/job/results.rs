@@ -80,7 +80,9 @@ impl Results {
     pub fn complete(self, returned: Result<Return>) -> Outcome {
         match (&self.plan, returned) {
             (None, Ok(_)) if self.had_foreign_plan() => self.states(false),
-            (None, Err(error)) if self.had_foreign_plan() => self.cut_short(&error.to_string(), UnreportedStates::NotRun),
+            (None, Err(error)) if self.had_foreign_plan() => {
+                self.cut_short(&error.to_string(), UnreportedStates::NotRun)
+            }
             (None, returned) => Outcome::of_call(returned),
             (Some(_), Ok(_)) => self.states(false),
             (Some(_), Err(error)) => self.cut_short(&error.to_string(), UnreportedStates::NotRun),
@@ -107,7 +109,8 @@ impl Results {
     fn with_unnamed_rest(self, cause: &str, unreported: UnreportedStates) -> Outcome {
         let finished: HashSet<_> = self.finished.iter().map(|result| &result.tag).collect();
         let running = self.started.iter().filter(|tag| !finished.contains(tag));
-        let mut comment: String = running.map(|tag| format!("{tag} was started, but its outcome is unknown.\n")).collect();
+        let mut comment: String =
+            running.map(|tag| format!("{tag} was started, but its outcome is unknown.\n")).collect();
         comment += &match unreported {
             UnreportedStates::NotRun => format!("No other state was run: {cause}"),
             UnreportedStates::Unknown => format!("Whether other states have run is unknown: {cause}"),

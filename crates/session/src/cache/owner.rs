@@ -67,7 +67,8 @@ impl<'a> LivenessCheck<'a> {
 
     /// Tells whether `owner` cannot use a host now: it is dead, or suspended as by Ctrl-Z.
     pub fn is_absent(&mut self, owner: &Owner) -> bool {
-        self.is_dead(owner) || (self.can_see(owner) && self.process(owner.pid).is_some_and(|process| process.is_suspended))
+        self.is_dead(owner)
+            || (self.can_see(owner) && self.process(owner.pid).is_some_and(|process| process.is_suspended))
     }
 
     /// Tells whether the PID of `owner` means anything here.

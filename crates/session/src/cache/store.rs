@@ -151,9 +151,12 @@ impl<'a> LockWait<'a> {
         if note != self.note.0 {
             self.note = (note, Instant::now());
         }
-        let (pid, waited) = (self.note.0.split_whitespace().next().and_then(|pid| pid.parse().ok()), self.note.1.elapsed());
+        let (pid, waited) =
+            (self.note.0.split_whitespace().next().and_then(|pid| pid.parse().ok()), self.note.1.elapsed());
         let cause = match pid {
-            Some(pid) if waited > USUAL_LOCK_WAIT && owner::is_suspended(pid) => format!("process {pid} is suspended while it holds it"),
+            Some(pid) if waited > USUAL_LOCK_WAIT && owner::is_suspended(pid) => {
+                format!("process {pid} is suspended while it holds it")
+            }
             _ if waited > LOCK_PATIENCE => "another process is stuck while it holds it".into(),
             _ => {
                 self.pause = LONGEST_LOCK_PAUSE.min(self.pause * 2);

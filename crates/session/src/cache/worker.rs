@@ -216,7 +216,9 @@ impl Worker {
         for (_, place) in self.waiters() {
             let standing = match first.get(&place.host) {
                 None => QueueStatus::Holding,
-                Some(&job) if matches!(&*place.standing.borrow(), QueueStatus::Behind(known) if known.job == *job) => continue,
+                Some(&job) if matches!(&*place.standing.borrow(), QueueStatus::Behind(known) if known.job == *job) => {
+                    continue;
+                }
                 Some(&job) => {
                     let (master, since) = (self.me.master.clone(), Stamp::now().wall);
                     QueueStatus::Behind(Claim { master, pid: self.me.pid, job: job.clone(), since })

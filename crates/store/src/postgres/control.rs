@@ -11,7 +11,8 @@ use crate::journal::JobLog;
 
 impl Control for Postgres {
     fn cancel(&self, jid: &Jid, cancellation: Cancellation) -> Result<()> {
-        let sql = "INSERT INTO brine.entry (jid, kind, mark, body) VALUES ($1, 'details', $2, '') ON CONFLICT DO NOTHING";
+        let sql =
+            "INSERT INTO brine.entry (jid, kind, mark, body) VALUES ($1, 'details', $2, '') ON CONFLICT DO NOTHING";
         let mark: &[u8] = if cancellation == Cancellation::Kill { b"kill" } else { b"stop" };
         self.database.execute(Statement::new(sql).bind(jid.as_str()).bind(mark))
     }
@@ -20,7 +21,8 @@ impl Control for Postgres {
         let sql = "SELECT jid, mark = 'kill' FROM brine.entry
                    WHERE jid = ANY ($1) AND kind = 'details' AND mark IN ('stop', 'kill')";
         let statement = Statement::new(sql).bind(jids.iter().map(Jid::as_str).collect::<Vec<_>>());
-        let rows = self.database.fetch_now::<(String, bool)>(statement).map_err(|trouble| self.database.explain(trouble))?;
+        let rows =
+            self.database.fetch_now::<(String, bool)>(statement).map_err(|trouble| self.database.explain(trouble))?;
         let parse = |(jid, is_kill): (String, bool)| {
             Ok((jid.parse().map_err(Error::new)?, if is_kill { Cancellation::Kill } else { Cancellation::Stop }))
         };

@@ -98,7 +98,14 @@ impl Postgres {
 
     pub fn store(&self) -> Store {
         let part = Arc::new(self.clone());
-        Store { journal: part.clone(), control: part.clone(), feed: part.clone(), backlog: part.clone(), tokens: part.clone(), boots: part }
+        Store {
+            journal: part.clone(),
+            control: part.clone(),
+            feed: part.clone(),
+            backlog: part.clone(),
+            tokens: part.clone(),
+            boots: part,
+        }
     }
 
     /// Reads, once what this process has logged is written.
