@@ -4,14 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use brine_functions::{Args, Context, Result, fail};
-use brine_value::{Map, Value, glob};
+use brine_value::{Map, Mode, Value, glob};
 
 use crate::retry::Retry;
 use crate::state::Check;
-use crate::umask::{self, Umask};
 use crate::{
-    CheckResult, Library, Observer, Plan, PythonCall, PythonReport, PythonTraits, Report, State, StateContext, Step,
-    guards, slots,
+    ApplyContext, CheckResult, Library, Observer, Plan, PythonCall, PythonReport, PythonTraits, Report, State,
+    StateContext, Step, guards, slots,
 };
 
 pub struct Call<'a> {
@@ -23,7 +22,6 @@ pub struct Call<'a> {
     pub context: Context,
     pub test: bool,
     pub observer: &'a dyn Observer,
-    pub umask: &'a Umask,
     pub required: Vec<&'a Step>,
     pub notes: &'a Mutex<Map>,
 }
@@ -155,11 +153,15 @@ impl Call<'_> {
     fn run_native(&self, check: Check, args: Args, triggers: &[String], test: bool) -> Report {
         let sls = self.step.sls.as_deref().unwrap_or_default();
         let (required, notes) = (self.required.as_slice(), self.notes);
-        let turn = StateContext { context: &self.context, id: &self.step.id, sls, triggers, required, notes };
-        let report = self.umask.apply(self.global("umask"), || match check(&turn, args)? {
+        let context = match self.global("umask").map(parse_umask).transpose() {
+            Ok(umask) => Context { umask: umask.or(self.context.umask), ..self.context.clone() },
+            Err(error) => return Report::failed(error.to_string()),
+        };
+        let turn = StateContext { context: &context, id: &self.step.id, sls, triggers, required, notes };
+        let report = check(&turn, args).and_then(|checked| match checked {
             CheckResult::Done(report) => Ok(report),
             CheckResult::NeedsChange(intent) if test => Ok(intent.preview()),
-            CheckResult::NeedsChange(intent) => intent.apply(&turn),
+            CheckResult::NeedsChange(intent) => intent.apply(&ApplyContext::new(&turn)),
         });
         report.unwrap_or_else(|error| Report::failed(error.to_string()))
     }
@@ -173,7 +175,7 @@ impl Call<'_> {
             twin,
             context: &self.context,
             args: slots::fill(self.step.arguments_with(|_| false), &self.context)?,
-            umask: self.step.argument("umask").map(umask::parse).transpose()?,
+            umask: self.step.argument("umask").map(parse_umask).transpose()?.map(Mode::bits),
             test: self.test,
             is_reaction: matches!(part, Part::Reaction(_)),
             library: self.library,
@@ -204,5 +206,12 @@ impl Call<'_> {
             Some(pattern) => fail!("{} is disabled by '{pattern}' in the grain state_runs_disabled", name()),
             None => Ok(()),
         }
+    }
+}
+
+fn parse_umask(given: &Value) -> Result<Mode> {
+    match Mode::parse(&given.to_string()) {
+        Some(mask) if mask.bits() <= 0o777 => Ok(mask),
+        _ => fail!("Invalid umask: {given}"),
     }
 }

@@ -10,10 +10,9 @@ mod retry;
 mod run;
 mod slots;
 mod state;
-mod umask;
 
 pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
 pub use python::{PythonCall, PythonReport, PythonStates, PythonTraits};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};
-pub use state::{CheckResult, Intent, Library, Outcome, Report, State, StateContext};
+pub use state::{ApplyContext, CheckResult, Intent, Library, Outcome, Report, State, StateContext};

@@ -1,7 +1,6 @@
 //! What became of a step.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 use std::{env, fs};
 
 use brine_value::{Map, Value, map};
@@ -11,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Action, Outcome, Plan, Report, Step};
 
-/// `TimeZone::system` would first list every zone that is installed.
-static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+/// Reads the machine's zone as it is now. `TimeZone::system` would first list every zone that is installed.
+pub(crate) fn local_zone() -> TimeZone {
     let rules = fs::read("/etc/localtime").ok().filter(|_| env::var_os("TZ").is_none());
     rules.and_then(|rules| TimeZone::tzif("Local", &rules).ok()).unwrap_or_else(TimeZone::system)
-});
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateResult {
@@ -38,7 +37,7 @@ pub struct StateResult {
 
 impl StateResult {
     /// The result of a step that begins now and has taken no time.
-    pub(crate) fn new(step: &Step, run_number: usize, report: Report) -> Self {
+    pub(crate) fn new(step: &Step, zone: &TimeZone, run_number: usize, report: Report) -> Self {
         Self {
             tag: step.tag(),
             id: step.id.clone(),
@@ -46,7 +45,7 @@ impl StateResult {
             name: step.name.clone(),
             report,
             run_number,
-            start_time: Timestamp::now().to_zoned(LOCAL_ZONE.clone()).strftime("%H:%M:%S%.6f").to_string(),
+            start_time: Timestamp::now().to_zoned(zone.clone()).strftime("%H:%M:%S%.6f").to_string(),
             duration_ms: 0.0,
             ran: false,
             ran_in_python: false,
@@ -111,12 +110,13 @@ impl Plan {
         let applied = self.schedule.iter().filter(|action| matches!(action, Action::Apply(_)));
         let steps = applied.filter_map(|action| self.steps.get(action.step()));
         let open = steps.chain(&reactions).filter(|step| reported.insert(step.tag()));
+        let zone = local_zone();
         let result = |(position, step): (usize, &Step)| {
             let ran = started.contains(&step.tag());
             let fate =
                 if ran { "This state was started, but its outcome is unknown" } else { "This state was not run" };
             let report = Report::failed(format!("{fate}: {cause}"));
-            StateResult { ran, ..StateResult::new(step, first_number.saturating_add(position), report) }
+            StateResult { ran, ..StateResult::new(step, &zone, first_number.saturating_add(position), report) }
         };
         open.enumerate().map(result).collect()
     }

@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use brine_functions::{Context, Result};
 use brine_value::{Map, Value};
+use jiff::tz::TimeZone;
 
 use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
 use crate::requisites::{self, Decision, Done, StepStatus};
-use crate::umask::Umask;
+use crate::result::local_zone;
 use crate::{Action, Library, Plan, PythonStates, Report, Requisite, StateResult, Step};
 
 /// How many `parallel` steps run at once where the plan sets no limit.
@@ -58,7 +59,7 @@ pub fn run(plan: &Plan, context: &Context, library: &Library, observer: &dyn Obs
         predicted: slots(),
         next_number: AtomicUsize::new(0),
         has_failed_hard: AtomicBool::new(false),
-        umask: Umask::default(),
+        zone: local_zone(),
         notes: Mutex::default(),
     };
     run.follow_schedule();
@@ -77,7 +78,7 @@ struct Run<'a> {
     predicted: Vec<Slot>,
     next_number: AtomicUsize,
     has_failed_hard: AtomicBool,
-    umask: Umask,
+    zone: TimeZone,
     notes: Mutex<Map>,
 }
 
@@ -165,7 +166,7 @@ impl Run<'_> {
 
     /// A step that is skipped when it is predicted would be skipped later too, so that settles both actions.
     fn skip(&self, action: Action, step: &Step, number: usize, report: Report) {
-        let status = Some(self.publish(step, StateResult::new(step, number, report)));
+        let status = Some(self.publish(step, StateResult::new(step, &self.zone, number, report)));
         self.settle(action, status);
         self.settle(Action::Apply(action.step()), status);
     }
@@ -178,14 +179,14 @@ impl Run<'_> {
         context.runas = step.argument("runas").map(Value::to_string);
         let required = step.requisites.iter().filter(|requisite| matches!(requisite.0, Require | Watch));
         let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
-        let (observer, umask, notes) = (self.observer, &self.umask, &self.notes);
-        how(&Call { plan, library, step, state, context, test, observer, umask, required, notes })
+        let (observer, notes) = (self.observer, &self.notes);
+        how(&Call { plan, library, step, state, context, test, observer, required, notes })
     }
 
     /// Does a step's work between its two announcements.
     fn report(&self, step: &Step, number: usize, work: impl FnOnce() -> Answer) -> StepStatus {
         self.observer.started(step);
-        let blank = StateResult::new(step, number, Report::failed(""));
+        let blank = StateResult::new(step, &self.zone, number, Report::failed(""));
         let start = Instant::now();
         let Answer { mut report, name, python, .. } = work();
         if self.observer.have_grains_changed() || step.flag("reload_grains") {

@@ -1,5 +1,6 @@
 //! What a state is: a `check` that reads the machine, and an [`Intent`] that can be previewed or applied.
 
+use std::ops::Deref;
 use std::sync::Mutex;
 
 use brine_functions::{Args, Arguments, Context, Param, Result};
@@ -63,6 +64,25 @@ pub struct StateContext<'a> {
     pub notes: &'a Mutex<Map>,
 }
 
+/// What a state can see while it applies its change. Only this leads to a handle that writes.
+pub struct ApplyContext<'a>(&'a StateContext<'a>);
+
+impl<'a> ApplyContext<'a> {
+    /// Only the engine and tests call this, and never in test mode.
+    #[doc(hidden)]
+    pub fn new(context: &'a StateContext<'a>) -> Self {
+        Self(context)
+    }
+}
+
+impl<'a> Deref for ApplyContext<'a> {
+    type Target = StateContext<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
 /// What `check` found. An error from `check` or `apply` fails the state, with the error as its comment.
 pub enum CheckResult {
     /// Nothing is to be done, in test mode or out of it.
@@ -84,7 +104,7 @@ impl CheckResult {
 pub trait Intent {
     fn preview(&self) -> Report;
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report>;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report>;
 }
 
 pub(crate) type Check = fn(&StateContext<'_>, Args) -> Result<CheckResult>;

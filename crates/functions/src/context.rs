@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use brine_error::Kind;
-use brine_value::Map;
 use brine_value::suggest::{did_you_mean, nearest};
+use brine_value::{Map, Mode};
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};
@@ -15,6 +15,12 @@ pub trait Machine: std::any::Any + Send + Sync {
 
     /// Runs one of [`Machine::functions`] there.
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return>;
+
+    /// Returns the `brine_system::System` of the job, a type that this crate does not know. Without one, each call
+    /// stands alone: it shares no cache with the next, and killing a job does not reach it.
+    fn system(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
 
     /// Returns the names for `sys.doc` and its like, which only the master has.
     fn catalogue(&self) -> Option<&Catalogue> {
@@ -56,6 +62,8 @@ pub struct Context {
     pub saltenv: String,
     /// The running state's `runas`: the user for each command that names none of its own.
     pub runas: Option<String>,
+    /// The running state's `umask`, for each file and command that names none of its own.
+    pub umask: Option<Mode>,
     pub files: Arc<dyn Files>,
     pub machine: Arc<dyn Machine>,
     pub templates: Arc<TemplateCache>,
@@ -75,6 +83,7 @@ impl Context {
             opts: empty(),
             saltenv: "base".into(),
             runas: None,
+            umask: None,
             files,
             machine,
             templates: Arc::default(),

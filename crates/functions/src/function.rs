@@ -1,3 +1,5 @@
+use std::ops::Deref;
+
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,25 @@ pub enum Access {
     Changes,
 }
 
+/// The context of a function that declares [`Access::Changes`]. Only this leads to a handle that writes.
+pub struct ChangeContext(Context);
+
+impl ChangeContext {
+    /// Only [`functions!`](crate::functions!) calls this.
+    #[doc(hidden)]
+    pub fn new(context: &Context) -> Self {
+        Self(context.clone())
+    }
+}
+
+impl Deref for ChangeContext {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}
+
 /// An execution function, such as `cmd.run`. Declare one with [`functions!`](crate::functions!).
 pub struct Function {
     pub name: &'static str,
@@ -38,7 +59,7 @@ pub struct Function {
 
 impl Function {
     /// Lets [`functions!`](crate::functions!) read the parameters off a body's type.
-    pub const fn params_of<A: Arguments, R>(_: fn(&Context, A) -> Result<R>) -> &'static [Param] {
+    pub const fn params_of<C, A: Arguments, R>(_: fn(&C, A) -> Result<R>) -> &'static [Param] {
         A::PARAMS
     }
 
@@ -56,18 +77,23 @@ impl Function {
 }
 
 /// Declares a module's functions, each as `"name" => body, access;` under its doc.
-/// A body is `fn(&Context, impl Arguments) -> Result<impl Into<Return>>`.
+/// A body is `fn(&Context, impl Arguments) -> Result<impl Into<Return>>`. With the access `Changes`, it may take a
+/// [`ChangeContext`] instead.
 #[macro_export]
 macro_rules! functions {
     ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident;)*) => {
         &[$($crate::Function {
             name: $name,
             doc: concat!($($doc),*),
-            params: $crate::Function::params_of($body),
+            params: $crate::functions!(@params $access $body),
             access: $crate::Access::$access,
-            body: |context, args| $body(context, $crate::Arguments::bind(args)?).map(Into::into),
+            body: |context, args| $body($crate::functions!(@context $access context), $crate::Arguments::bind(args)?).map(Into::into),
         }),*]
     };
+    (@params Changes $body:expr) => { $crate::Function::params_of($body) };
+    (@params $access:ident $body:expr) => { $crate::Function::params_of::<$crate::Context, _, _>($body) };
+    (@context Changes $context:ident) => { &$crate::ChangeContext::new($context) };
+    (@context $access:ident $context:ident) => { $context };
 }
 
 /// Modules of functions, searched by name.

@@ -18,7 +18,7 @@ pub use brine_error::{Error, Kind as ErrorKind, Result, fail};
 pub use context::{Context, Machine, Runtime};
 pub use fault::{Fault, FaultKind, Faults, Place, Source};
 pub use files::{Files, TreePath};
-pub use function::{Access, Function, Registry, Return};
+pub use function::{Access, ChangeContext, Function, Registry, Return};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};

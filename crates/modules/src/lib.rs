@@ -20,6 +20,7 @@ mod gem;
 mod git;
 pub mod grains;
 mod group;
+mod handles;
 mod hashutil;
 mod hosts;
 mod http;

@@ -1,9 +1,12 @@
+use std::any::Any;
+
 use brine_functions::{Args, Context, Function, Machine, Registry, Result, Return, Runtime};
+use brine_system::System;
 use brine_value::Map;
 
 use crate::FUNCTIONS;
 
-/// The machine that this process runs on.
+/// The machine that this process runs on, outside any job.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LocalMachine;
 
@@ -18,7 +21,10 @@ impl Machine for LocalMachine {
 }
 
 /// The machine that this process runs on, as a job's host.
-pub struct JobMachine(pub Box<dyn Janitor>);
+pub struct JobMachine {
+    pub system: System,
+    pub janitor: Box<dyn Janitor>,
+}
 
 /// Removes what earlier jobs ran from.
 pub trait Janitor: Send + Sync {
@@ -38,6 +44,10 @@ impl Machine for JobMachine {
 
     fn call(&self, context: &Context, function: &Function, args: Args) -> Result<Return> {
         LocalMachine.call(context, function, args)
+    }
+
+    fn system(&self) -> Option<&dyn Any> {
+        Some(&self.system)
     }
 
     fn runtime(&self) -> Runtime {

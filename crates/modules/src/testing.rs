@@ -1,10 +1,12 @@
 //! Running states and functions in a scratch folder. In all text here, `@` stands for that folder.
+#![allow(clippy::disallowed_methods, reason = "tests stand in for the engine")]
 
 use std::sync::{Arc, Mutex};
 
-use brine_engine::{CheckResult, Outcome, Report, StateContext, Step};
+use brine_engine::{ApplyContext, CheckResult, Outcome, Report, StateContext, Step};
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context, Result};
+use brine_system::System;
 use brine_system::process::Command;
 use brine_value::{Map, Value, json, yaml};
 use tempfile::TempDir;
@@ -41,8 +43,10 @@ impl Scratch {
     }
 
     pub fn sh(&self, line: &str) -> String {
-        let output =
-            Command::shell("/bin/sh", &format!("set -e; umask 022; {line}")).cwd(self.folder.path()).run().unwrap();
+        let output = Command::shell("/bin/sh", &format!("set -e; umask 022; {line}"))
+            .cwd(self.folder.path())
+            .run(&System::default().writer(None))
+            .unwrap();
         assert!(output.status.is_success(), "{line}: {}", output.complaint());
         self.shorten(&String::from_utf8_lossy(&output.stdout))
     }
@@ -88,7 +92,7 @@ impl Scratch {
 
     pub fn apply(&self, state: &str, args: &str) -> Report {
         let outcome = self.check(state, args).and_then(|checked| match checked {
-            CheckResult::NeedsChange(intent) => self.turn(|turn| intent.apply(turn)),
+            CheckResult::NeedsChange(intent) => self.turn(|turn| intent.apply(&ApplyContext::new(turn))),
             CheckResult::Done(report) => Ok(report),
         });
         outcome.unwrap_or_else(|error| Report::failed(error.to_string()))

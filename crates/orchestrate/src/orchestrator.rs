@@ -8,20 +8,21 @@ use std::time::Duration;
 
 use brine_functions::catalogue::Catalogue;
 use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return};
+use brine_master::{
+    Connections, INTERRUPTED, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder,
+    Target, TargetKind, Targeted, on_own_thread,
+};
 use brine_roster::Host;
+use brine_site::sources::Sources;
+use brine_store::event::{Event, HostReturn, Jid, JobStart};
+use brine_store::journal::Entry;
+use brine_system::System;
 use brine_value::suggest::did_you_mean;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::nesting::{Lineage, Nesting};
-use brine_master::JobMine;
-use brine_master::on_own_thread;
-use brine_master::{Connections, INTERRUPTED, LiveOutput, Origin, Outcome, Recorder};
-use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind, Targeted};
-use brine_site::sources::Sources;
-use brine_store::event::{Event, HostReturn, Jid, JobStart};
-use brine_store::journal::Entry;
 
 /// Holds the functions that an [`Orchestrator`] can call. They are passed in, since they themselves use it.
 #[derive(Clone, Copy)]
@@ -51,6 +52,8 @@ pub struct OrchestrationContext {
     interrupt: watch::Receiver<Interrupt>,
     watcher: mpsc::UnboundedSender<Entry>,
     connections: Arc<Connections>,
+    /// The job's own states and functions act on the master through this.
+    system: System,
     /// For each host, the boot in which it was first reached, or in which it was last found ready.
     boots: Mutex<HashMap<String, String>>,
 }
@@ -87,14 +90,15 @@ pub async fn with_context(
     run: impl FnOnce(&Arc<Master>, &Arc<OrchestrationContext>) -> Result<Return> + Send + 'static,
 ) -> Result<Return> {
     let (runtime, connections) = (Handle::current(), Arc::<Connections>::default());
-    let mut killed = interrupt.clone();
+    let system = System::default();
+    let (mut killed, doomed) = (interrupt.clone(), system.clone());
     let killer = tokio::spawn(async move {
         if killed.wait_for(|&level| level == Interrupt::Kill).await.is_ok() {
-            brine_system::process::kill_all();
+            tokio::task::spawn_blocking(move || doomed.kill_all());
         }
     });
     if master.config().keys.stream {
-        stream_own_commands(master, &watcher);
+        stream_own_commands(master, &system, &watcher);
     }
     let shared = Arc::new(OrchestrationContext {
         registries,
@@ -105,6 +109,7 @@ pub async fn with_context(
         interrupt,
         watcher,
         connections: connections.clone(),
+        system,
         boots: Mutex::default(),
     });
     let master = master.clone();
@@ -120,10 +125,10 @@ pub async fn with_context(
 }
 
 /// An orchestration's `cmd` states run in this process.
-fn stream_own_commands(master: &Master, watcher: &mpsc::UnboundedSender<Entry>) {
-    // Weak, since the listener lasts for ever, and a watcher reads until its last sender is gone.
+fn stream_own_commands(master: &Master, system: &System, watcher: &mpsc::UnboundedSender<Entry>) {
+    // Weak, since a watcher reads until its last sender is gone.
     let (watcher, id, output) = (watcher.downgrade(), master.config().id.clone(), Mutex::<LiveOutput>::default());
-    brine_system::process::listen(move |printed| {
+    system.listen(move |printed| {
         let Some(watcher) = watcher.upgrade() else { return };
         let mut output = output.lock();
         output.take(&Recorder::new(None, watcher), &id, printed.pid, printed.is_stderr, printed.bytes);
@@ -280,6 +285,10 @@ impl Orchestrator {
 impl Machine for Orchestrator {
     fn functions(&self) -> &Registry {
         self.shared.registries.in_templates
+    }
+
+    fn system(&self) -> Option<&dyn Any> {
+        Some(&self.shared.system)
     }
 
     fn catalogue(&self) -> Option<&Catalogue> {

@@ -84,7 +84,7 @@ impl Job {
     fn greet(&mut self, Needs { lock, grains, parent, recorded }: Needs<'_>) -> Result<()> {
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
-        brine_system::process::export(brine_wire::PARENT_VARIABLE, holder.to_string());
+        self.link.system.export(brine_wire::PARENT_VARIABLE, holder.to_string());
         self.grains = if grains { brine_modules::grains::collect() } else { Map::new() };
         let warning = grains.then(brine_modules::grains::warning).flatten();
         if recorded {
@@ -198,7 +198,8 @@ impl Job {
     }
 
     fn machine(&self, may_wait: bool) -> Arc<JobMachine> {
-        Arc::new(JobMachine(Box::new(Cleaner { install_paths: self.install_paths.clone(), may_wait })))
+        let janitor = Box::new(Cleaner { install_paths: self.install_paths.clone(), may_wait });
+        Arc::new(JobMachine { system: self.link.system.clone(), janitor })
     }
 
     fn context(&mut self, host_context: HostContext) -> Context {

@@ -10,7 +10,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use brine_functions::{Error, Result, fail};
-use brine_system::process::{Printed, listen};
+use brine_system::System;
+use brine_system::process::Printed;
 use brine_wire::{Answer, Question, ToMaster, ToRunner, frame};
 
 use crate::Streams;
@@ -69,6 +70,8 @@ pub struct Link {
     killed: AtomicBool,
     reconnect_timeout: Duration,
     pub wake: Sender<Incoming>,
+    /// The master's requests to kill and to stream act on this.
+    pub system: System,
 }
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -97,6 +100,7 @@ impl Link {
                 killed: false.into(),
                 reconnect_timeout,
                 wake,
+                system: System::default(),
             }),
             incoming,
         )
@@ -135,7 +139,7 @@ impl Link {
                 ToRunner::Kill => self.kill(),
                 ToRunner::Stream => {
                     let link = self.clone();
-                    listen(move |printed| link.pass_on(printed));
+                    self.system.listen(move |printed| link.pass_on(printed));
                 }
                 ToRunner::Answer(answer) => drop(answers.send(answer)),
                 other => drop(self.wake.send(Incoming::Message(other.into()))),
@@ -150,7 +154,7 @@ impl Link {
 
     pub fn kill(self: &Arc<Self>) {
         self.stopping.store(true, Ordering::Relaxed);
-        brine_system::process::kill_all();
+        self.system.kill_all();
         if !self.killed.swap(true, Ordering::Relaxed) {
             let _ = self.wake.send(Incoming::Killed);
             let link = self.clone();

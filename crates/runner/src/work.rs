@@ -88,7 +88,7 @@ impl Observer for Reporter<'_> {
     }
 
     fn have_grains_changed(&self) -> bool {
-        brine_modules::grains::take_change()
+        self.link.system.take_grains_change()
     }
 
     fn reread_grains(&self) -> Result<Map> {

@@ -1,14 +1,11 @@
 //! Users and groups. They are read afresh each time, since any state may have changed them: from the files first,
-//! then from `getent` where the machine has other sources.
+//! then from `getent` where the machine has other sources. A source that fails is an error, and never a missing account.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use brine_error::{Error, Result};
 
-use crate::process::Command;
-
-const DIRECTORY_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::nss;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
@@ -42,42 +39,45 @@ pub trait Account: Sized {
 
     fn id(&self) -> u32;
 
-    fn named(name: &str) -> Option<Self> {
+    fn named(name: &str) -> Result<Option<Self>> {
         // `getent` would take a number for an id, hence the second look at the name.
-        find(NAME_FIELD, name).filter(|account: &Self| account.name() == name)
+        Ok(find(NAME_FIELD, name)?.filter(|account: &Self| account.name() == name))
     }
 
-    fn with_id(id: u32) -> Option<Self> {
+    fn with_id(id: u32) -> Result<Option<Self>> {
         find(ID_FIELD, &id.to_string())
     }
 
-    /// By name, or else by number.
-    fn lookup(name_or_id: &str) -> Option<Self> {
-        Self::named(name_or_id).or_else(|| Self::with_id(name_or_id.parse().ok()?))
+    /// Looks up a name, or else a number.
+    fn lookup(name_or_id: &str) -> Result<Option<Self>> {
+        match (Self::named(name_or_id)?, name_or_id.parse()) {
+            (None, Ok(id)) => Self::with_id(id),
+            (found, _) => Ok(found),
+        }
     }
 
     fn require(name_or_id: &str) -> Result<Self> {
-        Self::lookup(name_or_id).ok_or_else(|| Self::unknown(name_or_id))
+        Self::lookup(name_or_id)?.ok_or_else(|| Self::unknown(name_or_id))
     }
 
     fn unknown(name: &str) -> Error {
         Error::new(format!("the {} '{name}' does not exist", Self::NOUN))
     }
 
-    /// The name that goes with `id`, or the number itself if none does.
-    fn name_of(id: u32) -> String {
-        Self::with_id(id).map_or_else(|| id.to_string(), |account| account.name().to_owned())
+    /// Returns the name that goes with `id`, or the number itself if none does.
+    fn name_of(id: u32) -> Result<String> {
+        Ok(Self::with_id(id)?.map_or_else(|| id.to_string(), |account| account.name().to_owned()))
     }
 
-    /// Those in the machine's own file.
-    fn local() -> Vec<Self> {
-        read_file(Self::DATABASE).lines().filter_map(Self::parse).collect()
+    /// Returns the accounts in the machine's own file.
+    fn local() -> Result<Vec<Self>> {
+        Ok(read_file(Self::DATABASE)?.lines().filter_map(Self::parse).collect())
     }
 
-    /// Those of every source that can be listed.
-    fn all() -> Vec<Self> {
-        let listed = has_directory(Self::DATABASE).then(|| ask(Command::new("getent").arg(Self::DATABASE))).flatten();
-        listed.map_or_else(Self::local, |text| text.lines().filter_map(Self::parse).collect())
+    /// Returns the accounts of every source that can be listed.
+    fn all() -> Result<Vec<Self>> {
+        let listed = if has_directory(Self::DATABASE)? { nss::getent(Self::DATABASE, None)? } else { None };
+        listed.map_or_else(Self::local, |text| Ok(text.lines().filter_map(Self::parse).collect()))
     }
 }
 
@@ -127,29 +127,29 @@ impl Account for Group {
 }
 
 impl User {
-    /// The effective user of this process.
+    /// Returns the effective user of this process, if that can be told.
     pub fn current() -> Option<Self> {
-        Self::with_id(rustix::process::geteuid().as_raw())
+        Self::with_id(rustix::process::geteuid().as_raw()).ok()?
     }
 
-    /// The ids of all the user's groups, the primary one included, in ascending order.
-    pub fn group_ids(&self) -> Vec<u32> {
-        let local = Group::local().into_iter().filter(|group| group.members.contains(&self.name));
+    /// Returns the ids of all the user's groups, the primary one included, in ascending order.
+    pub fn group_ids(&self) -> Result<Vec<u32>> {
+        let local = Group::local()?.into_iter().filter(|group| group.members.contains(&self.name));
         let mut ids: Vec<u32> = local.map(|group| group.gid).chain([self.gid]).collect();
-        if has_directory(Group::DATABASE) {
-            let listed = ask(Command::new("id").args(["-G", "--", &self.name])).unwrap_or_default();
+        if has_directory(Group::DATABASE)? {
+            let listed = nss::group_ids(&self.name)?.unwrap_or_default();
             ids.extend(listed.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
         }
         ids.sort_unstable();
         ids.dedup();
-        ids
+        Ok(ids)
     }
 
-    /// The names of all the user's groups, sorted.
-    pub fn group_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.group_ids().into_iter().map(Group::name_of).collect();
+    /// Returns the names of all the user's groups, sorted.
+    pub fn group_names(&self) -> Result<Vec<String>> {
+        let mut names = self.group_ids()?.into_iter().map(Group::name_of).collect::<Result<Vec<_>>>()?;
         names.sort();
-        names
+        Ok(names)
     }
 }
 
@@ -161,33 +161,30 @@ fn fields<const N: usize>(line: &str) -> Option<[&str; N]> {
     is_entry.then(|| line.splitn(N, ':').collect::<Vec<_>>().try_into().ok())?
 }
 
-fn find<A: Account>(field: usize, key: &str) -> Option<A> {
-    let file = read_file(A::DATABASE);
-    file.lines().filter(|line| line.split(':').nth(field) == Some(key)).find_map(A::parse).or_else(|| {
-        let has_others = sources(A::DATABASE).iter().any(|source| source != "files");
-        let answer = has_others.then(|| ask(Command::new("getent").args(["--", A::DATABASE, key])))??;
-        A::parse(answer.lines().next()?)
-    })
+fn find<A: Account>(field: usize, key: &str) -> Result<Option<A>> {
+    let file = read_file(A::DATABASE)?;
+    let local = file.lines().filter(|line| line.split(':').nth(field) == Some(key)).find_map(A::parse);
+    if local.is_some() || key.contains('\0') || sources(A::DATABASE)?.iter().all(|source| source == "files") {
+        return Ok(local);
+    }
+    Ok(nss::getent(A::DATABASE, Some(key))?.and_then(|answer| A::parse(answer.lines().next()?)))
 }
 
-fn read_file(name: &str) -> String {
-    crate::fs::read_or_empty(format!("/etc/{name}"))
+fn read_file(name: &str) -> Result<String> {
+    let content = crate::fs::read(&PathBuf::from("/etc").join(name))?;
+    Ok(String::from_utf8_lossy(&content.unwrap_or_default()).into_owned())
 }
 
-fn sources(database: &str) -> Vec<String> {
-    let config = read_file("nsswitch.conf");
+fn sources(database: &str) -> Result<Vec<String>> {
+    let config = read_file("nsswitch.conf")?;
     let line = config.lines().find_map(|line| line.trim_start().strip_prefix(database)?.strip_prefix(':'));
     let words = line.unwrap_or_default().split_whitespace().take_while(|word| !word.starts_with('#'));
-    words.filter(|word| !word.starts_with('[')).map(str::to_owned).collect()
+    Ok(words.filter(|word| !word.starts_with('[')).map(str::to_owned).collect())
 }
 
-/// Whether LDAP or the like is in use. Nearly every machine lists `systemd`, which is not worth a process each time.
-fn has_directory(database: &str) -> bool {
-    sources(database).iter().any(|source| !["files", "systemd"].contains(&source.as_str()))
-}
-
-fn ask(command: Command) -> Option<String> {
-    command.cwd("/").timeout(DIRECTORY_TIMEOUT).read().ok()
+/// Returns whether LDAP or the like is in use. Nearly every machine lists `systemd`, which is not worth a process.
+fn has_directory(database: &str) -> Result<bool> {
+    Ok(sources(database)?.iter().any(|source| !["files", "systemd"].contains(&source.as_str())))
 }
 
 #[cfg(test)]
@@ -207,9 +204,9 @@ mod tests {
 
     #[test]
     fn a_number_is_an_id_and_never_a_name() {
-        assert_eq!(User::named("0"), None);
-        assert_eq!(User::lookup("0").unwrap().name, "root");
-        assert!(User::require("root").unwrap().group_ids().contains(&0));
+        assert_eq!(User::named("0"), Ok(None));
+        assert_eq!(User::require("0").unwrap().name, "root");
+        assert!(User::require("root").unwrap().group_ids().unwrap().contains(&0));
         assert_eq!(Group::require("-no-such").unwrap_err().to_string(), "the group '-no-such' does not exist");
     }
 }

@@ -55,7 +55,7 @@ fn is_named(pattern: &str, name: &str) -> bool {
 }
 
 fn groups_of(user: &str) -> Vec<String> {
-    User::named(user).map(|user| user.group_names()).unwrap_or_default()
+    User::named(user).ok().flatten().and_then(|user| user.group_names().ok()).unwrap_or_default()
 }
 
 impl Backend {

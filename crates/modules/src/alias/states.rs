@@ -1,6 +1,7 @@
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Args, Result, arguments, fail};
+use brine_system::Writer;
 use brine_system::process::{Command, which};
 use brine_value::map;
 
@@ -53,8 +54,8 @@ struct Reindex;
 
 impl Effect for Reindex {
     /// A mail server that is not set up yet refuses, and reads the file when it is.
-    fn perform(self) -> Result<()> {
-        which("newaliases").map_or(Ok(()), |program| Command::new(program).run().map(drop))
+    fn perform(self, writer: &Writer) -> Result<()> {
+        which("newaliases").map_or(Ok(()), |program| Command::new(program).run(writer).map(drop))
     }
 }
 

@@ -1,14 +1,15 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_value::Value;
 
 use crate::alternatives::Alternative;
+use crate::handles::{Reads, Writes};
 use crate::registry::register_functions;
 
 register_functions! {
     /// The program that a name leads to, or false.
     "alternatives.show_current" => show_current, Bare;
     /// What `update-alternatives` says of a name.
-    "alternatives.display" => |_: &Context, query: Named| Ok(Alternative::new(&query.name)?.display()?.0), Bare;
+    "alternatives.display" => |context: &Context, query: Named| Ok(Alternative::new(&query.name)?.display(&context.reader(), )?.0), Bare;
     /// Whether a program is one of the alternatives for a name.
     "alternatives.check_exists" => check_exists, Bare;
     /// Whether a name leads to a program.
@@ -16,11 +17,11 @@ register_functions! {
     /// Registers a program as one of the alternatives for a name.
     "alternatives.install" => install, Changes;
     /// Takes a program off the alternatives for a name.
-    "alternatives.remove" => |_: &Context, call: Choice| Alternative::new(&call.name)?.remove(&call.path).read(), Changes;
+    "alternatives.remove" => |context: &ChangeContext, call: Choice| Alternative::new(&call.name)?.remove(&call.path).execute(&context.writer()), Changes;
     /// Chooses one of the alternatives.
-    "alternatives.set" => |_: &Context, call: Choice| Alternative::new(&call.name)?.set(&call.path).read(), Changes;
+    "alternatives.set" => |context: &ChangeContext, call: Choice| Alternative::new(&call.name)?.set(&call.path).execute(&context.writer()), Changes;
     /// Leaves the choice to the priorities.
-    "alternatives.auto" => |_: &Context, call: Named| Alternative::new(&call.name)?.auto().read(), Changes;
+    "alternatives.auto" => |context: &ChangeContext, call: Named| Alternative::new(&call.name)?.auto().execute(&context.writer()), Changes;
 }
 
 arguments! {
@@ -52,14 +53,14 @@ fn show_current(_: &Context, query: Named) -> Result<Value> {
     Ok(Alternative::new(&query.name)?.current().map_or(false.into(), Value::from))
 }
 
-fn check_exists(_: &Context, query: Choice) -> Result<bool> {
-    Ok(Alternative::new(&query.name)?.display()?.offers(&query.path))
+fn check_exists(context: &Context, query: Choice) -> Result<bool> {
+    Ok(Alternative::new(&query.name)?.display(&context.reader())?.offers(&query.path))
 }
 
 fn check_installed(_: &Context, query: Choice) -> Result<bool> {
     Ok(Alternative::new(&query.name)?.current() == Some(query.path))
 }
 
-fn install(_: &Context, call: Install) -> Result<String> {
-    Alternative::new(&call.name)?.install(&call.link, &call.path, call.priority).read()
+fn install(context: &ChangeContext, call: Install) -> Result<String> {
+    Alternative::new(&call.name)?.install(&call.link, &call.path, call.priority).execute(&context.writer())
 }

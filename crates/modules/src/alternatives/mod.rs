@@ -6,6 +6,7 @@ mod states;
 use std::path::Path;
 
 use brine_functions::{Result, fail};
+use brine_system::Reader;
 use brine_system::process::Command;
 
 use crate::shared::settings::require_word;
@@ -30,8 +31,8 @@ impl<'a> Alternative<'a> {
         Some(Path::new("/etc/alternatives").join(self.0).read_link().ok()?.display().to_string())
     }
 
-    pub fn display(&self) -> Result<Display> {
-        let output = self.command("--display").run()?;
+    pub fn display(&self, reader: &Reader) -> Result<Display> {
+        let output = self.command("--display").query(reader)?;
         Ok(Display(if output.status.is_success() { output.stdout_text() } else { output.complaint() }))
     }
 

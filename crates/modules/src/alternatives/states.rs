@@ -1,8 +1,9 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_value::map;
 
 use crate::alternatives::Alternative;
+use crate::handles::{Reads, Writes};
 use crate::registry::register_states;
 use crate::shared::awaited::Awaited;
 use crate::shared::change::Change;
@@ -44,17 +45,17 @@ arguments! {
     }
 }
 
-fn install(_: &StateContext<'_>, Install { name, link, path, priority }: Install) -> Result<CheckResult> {
+fn install(turn: &StateContext<'_>, Install { name, link, path, priority }: Install) -> Result<CheckResult> {
     let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative {path} for {name}"));
-    if alternative.display()?.offers(&path) {
+    if alternative.display(&turn.context.reader())?.offers(&path) {
         return Ok(CheckResult::unchanged(format!("{subject} is already registered")));
     }
     let change = Change::new(alternative.install(&link, &path, priority), subject, "registered");
     Ok(change.reporting(map! { "name" => name, "link" => link, "path" => path, "priority" => priority }))
 }
 
-fn remove(_: &StateContext<'_>, state: Choice) -> Result<CheckResult> {
-    if !Alternative::new(&state.name)?.display()?.offers(&state.path) {
+fn remove(turn: &StateContext<'_>, state: Choice) -> Result<CheckResult> {
+    if !Alternative::new(&state.name)?.display(&turn.context.reader())?.offers(&state.path) {
         return Ok(CheckResult::unchanged(format!("Alternative {} for {} is already absent", state.path, state.name)));
     }
     Ok(CheckResult::needs_change(Removal(state)))
@@ -68,29 +69,29 @@ impl Intent for Removal {
     }
 
     /// Its change is the program that the name leads to afterwards.
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let Choice { name, path } = self.0;
         let alternative = Alternative::new(&name)?;
-        alternative.remove(&path).perform()?;
+        alternative.remove(&path).perform(&turn.writer())?;
         Ok(Report::succeeded(format!("Alternative {path} for {name} was removed"))
             .with_changes(map! { "path" => alternative.current() }))
     }
 }
 
-fn set(_: &StateContext<'_>, Choice { name, path }: Choice) -> Result<CheckResult> {
+fn set(turn: &StateContext<'_>, Choice { name, path }: Choice) -> Result<CheckResult> {
     let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative for {name}"));
     if alternative.current().as_ref() == Some(&path) {
         return Ok(CheckResult::unchanged(format!("{subject} is already set to {path}")));
     }
-    if !alternative.display()?.offers(&path) {
+    if !alternative.display(&turn.context.reader())?.offers(&path) {
         return Ok(Awaited::or_fail(format!("{path} is not an alternative for {name}")));
     }
     Ok(Change::new(alternative.set(&path), subject, &format!("set to {path}")).reporting(map! { "path" => path }))
 }
 
-fn auto(_: &StateContext<'_>, Auto { name }: Auto) -> Result<CheckResult> {
+fn auto(turn: &StateContext<'_>, Auto { name }: Auto) -> Result<CheckResult> {
     let alternative = Alternative::new(&name)?;
-    if alternative.display()?.is_auto() {
+    if alternative.display(&turn.context.reader())?.is_auto() {
         return Ok(CheckResult::unchanged(format!("{name} is already in auto mode")));
     }
     Ok(Change::new(alternative.auto(), &name, "put in auto mode").reporting(map! { "result" => "auto" }))

@@ -2,26 +2,28 @@ use std::path::Path;
 
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, arguments};
+use brine_system::Reader;
 use brine_system::process::Command;
 use brine_value::map;
 
+use crate::handles::Reads;
 use crate::registry::register_states;
 use crate::shared::change::Change;
 use crate::shared::settings::require_word;
 
 register_states! {
     /// Enables an Apache module, with `a2enmod`.
-    "apache_module.enabled" => |_: &StateContext<'_>, part: Part| MODULE.switch(&part.name, true);
+    "apache_module.enabled" => |turn: &StateContext<'_>, part: Part| MODULE.switch(&turn.context.reader(), &part.name, true);
     /// Disables an Apache module, with `a2dismod`.
-    "apache_module.disabled" => |_: &StateContext<'_>, part: Part| MODULE.switch(&part.name, false);
+    "apache_module.disabled" => |turn: &StateContext<'_>, part: Part| MODULE.switch(&turn.context.reader(), &part.name, false);
     /// Enables a file of Apache's `conf-available`, with `a2enconf`.
-    "apache_conf.enabled" => |_: &StateContext<'_>, part: Part| CONF.switch(&part.name, true);
+    "apache_conf.enabled" => |turn: &StateContext<'_>, part: Part| CONF.switch(&turn.context.reader(), &part.name, true);
     /// Disables a file of Apache's `conf-available`, with `a2disconf`.
-    "apache_conf.disabled" => |_: &StateContext<'_>, part: Part| CONF.switch(&part.name, false);
+    "apache_conf.disabled" => |turn: &StateContext<'_>, part: Part| CONF.switch(&turn.context.reader(), &part.name, false);
     /// Enables an Apache site, with `a2ensite`.
-    "apache_site.enabled" => |_: &StateContext<'_>, part: Part| SITE.switch(&part.name, true);
+    "apache_site.enabled" => |turn: &StateContext<'_>, part: Part| SITE.switch(&turn.context.reader(), &part.name, true);
     /// Disables an Apache site, with `a2dissite`.
-    "apache_site.disabled" => |_: &StateContext<'_>, part: Part| SITE.switch(&part.name, false);
+    "apache_site.disabled" => |turn: &StateContext<'_>, part: Part| SITE.switch(&turn.context.reader(), &part.name, false);
 }
 
 arguments! {
@@ -48,12 +50,12 @@ const SITE: Kind = Kind { noun: "site", tool: "site", folder: "/etc/apache2/site
 const SUSE_SETTINGS: &str = "/etc/sysconfig/apache2";
 
 impl Kind {
-    fn switch(&self, name: &str, enable: bool) -> Result<CheckResult> {
+    fn switch(&self, reader: &Reader, name: &str, enable: bool) -> Result<CheckResult> {
         require_word(&format!("name for an Apache {}", self.noun), name)?;
         let stem = name.strip_suffix(self.extension).or(name.strip_suffix(".conf")).unwrap_or(name);
         let (prefix, verb) = if enable { ("a2en", "enabled") } else { ("a2dis", "disabled") };
         let stem = if *self == SITE && stem == "default" && !self.has_own(stem) { "000-default" } else { stem };
-        if self.is_enabled(stem)? == enable {
+        if self.is_enabled(reader, stem)? == enable {
             return Ok(CheckResult::unchanged(format!("{name} already {verb}.")));
         }
         let changes = map! { "old" => (!enable).then_some(name), "new" => enable.then_some(name) };
@@ -67,9 +69,9 @@ impl Kind {
         Path::new(&self.folder.replace("-enabled", "-available")).join(format!("{stem}{}", self.extension)).exists()
     }
 
-    fn is_enabled(&self, stem: &str) -> Result<bool> {
+    fn is_enabled(&self, reader: &Reader, stem: &str) -> Result<bool> {
         if *self == MODULE && Path::new(SUSE_SETTINGS).exists() {
-            return Ok(Command::new("a2enmod").args(["-q", stem]).run()?.status.is_success());
+            return Ok(Command::new("a2enmod").args(["-q", stem]).query(reader)?.status.is_success());
         }
         Ok(Path::new(self.folder).join(format!("{stem}{}", self.extension)).is_symlink())
     }

@@ -14,6 +14,7 @@ use std::path::{Component, Path, PathBuf};
 
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{OrCannot, Permissions};
 use brine_value::Value;
 
@@ -121,9 +122,9 @@ impl Archive {
         listed.or_cannot("read the archive", &self.path).map(|()| members)
     }
 
-    pub fn extract(&self, folder: &Path) -> Result<()> {
+    pub fn extract(&self, writer: &Writer, folder: &Path) -> Result<()> {
         let extract = || {
-            let mut target = Target::open(folder, self.options.keeps_modes)?;
+            let mut target = Target::open(writer, folder, self.options.keeps_modes)?;
             self.each(|place, member, content| {
                 target
                     .add(&place, &member, content)

@@ -28,9 +28,12 @@ fn decompress(file: File) -> io::Result<Box<dyn Read>> {
 struct Ids(HashMap<String, Option<u32>>);
 
 impl Ids {
-    fn find<A: Account>(&mut self, name: Option<&str>, number: io::Result<u64>) -> Option<u32> {
-        let look_up = |name: &str| *self.0.entry(name.to_owned()).or_insert_with(|| A::named(name).map(|own| own.id()));
-        name.filter(|name| !name.is_empty()).and_then(look_up).or_else(|| number.ok()?.try_into().ok())
+    fn find<A: Account>(&mut self, name: Option<&str>, number: io::Result<u64>) -> io::Result<Option<u32>> {
+        let name = name.unwrap_or_default();
+        if !name.is_empty() && !self.0.contains_key(name) {
+            self.0.insert(name.to_owned(), A::named(name).map_err(io::Error::other)?.map(|own| own.id()));
+        }
+        Ok(self.0.get(name).copied().flatten().or_else(|| number.ok()?.try_into().ok()))
     }
 }
 
@@ -53,8 +56,8 @@ pub fn each(file: File, keeps_owners: bool, visit: Visit<'_>) -> io::Result<()> 
         };
         let mut permissions = Permissions::with_mode(Mode::new(header.mode()?));
         if keeps_owners {
-            permissions.uid = users.find::<User>(header.username().ok().flatten(), header.uid());
-            permissions.gid = groups.find::<Group>(header.groupname().ok().flatten(), header.gid());
+            permissions.uid = users.find::<User>(header.username().ok().flatten(), header.uid())?;
+            permissions.gid = groups.find::<Group>(header.groupname().ok().flatten(), header.gid())?;
         }
         let modified = header.mtime().ok().and_then(|seconds| seconds.try_into().ok());
         visit(Member { name, kind, permissions, modified }, &mut entry)?;

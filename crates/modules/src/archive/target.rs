@@ -1,11 +1,13 @@
 //! The folder that an archive goes into. Every step below it is taken from an open folder and follows no link, so
 //! neither the archive nor a user who owns the folder can lead a write elsewhere.
+#![allow(clippy::disallowed_methods, reason = "the writer works by path, which would follow links")]
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use brine_system::Writer;
 use brine_system::fs::Permissions;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode as Bits, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
@@ -15,6 +17,7 @@ use super::{Kind, Member};
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
 pub struct Target {
+    writer: Writer,
     top: File,
     keeps_modes: bool,
     /// Their modes and times are set last, since filling them needs the one and disturbs the other.
@@ -22,8 +25,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn open(folder: &Path, keeps_modes: bool) -> io::Result<Self> {
-        Ok(Self { top: File::open(folder)?, keeps_modes, folders: Vec::new() })
+    pub fn open(writer: &Writer, folder: &Path, keeps_modes: bool) -> io::Result<Self> {
+        Ok(Self { writer: writer.clone(), top: File::open(folder)?, keeps_modes, folders: Vec::new() })
     }
 
     /// Makes what is missing on the way.
@@ -33,7 +36,11 @@ impl Target {
         names.try_fold(self.top.try_clone()?, |above, name| {
             let open = || fs::openat(&above, name, NO_LINK | OFlags::DIRECTORY, Bits::empty());
             let opened = match open() {
-                Err(Errno::NOENT) => fs::mkdirat(&above, name, Bits::from_raw_mode(0o777)).and_then(|()| open()),
+                Err(Errno::NOENT) => {
+                    fs::mkdirat(&above, name, Bits::from_raw_mode(self.writer.masked(0o777)))?;
+                    let made = File::from(open()?);
+                    return self.writer.apply_umask(&made, 0o777).map(|()| made);
+                }
                 Err(Errno::NOTDIR | Errno::LOOP) => {
                     return Err(io::Error::other(format!("'{}' is a link or a file, not a folder", name.display())));
                 }
@@ -68,9 +75,10 @@ impl Target {
 
     fn make(&self, folder: &File, name: &str, member: &Member, content: &mut dyn Read) -> io::Result<()> {
         // Without a mode to keep, the umask has its say. With one, the file is private until it is complete.
+        let unmasked = member.permissions.mode.map_or(0o666, |mode| mode.bits() & 0o777);
         let bits = match member.permissions.mode {
             Some(_) if self.keeps_modes => Bits::RUSR | Bits::WUSR,
-            mode => Bits::from_raw_mode(mode.map_or(0o666, |mode| mode.bits() & 0o777)),
+            _ => Bits::from_raw_mode(self.writer.masked(unmasked)),
         };
         match &member.kind {
             Kind::Link(target) => {
@@ -95,6 +103,9 @@ impl Target {
                     bits,
                 )?);
                 io::copy(content, &mut file)?;
+                if !self.keeps_modes || member.permissions.mode.is_none() {
+                    self.writer.apply_umask(&file, unmasked)?;
+                }
                 self.stamp(&file, member)
             }
         }

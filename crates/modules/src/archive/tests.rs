@@ -1,7 +1,10 @@
+#![allow(clippy::disallowed_methods, reason = "tests set up their own files")]
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use ::tar::{Builder, EntryType, Header};
+use brine_system::System;
 use tempfile::TempDir;
 
 use super::*;
@@ -26,7 +29,7 @@ fn site(members: &[(&str, EntryType, &str)], options: &str) -> (TempDir, Archive
     for folder in ["target", "outside"] {
         fs::create_dir(site.path().join(folder)).unwrap();
     }
-    fs::write(site.path().join("outside/secret"), "kept").unwrap();
+    std::fs::write(site.path().join("outside/secret"), "kept").unwrap();
     (
         site,
         Archive { path, format: Format::Tar, options: Options::parse(Format::Tar, options).unwrap(), password: None },
@@ -48,8 +51,8 @@ fn members_are_stripped_excluded_and_linked() {
     ];
     let (site, archive) = site(&members, "xz --strip-components 1 --exclude=doc*");
     let target = site.path().join("target");
-    archive.extract(&target).unwrap();
-    archive.extract(&target).unwrap();
+    archive.extract(&System::default().writer(None), &target).unwrap();
+    archive.extract(&System::default().writer(None), &target).unwrap();
     let again = target.join("again").metadata().unwrap();
     assert_eq!((again.nlink(), again.mode() & 0o777, again.len()), (2, 0o750, 2));
     assert_eq!(target.read_dir().unwrap().count(), 2);
@@ -66,7 +69,11 @@ fn an_archive_that_leads_outside_is_refused() {
     ];
     for members in archives {
         let (site, archive) = site(members, "");
-        assert!(archive.list().is_err() && archive.extract(&site.path().join("target")).is_err(), "{members:?}");
+        assert!(
+            archive.list().is_err()
+                && archive.extract(&System::default().writer(None), &site.path().join("target")).is_err(),
+            "{members:?}"
+        );
         assert_outside_is_untouched(&site);
     }
 }
@@ -82,7 +89,7 @@ fn a_link_in_the_target_is_never_followed() {
         let target = site.path().join("target");
         symlink("../outside", target.join("door")).unwrap();
         symlink("../outside/secret", target.join("hatch")).unwrap();
-        assert_eq!(archive.extract(&target).is_ok(), is_extracted, "{member:?}");
+        assert_eq!(archive.extract(&System::default().writer(None), &target).is_ok(), is_extracted, "{member:?}");
         assert_outside_is_untouched(&site);
     }
 }

@@ -24,7 +24,7 @@ arguments! {
 }
 
 fn clean(context: &Context, copies: Copies, args: &CleanUp) -> Result<Map> {
-    let Some(JobMachine(janitor)) = (&*context.machine as &dyn Any).downcast_ref() else {
+    let Some(JobMachine { janitor, .. }) = (&*context.machine as &dyn Any).downcast_ref() else {
         fail!("a clean-up can only be a job, or a state of one");
     };
     janitor.clean(copies, args.wait == Some(true))

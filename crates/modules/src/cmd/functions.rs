@@ -1,9 +1,10 @@
 use brine_functions::arguments::{Ignored, OneOrMany};
-use brine_functions::{Context, Error, Result, Return, arguments};
+use brine_functions::{ChangeContext, Context, Error, Result, Return, arguments};
 use brine_system::process;
 use brine_value::{Map, Value, map};
 
 use crate::cmd::invocation::{Completion, Script, Words, command_arguments};
+use crate::handles::Writes;
 use crate::registry::register_functions;
 
 register_functions! {
@@ -12,23 +13,23 @@ register_functions! {
     /// Like `cmd.run`, with a shell even where that has none, as in a file template or a slot.
     "cmd.shell" => run, Changes;
     /// Runs a command and returns its standard output.
-    "cmd.run_stdout" => |context: &Context, call: Run| call.answer(context, |done| done.stdout.into()), Changes;
+    "cmd.run_stdout" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.stdout.into()), Changes;
     /// Runs a command and returns its standard error.
-    "cmd.run_stderr" => |context: &Context, call: Run| call.answer(context, |done| done.stderr.into()), Changes;
+    "cmd.run_stderr" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.stderr.into()), Changes;
     /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
-    "cmd.run_all" => |context: &Context, call: Run| call.answer(context, everything), Changes;
+    "cmd.run_all" => |context: &ChangeContext, call: Run| call.answer(context, everything), Changes;
     /// Runs a command and returns its exit status.
-    "cmd.retcode" => |context: &Context, call: Run| call.answer(context, |done| done.retcode.into()), Changes;
+    "cmd.retcode" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.retcode.into()), Changes;
     /// Starts a command that outlives the job, and returns its `pid`.
     "cmd.run_bg" => run_bg, Changes;
     /// Fetches a script, runs it, and returns what `cmd.run_all` would.
-    "cmd.script" => |context: &Context, call: RunScript| call.answer(context, everything), Changes;
+    "cmd.script" => |context: &ChangeContext, call: RunScript| call.answer(context, everything), Changes;
     /// Fetches a script, runs it, and returns its exit status.
     "cmd.script_retcode" => script_retcode, Changes;
     /// Has an interpreter run some code, and returns its standard output.
-    "cmd.exec_code" => |context: &Context, call: RunCode| call.answer(context, |done| done.stdout.into()), Changes;
+    "cmd.exec_code" => |context: &ChangeContext, call: RunCode| call.answer(context, |done| done.stdout.into()), Changes;
     /// Has an interpreter run some code, and returns what `cmd.run_all` would.
-    "cmd.exec_code_all" => |context: &Context, call: RunCode| call.answer(context, everything), Changes;
+    "cmd.exec_code_all" => |context: &ChangeContext, call: RunCode| call.answer(context, everything), Changes;
     /// The path of a program, or nothing if it is not installed.
     "cmd.which" => |_: &Context, program: Program| Ok(which(&program.cmd)), Bare;
     /// The path of the first of some programs that is installed.
@@ -98,11 +99,12 @@ fn everything(done: Completion) -> Value {
 }
 
 impl Run {
-    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
+    fn answer(self, context: &ChangeContext, answer: Answer) -> Result<Return> {
+        let writer = &context.writer();
         let settings = self.settings(context);
         let done = match &self.cmd {
-            Value::List(words) => settings.run_words(words.iter().map(Value::to_string).collect())?,
-            line => settings.run_line(context, &line.to_string())?,
+            Value::List(words) => settings.run_words(writer, words.iter().map(Value::to_string).collect())?,
+            line => settings.run_line(context, writer, &line.to_string())?,
         };
         let failed = done.failed() && !self.ignore_retcode;
         if failed && self.raise_err {
@@ -113,31 +115,33 @@ impl Run {
 }
 
 impl RunScript {
-    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
+    fn answer(self, context: &ChangeContext, answer: Answer) -> Result<Return> {
+        let writer = &context.writer();
         let settings = self.settings(context);
-        let context = Context { saltenv: self.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..context.clone() };
+        let context =
+            Context { saltenv: self.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
         let script = Script { source: self.source, args: self.args, variables: self.context };
-        let done = settings.run_script(&context, &script)?;
+        let done = settings.run_script(&context, writer, &script)?;
         Ok(Return { failed: done.failed(), value: answer(done) })
     }
 }
 
 impl RunCode {
-    fn answer(self, context: &Context, answer: Answer) -> Result<Return> {
-        let done = self.settings(context).run_code(&self.lang, &self.code, &Words(self.args.0))?;
+    fn answer(self, context: &ChangeContext, answer: Answer) -> Result<Return> {
+        let done = self.settings(context).run_code(&context.writer(), &self.lang, &self.code, &Words(self.args.0))?;
         Ok(Return { failed: done.failed(), value: answer(done) })
     }
 }
 
-fn run(context: &Context, call: Run) -> Result<Return> {
+fn run(context: &ChangeContext, call: Run) -> Result<Return> {
     Run { redirect_stderr: call.redirect_stderr.or(Some(true)), ..call }.answer(context, |done| done.stdout.into())
 }
 
-fn run_bg(context: &Context, call: Run) -> Result<Return> {
+fn run_bg(context: &ChangeContext, call: Run) -> Result<Return> {
     Run { bg: true, ..call }.answer(context, |done| map! { "pid" => done.pid }.into())
 }
 
-fn script_retcode(context: &Context, call: RunScript) -> Result<Return> {
+fn script_retcode(context: &ChangeContext, call: RunScript) -> Result<Return> {
     let template = call.template.clone().or(Some("jinja".into()));
     RunScript { template, ..call }.answer(context, |done| done.retcode.into())
 }

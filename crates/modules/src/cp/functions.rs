@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Keywords, Unsupported};
-use brine_functions::{Context, Error, Result, TreePath, arguments, fail};
+use brine_functions::{ChangeContext, Context, Error, Result, TreePath, arguments, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 use brine_value::Value;
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::arguments::{AbsolutePath, shown};
 use crate::shared::cache;
@@ -100,38 +102,41 @@ fn in_environment(context: &Context, saltenv: Option<String>) -> Context {
 }
 
 /// The file to write for `dest`, which may name the folder for it.
-fn destination(source: &Source, dest: &str, makedirs: bool) -> Result<PathBuf> {
+fn destination(writer: &Writer, source: &Source, dest: &str, makedirs: bool) -> Result<PathBuf> {
     let path = Path::new(dest);
     let path = if dest.ends_with('/') || path.is_dir() { path.join(source.file_name()) } else { path.to_owned() };
     if makedirs {
-        fs::make_folders(fs::parent(&path), Permissions::default())?;
+        writer.make_folders(fs::parent(&path), Permissions::default())?;
     }
     Ok(path)
 }
 
-fn save(context: &Context, source: &Source, dest: &str, makedirs: bool) -> Result<String> {
-    let path = destination(source, dest, makedirs)?;
-    source.save_as(context, &fs::follow_links(&path)?).map(|()| shown(&path))
+fn save(context: &Context, writer: &Writer, source: &Source, dest: &str, makedirs: bool) -> Result<String> {
+    let path = destination(writer, source, dest, makedirs)?;
+    source.save_as(context, writer, &fs::follow_links(&path)?).map(|()| shown(&path))
 }
 
-fn get_file(context: &Context, call: GetFile) -> Result<String> {
+fn get_file(context: &ChangeContext, call: GetFile) -> Result<String> {
+    let writer = &context.writer();
     let context = in_environment(context, call.saltenv);
     let Some(source) = Source::find(&context, &call.path)? else { return Ok(String::new()) };
-    save(&context, &source, &call.dest.to_string(), call.makedirs)
+    save(&context, writer, &source, &call.dest.to_string(), call.makedirs)
 }
 
-fn get_template(context: &Context, call: GetTemplate) -> Result<String> {
+fn get_template(context: &ChangeContext, call: GetTemplate) -> Result<String> {
+    let writer = &context.writer();
     let context = in_environment(context, call.saltenv);
     let Some(source) = Source::find(&context, &call.path)? else { return Ok(String::new()) };
     let Some(template) = Template::new(Some(&call.template), [call.variables.0])? else {
         fail!("no template engine is named")
     };
     let content = template.render(&context, &source)?;
-    let path = destination(&source, &call.dest.to_string(), call.makedirs)?;
-    fs::write(&path, &content, Permissions::default()).map(|()| shown(&path))
+    let path = destination(writer, &source, &call.dest.to_string(), call.makedirs)?;
+    writer.write(&path, &content, Permissions::default()).map(|()| shown(&path))
 }
 
-fn get_dir(context: &Context, call: GetDir) -> Result<Vec<String>> {
+fn get_dir(context: &ChangeContext, call: GetDir) -> Result<Vec<String>> {
+    let writer = &context.writer();
     let context = in_environment(context, call.saltenv);
     let Some(top) = TreePath::from_url(&call.path, &context.saltenv).transpose()? else {
         fail!("'{}' is not a salt:// address", call.path);
@@ -142,12 +147,12 @@ fn get_dir(context: &Context, call: GetDir) -> Result<Vec<String>> {
     };
     let listing = context.files.list(&top)?;
     for folder in &listing.folders {
-        fs::make_folders(&local(&TreePath::new(top.saltenv(), folder)?), Permissions::default())?;
+        writer.make_folders(&local(&TreePath::new(top.saltenv(), folder)?), Permissions::default())?;
     }
     let copy = |file: &String| {
         let place = TreePath::new(top.saltenv(), file)?;
         let source = Source::in_tree(&context, place.clone())?.ok_or_else(|| Error::new(format!("{place} is gone")))?;
-        save(&context, &source, &shown(&local(&place)), true)
+        save(&context, writer, &source, &shown(&local(&place)), true)
     };
     listing.files.iter().map(copy).collect()
 }
@@ -158,20 +163,22 @@ fn find(context: &Context, url: String, hash: Option<String>, verify_ssl: bool) 
     Request { addresses, is_hash_optional: true, trusts_any_server: !verify_ssl, ..Request::default() }.find(context)
 }
 
-fn get_url(context: &Context, call: GetUrl) -> Result<Value> {
+fn get_url(context: &ChangeContext, call: GetUrl) -> Result<Value> {
+    let writer = &context.writer();
     let context = in_environment(context, call.saltenv);
     let Some(source) = find(&context, call.path, call.source_hash, true)? else { return Ok(false.into()) };
     Ok(match call.dest.as_deref() {
         None => {
             String::from_utf8(source.read(&context)?).map_or_else(|data| Value::Bytes(data.into_bytes()), Value::Str)
         }
-        Some("") => shown(&cache::fetch(&context, &source, false)?).into(),
-        Some(dest) => save(&context, &source, dest, call.makedirs)?.into(),
+        Some("") => shown(&cache::fetch(&context, writer, &source, false)?).into(),
+        Some(dest) => save(&context, writer, &source, dest, call.makedirs)?.into(),
     })
 }
 
-fn cache_file(context: &Context, call: CacheFile) -> Result<Value> {
+fn cache_file(context: &ChangeContext, call: CacheFile) -> Result<Value> {
+    let writer = &context.writer();
     let context = in_environment(context, call.saltenv);
     let Some(source) = find(&context, call.path, call.source_hash, call.verify_ssl)? else { return Ok(false.into()) };
-    Ok(shown(&cache::fetch(&context, &source, false)?).into())
+    Ok(shown(&cache::fetch(&context, writer, &source, false)?).into())
 }

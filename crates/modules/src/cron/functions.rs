@@ -1,13 +1,15 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
+use brine_system::Writer;
 use brine_value::{Map, Value};
 
 use crate::cron::crontab::{self, Edit, Install, Job, Schedule, Table};
+use crate::handles::{Reads, Writes};
 use crate::registry::register_functions;
 use crate::shared::effect::Effect;
 
 register_functions! {
     /// A user's crontab, as text.
-    "cron.raw_cron" => |_: &Context, owner: Owner| crontab::read_text(&owner.user), Reads;
+    "cron.raw_cron" => |context: &Context, owner: Owner| crontab::read_text(&context.reader(), &owner.user), Reads;
     /// A user's crontab: the unmanaged lines, and the managed jobs and variables.
     "cron.list_tab" => list_tab, Reads;
     /// The same as `cron.list_tab`.
@@ -98,19 +100,24 @@ arguments! {
     }
 }
 
-fn list_tab(_: &Context, owner: Owner) -> Result<Map> {
-    Ok(crontab::read(&owner.user)?.describe())
+fn list_tab(context: &Context, owner: Owner) -> Result<Map> {
+    Ok(crontab::read(&context.reader(), &owner.user)?.describe())
 }
 
-fn get_entry(_: &Context, query: GetEntry) -> Result<Value> {
+fn get_entry(context: &Context, query: GetEntry) -> Result<Value> {
+    let reader = &context.reader();
     let is_meant = |job: &&Job| match query.identifier {
         Some(_) => job.identifier == query.identifier,
         None => Some(&job.command) == query.cmd.as_ref(),
     };
-    Ok(crontab::read(&query.user)?.jobs().iter().find(is_meant).map_or(false.into(), |job| job.describe().into()))
+    Ok(crontab::read(reader, &query.user)?
+        .jobs()
+        .iter()
+        .find(is_meant)
+        .map_or(false.into(), |job| job.describe().into()))
 }
 
-fn set_job(_: &Context, call: SetJob) -> Result<&'static str> {
+fn set_job(context: &ChangeContext, call: SetJob) -> Result<&'static str> {
     let job = Job {
         schedule: Schedule::Times([call.minute, call.hour, call.daymonth, call.month, call.dayweek]),
         command: call.cmd,
@@ -118,10 +125,11 @@ fn set_job(_: &Context, call: SetJob) -> Result<&'static str> {
         comment: call.comment,
         is_disabled: call.commented,
     };
-    set(&call.user, |table| table.set_job(job))
+    set(&context.writer(), &call.user, |table| table.set_job(job))
 }
 
-fn rm_job(_: &Context, call: RmJob) -> Result<&'static str> {
+fn rm_job(context: &ChangeContext, call: RmJob) -> Result<&'static str> {
+    let writer = &context.writer();
     let times = [call.minute, call.hour, call.daymonth, call.month, call.dayweek];
     let is_meant = |job: &Job| {
         let mut pairs = times.iter().zip(job.schedule.fields());
@@ -129,28 +137,28 @@ fn rm_job(_: &Context, call: RmJob) -> Result<&'static str> {
             && !job.schedule.is_special()
             && pairs.all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
     };
-    remove(&call.user, |table| table.remove_job(is_meant))
+    remove(writer, &call.user, |table| table.remove_job(is_meant))
 }
 
-fn set_env(_: &Context, call: SetEnv) -> Result<&'static str> {
-    set(&call.user, |table| table.set_variable(&call.name, &call.value))
+fn set_env(context: &ChangeContext, call: SetEnv) -> Result<&'static str> {
+    set(&context.writer(), &call.user, |table| table.set_variable(&call.name, &call.value))
 }
 
-fn rm_env(_: &Context, call: RmEnv) -> Result<&'static str> {
-    remove(&call.user, |table| table.remove_variable(&call.name))
+fn rm_env(context: &ChangeContext, call: RmEnv) -> Result<&'static str> {
+    remove(&context.writer(), &call.user, |table| table.remove_variable(&call.name))
 }
 
-fn set(user: &str, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<&'static str> {
-    let mut table = crontab::read(user)?;
+fn set(writer: &Writer, user: &str, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<&'static str> {
+    let mut table = crontab::read(writer, user)?;
     let answer = match edit(&mut table)? {
         Edit::Unchanged => return Ok("present"),
         Edit::Added => "new",
         Edit::Updated => "updated",
     };
-    Install::new(user, table).perform().map(|()| answer)
+    Install::new(user, table).perform(writer).map(|()| answer)
 }
 
-fn remove(user: &str, edit: impl FnOnce(&mut Table) -> bool) -> Result<&'static str> {
-    let mut table = crontab::read(user)?;
-    if edit(&mut table) { Install::new(user, table).perform().map(|()| "removed") } else { Ok("absent") }
+fn remove(writer: &Writer, user: &str, edit: impl FnOnce(&mut Table) -> bool) -> Result<&'static str> {
+    let mut table = crontab::read(writer, user)?;
+    if edit(&mut table) { Install::new(user, table).perform(writer).map(|()| "removed") } else { Ok("absent") }
 }

@@ -4,6 +4,7 @@ use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, map};
 
 use crate::cron::crontab::{self, Edit, Install, Job, Schedule, Table};
+use crate::handles::Reads;
 use crate::registry::register_states;
 use crate::shared::change::Change;
 use crate::shared::diff;
@@ -118,10 +119,10 @@ fn identifier(given: Value, command: &str) -> Option<String> {
     }
 }
 
-fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
+fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let command = state.name.trim();
     let times = [state.minute, state.hour, state.daymonth, state.month, state.dayweek];
-    let mut table = crontab::read(&state.user)?;
+    let mut table = crontab::read(&turn.context.reader(), &state.user)?;
     let edit = table.set_job(Job {
         schedule: state.special.map_or(Schedule::Times(times), Schedule::Special),
         command: command.to_owned(),
@@ -132,32 +133,32 @@ fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     Ok(Entry { kind: "Cron", name: command, user: &state.user }.set(&table, edit))
 }
 
-fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
+fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let command = state.name.trim();
     let (identifier, special) = (identifier(state.identifier, command), state.special.map(Schedule::Special));
-    let mut table = crontab::read(&state.user)?;
+    let mut table = crontab::read(&turn.context.reader(), &state.user)?;
     let was_there = table.remove_job(|job| {
         job.is(command, identifier.as_deref()) && special.as_ref() == job.schedule.is_special().then_some(&job.schedule)
     });
     Ok(Entry { kind: "Cron", name: command, user: &state.user }.removed(&table, was_there))
 }
 
-fn env_present(_: &StateContext<'_>, state: EnvPresent) -> Result<CheckResult> {
-    let mut table = crontab::read(&state.user)?;
+fn env_present(turn: &StateContext<'_>, state: EnvPresent) -> Result<CheckResult> {
+    let mut table = crontab::read(&turn.context.reader(), &state.user)?;
     let edit = table.set_variable(&state.name, &state.value)?;
     Ok(Entry { kind: "Cron env", name: &state.name, user: &state.user }.set(&table, edit))
 }
 
-fn env_absent(_: &StateContext<'_>, state: EnvAbsent) -> Result<CheckResult> {
+fn env_absent(turn: &StateContext<'_>, state: EnvAbsent) -> Result<CheckResult> {
     let name = state.name.trim();
-    let mut table = crontab::read(&state.user)?;
+    let mut table = crontab::read(&turn.context.reader(), &state.user)?;
     let was_there = table.remove_variable(name);
     Ok(Entry { kind: "Cron env", name, user: &state.user }.removed(&table, was_there))
 }
 
 fn file(turn: &StateContext<'_>, state: File) -> Result<CheckResult> {
     let subject = format!("The crontab of {}", state.user);
-    let old = crontab::read_text(&state.user)?;
+    let old = crontab::read_text(&turn.context.reader(), &state.user)?;
     if !state.replace && !old.is_empty() {
         return Ok(CheckResult::unchanged(format!("{subject} exists, and stays as it is")));
     }

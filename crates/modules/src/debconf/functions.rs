@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
 use brine_functions::arguments::{IgnoredKeywords, Rest};
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_value::{Map, Value};
 
 use crate::debconf::{self, Answer};
+use crate::handles::Writes;
 use crate::registry::register_functions;
 
 register_functions! {
@@ -60,14 +61,18 @@ fn selections(with_empty: bool) -> Result<Map> {
     Ok(by_package.into_iter().collect())
 }
 
-fn set(_: &Context, call: Set) -> Result<bool> {
+fn set(context: &ChangeContext, call: Set) -> Result<bool> {
+    let writer = &context.writer();
     let value = call.extra.0.iter().fold(call.value, |value, word| format!("{value} {word}"));
     // The command line turns `true` into a boolean, which prints as `True`.
     let value = if call.r#type == "boolean" { value.to_lowercase() } else { value };
-    debconf::set(&[Answer { package: call.package, question: call.question, kind: call.r#type, value }]).map(|()| true)
+    debconf::set(writer, &[Answer { package: call.package, question: call.question, kind: call.r#type, value }])
+        .map(|()| true)
 }
 
-fn set_file(context: &Context, call: SetFile) -> Result<bool> {
-    let context = Context { saltenv: call.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..context.clone() };
-    debconf::set(&debconf::fetch(&context, &call.path, None)?).map(|()| true)
+fn set_file(context: &ChangeContext, call: SetFile) -> Result<bool> {
+    let writer = &context.writer();
+    let context =
+        Context { saltenv: call.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
+    debconf::set(writer, &debconf::fetch(&context, &call.path, None)?).map(|()| true)
 }

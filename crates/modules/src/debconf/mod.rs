@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use brine_functions::{Context, Result, fail};
-use brine_system::fs;
 use brine_system::process::Command;
+use brine_system::{Writer, fs};
 
 use crate::shared::control::{field, paragraphs};
 use crate::shared::source::Source;
@@ -98,9 +98,9 @@ fn parse_selections(text: &str, address: &str) -> Result<Vec<Answer>> {
     Ok(answers)
 }
 
-pub fn set(answers: &[Answer]) -> Result<()> {
+pub fn set(writer: &Writer, answers: &[Answer]) -> Result<()> {
     let lines = answers.iter().map(Answer::line).collect::<Result<String>>()?;
-    let output = Command::new("debconf-set-selections").stdin(lines).run()?;
+    let output = Command::new("debconf-set-selections").stdin(lines).run(writer)?;
     // It reports a bad line and goes on as if all were well.
     let complaint = output.stderr_text();
     if !output.status.is_success() || complaint.contains("skipping line") {

@@ -1,9 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
 
 use crate::debconf::{self, Answer};
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::template::Template;
 
@@ -95,8 +96,8 @@ impl Intent for Answering {
         Report::would_change(format!("Would answer {}", self.questions())).with_changes(self.changes("New value: "))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        debconf::set(&self.answers)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        debconf::set(&turn.writer(), &self.answers)?;
         Ok(Report::succeeded(format!("Answered {}", self.questions())).with_changes(self.changes("")))
     }
 }

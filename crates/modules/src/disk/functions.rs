@@ -1,14 +1,16 @@
 use brine_functions::{Context, Result, arguments, fail};
+use brine_system::Reader;
 use brine_system::process::Command;
 use brine_value::{Map, Value};
 
+use crate::handles::Reads;
 use crate::registry::register_functions;
 
 register_functions! {
     /// The space on each mounted file system, in blocks of 1 KiB.
-    "disk.usage" => |_: &Context, df: Df| df.report("-Pk", ["1K-blocks", "used", "available", "capacity"]), Bare;
+    "disk.usage" => |context: &Context, df: Df| df.report(&context.reader(), "-Pk", ["1K-blocks", "used", "available", "capacity"]), Bare;
     /// The inodes on each mounted file system.
-    "disk.inodeusage" => |_: &Context, df: Df| df.report("-Pi", ["inodes", "used", "free", "use"]), Bare;
+    "disk.inodeusage" => |context: &Context, df: Df| df.report(&context.reader(), "-Pi", ["inodes", "used", "free", "use"]), Bare;
     /// The share of a file system that is used, or that of each.
     "disk.percent" => percent, Bare;
 }
@@ -26,13 +28,13 @@ arguments! {
 }
 
 impl Df {
-    fn report(&self, options: &str, columns: [&str; 4]) -> Result<Map> {
+    fn report(&self, reader: &Reader, options: &str, columns: [&str; 4]) -> Result<Map> {
         let letters = self.args.as_deref().unwrap_or_default();
         if let Some(other) = letters.chars().find(|letter| !"ahHklv".contains(*letter)) {
             fail!("'{other}' is not an option that can be passed to df");
         }
         // One file system that cannot be examined makes `df` fail, but the others are still listed.
-        let listing = Command::new("df").arg(format!("{options}{letters}")).run()?.stdout_text();
+        let listing = Command::new("df").arg(format!("{options}{letters}")).query(reader)?.stdout_text();
         Ok(listing.lines().skip(1).filter_map(|line| parse(line, columns)).collect())
     }
 }
@@ -49,8 +51,8 @@ fn parse(line: &str, columns: [&str; 4]) -> Option<(String, Map)> {
     Some((point.join(" "), facts))
 }
 
-fn percent(_: &Context, query: Percent) -> Result<Value> {
-    let usage = Df { args: None }.report("-Pk", ["size", "used", "available", "share"])?;
+fn percent(context: &Context, query: Percent) -> Result<Value> {
+    let usage = Df { args: None }.report(&context.reader(), "-Pk", ["size", "used", "available", "share"])?;
     let mut shares: Map = usage.into_iter().map(|(point, facts)| (point, facts.get("share").cloned())).collect();
     let Some(point) = query.args else { return Ok(shares.into()) };
     let Some(share) = shares.remove(&point) else { fail!("nothing is mounted at {point}") };

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use brine_functions::arguments::Unsupported;
-use brine_functions::{Context, arguments};
+use brine_functions::{Context, Result, arguments};
 use brine_value::Value;
 
 use crate::registry::register_functions;
@@ -9,9 +9,9 @@ use crate::shared::dns::resolve;
 
 register_functions! {
     /// The IPv4 addresses of a name.
-    "dnsutil.A" => |_: &Context, query: Lookup| Ok(query.addresses(IpAddr::is_ipv4)), Bare;
+    "dnsutil.A" => |_: &Context, query: Lookup| query.addresses(IpAddr::is_ipv4), Bare;
     /// The IPv6 addresses of a name.
-    "dnsutil.AAAA" => |_: &Context, query: Lookup| Ok(query.addresses(IpAddr::is_ipv6)), Bare;
+    "dnsutil.AAAA" => |_: &Context, query: Lookup| query.addresses(IpAddr::is_ipv6), Bare;
 }
 
 arguments! {
@@ -23,7 +23,7 @@ arguments! {
 }
 
 impl Lookup {
-    fn addresses(&self, family: fn(&IpAddr) -> bool) -> Value {
-        resolve(&self.host).into_iter().filter(family).map(|address| address.to_string()).collect()
+    fn addresses(&self, family: fn(&IpAddr) -> bool) -> Result<Value> {
+        Ok(resolve(&self.host)?.into_iter().filter(family).map(|address| address.to_string()).collect())
     }
 }

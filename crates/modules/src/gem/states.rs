@@ -1,9 +1,11 @@
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::Unsupported;
 use brine_functions::{Result, arguments};
+use brine_system::Reader;
 use brine_system::process::Command;
 use brine_value::map;
 
+use crate::handles::Reads;
 use crate::registry::register_states;
 use crate::shared::change::Change;
 use crate::shared::programs::{Operand, acting_user};
@@ -53,14 +55,14 @@ fn gem(turn: &StateContext<'_>, program: Option<&str>, user: Option<&str>) -> Re
     Ok(Command::new(program.unwrap_or("gem")).user(acting_user(turn.context, user)?))
 }
 
-fn is_installed(gem: &Command, name: &str, version: Option<&str>) -> Result<bool> {
+fn is_installed(reader: &Reader, gem: &Command, name: &str, version: Option<&str>) -> Result<bool> {
     let query = gem.clone().args(["list", "--installed", "--exact", name]).option("--version", version);
-    Ok(query.read_accepting(&[1])? == "true")
+    Ok(query.read_accepting(reader, &[1])? == "true")
 }
 
 fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     let (gem, name) = (gem(turn, state.gem_bin.as_deref(), state.user.as_deref())?, &*state.name);
-    if is_installed(&gem, name, state.version.as_deref())? {
+    if is_installed(&turn.context.reader(), &gem, name, state.version.as_deref())? {
         return Ok(CheckResult::unchanged("Gem is already installed."));
     }
     let documents = match (state.rdoc, state.ri) {
@@ -78,7 +80,7 @@ fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
 
 fn removed(turn: &StateContext<'_>, state: Removed) -> Result<CheckResult> {
     let (gem, name) = (gem(turn, state.gem_bin.as_deref(), state.user.as_deref())?, &*state.name);
-    if !is_installed(&gem, name, None)? {
+    if !is_installed(&turn.context.reader(), &gem, name, None)? {
         return Ok(CheckResult::unchanged("Gem is not installed."));
     }
     let removal = gem.args(["uninstall", name, "--all", "--executables"]);

@@ -2,6 +2,7 @@ use brine_functions::{Context, Result, arguments};
 use brine_value::Map;
 
 use crate::git::{Access, Repository};
+use crate::handles::Reads;
 use crate::registry::register_functions;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::programs::Operand;
@@ -62,7 +63,11 @@ fn open(context: &Context, folder: &AbsolutePath, user: Option<&str>) -> Result<
 }
 
 fn revision(context: &Context, Revision { cwd, rev, short, user }: Revision) -> Result<String> {
-    open(context, &cwd, user.as_deref())?.git(["rev-parse"]).flags([(short, "--short")]).arg(&*rev).read()
+    open(context, &cwd, user.as_deref())?
+        .git(["rev-parse"])
+        .flags([(short, "--short")])
+        .arg(&*rev)
+        .read(&context.reader())
 }
 
 fn current_branch(context: &Context, CurrentBranch { cwd, user }: CurrentBranch) -> Result<String> {
@@ -70,7 +75,7 @@ fn current_branch(context: &Context, CurrentBranch { cwd, user }: CurrentBranch)
 }
 
 fn describe(context: &Context, Describe { cwd, rev, user }: Describe) -> Result<String> {
-    open(context, &cwd, user.as_deref())?.git(["describe", "--always", &rev]).read()
+    open(context, &cwd, user.as_deref())?.git(["describe", "--always", &rev]).read(&context.reader())
 }
 
 fn remote_refs(context: &Context, RemoteRefs { url, heads, tags, user }: RemoteRefs) -> Result<Map> {

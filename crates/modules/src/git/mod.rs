@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use brine_functions::Result;
+use brine_system::Writer;
 use brine_system::accounts::User;
 use brine_system::process::Command;
 
@@ -41,13 +42,13 @@ impl Repository {
         self.access.command().cwd(&self.path).args(args)
     }
 
-    pub fn run<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        self.git(args).read().map(drop)
+    pub fn run<'a>(&self, writer: &Writer, args: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        self.git(args).execute(writer).map(drop)
     }
 
     /// For the commands that say "there is none" by status 1.
     fn find<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<Option<String>> {
-        Ok(Some(self.git(args).read_accepting(&[1])?).filter(|found| !found.is_empty()))
+        Ok(Some(self.git(args).read_accepting(&self.access.reader, &[1])?).filter(|found| !found.is_empty()))
     }
 
     /// The commit that `rev` names, if it is here.
@@ -75,7 +76,7 @@ impl Repository {
     }
 
     pub fn tags(&self) -> Result<BTreeSet<String>> {
-        let listed = self.git(["for-each-ref", "--format=%(refname)", "refs/tags"]).read()?;
+        let listed = self.git(["for-each-ref", "--format=%(refname)", "refs/tags"]).read(&self.access.reader)?;
         Ok(listed.lines().filter_map(|name| name.strip_prefix("refs/tags/")).map(str::to_owned).collect())
     }
 
@@ -83,36 +84,40 @@ impl Repository {
         self.find(["config", "--get", &format!("remote.{remote}.url")])
     }
 
-    pub fn set_url(&self, remote: &str, url: &str) -> Result<()> {
-        self.run(["remote", if self.url_of(remote)?.is_some() { "set-url" } else { "add" }, remote, url])
+    pub fn set_url(&self, writer: &Writer, remote: &str, url: &str) -> Result<()> {
+        self.run(writer, ["remote", if self.url_of(remote)?.is_some() { "set-url" } else { "add" }, remote, url])
     }
 
     /// Whether tracked files differ from HEAD. The index is left as it is.
     pub fn is_dirty(&self) -> Result<bool> {
         let status = self.git(["status", "--porcelain", "--untracked-files=no"]).env("GIT_OPTIONAL_LOCKS", "0");
-        Ok(!status.read()?.is_empty())
+        Ok(!status.read(&self.access.reader)?.is_empty())
     }
 
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
-        Ok(self.git(["merge-base", "--is-ancestor", older, newer]).run()?.status.is_success())
+        Ok(self.git(["merge-base", "--is-ancestor", older, newer]).query(&self.access.reader)?.status.is_success())
     }
 
     pub fn has_stale_submodules(&self) -> Result<bool> {
-        Ok(self.git(["submodule", "status", "--recursive"]).read()?.lines().any(|line| !line.starts_with(' ')))
+        Ok(self
+            .git(["submodule", "status", "--recursive"])
+            .read(&self.access.reader)?
+            .lines()
+            .any(|line| !line.starts_with(' ')))
     }
 
-    pub fn update_submodules(&self) -> Result<()> {
-        self.run(["submodule", "update", "--init", "--recursive"])
+    pub fn update_submodules(&self, writer: &Writer) -> Result<()> {
+        self.run(writer, ["submodule", "update", "--init", "--recursive"])
     }
 
-    pub fn clone_from<'a>(&self, url: &str, options: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    pub fn clone_from<'a>(&self, writer: &Writer, url: &str, options: impl IntoIterator<Item = &'a str>) -> Result<()> {
         self.access
             .command()
             .args(["clone", "--quiet"])
             .args(options)
             .args(["--", url])
             .arg(&self.path)
-            .read()
+            .execute(writer)
             .map(drop)
     }
 }

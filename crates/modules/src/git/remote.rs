@@ -1,10 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use brine_functions::{Context, Error, Result, fail};
+use brine_system::Reader;
 use brine_system::accounts::User;
 use brine_system::process::Command;
 use tempfile::TempPath;
 
+use crate::handles::Reads;
 use crate::shared::arguments::{UserPath, shown};
 use crate::shared::programs::{acting_user, private_file};
 use crate::shared::source::Source;
@@ -19,11 +21,18 @@ pub struct Access {
     ssh_command: Option<String>,
     login: Option<(String, String)>,
     fetched_keys: Vec<TempPath>,
+    pub(super) reader: Reader,
 }
 
 impl Access {
     pub fn new(context: &Context, user: Option<&str>) -> Result<Self> {
-        Ok(Self { user: acting_user(context, user)?, ssh_command: None, login: None, fetched_keys: Vec::new() })
+        Ok(Self {
+            user: acting_user(context, user)?,
+            ssh_command: None,
+            login: None,
+            fetched_keys: Vec::new(),
+            reader: context.reader(),
+        })
     }
 
     pub fn with_keys(mut self, context: &Context, keys: &[UserPath]) -> Result<Self> {
@@ -72,7 +81,7 @@ impl Access {
     }
 
     pub fn refs_at(&self, url: &str) -> Result<Refs> {
-        let listed = self.command().args(["ls-remote", url]).read();
+        let listed = self.command().args(["ls-remote", url]).read(&self.reader);
         let listed = listed.map_err(|cause| Error::during("Failed to check remote refs", cause))?;
         let entries = listed.lines().filter_map(|line| line.split_once('\t'));
         Ok(Refs(entries.map(|(commit, name)| (name.into(), commit.into())).collect()))

@@ -1,19 +1,21 @@
 //! The functions that set grains. Those that read them need no machine.
 
 use brine_functions::arguments::Ignored;
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Result, arguments};
+use brine_system::Writer;
 use brine_value::lookup::DELIMITER;
 use brine_value::{Map, Value, map};
 
 use crate::grains::store::{Grain, Update};
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::effect::Effect;
 
 register_functions! {
     /// Sets a grain in `/etc/salt/grains`.
-    "grains.setval" => |_: &Context, call: SetVal| store(map! { call.key => call.val }, call.destructive), Changes;
+    "grains.setval" => |context: &ChangeContext, call: SetVal| store(&context.writer(), map! { call.key => call.val }, call.destructive), Changes;
     /// Sets several grains.
-    "grains.setvals" => |_: &Context, call: SetVals| store(call.grains, call.destructive), Changes;
+    "grains.setvals" => |context: &ChangeContext, call: SetVals| store(&context.writer(), call.grains, call.destructive), Changes;
     /// Sets a grain that may be nested.
     "grains.set" => set, Changes;
     /// Adds to a grain that is a list.
@@ -101,35 +103,35 @@ fn unless_deleted(value: Value, destructive: bool) -> Option<Value> {
     (!(destructive && value.is_null())).then_some(value)
 }
 
-fn commit(update: Update) -> Result<Map> {
+fn commit(writer: &Writer, update: Update) -> Result<Map> {
     let changes = update.describe();
-    update.perform().map(|()| changes)
+    update.perform(writer).map(|()| changes)
 }
 
-fn store(grains: Map, destructive: bool) -> Result<Map> {
-    commit(Update(grains.into_iter().map(|(key, value)| (key, unless_deleted(value, destructive))).collect()))
+fn store(writer: &Writer, grains: Map, destructive: bool) -> Result<Map> {
+    commit(writer, Update(grains.into_iter().map(|(key, value)| (key, unless_deleted(value, destructive))).collect()))
 }
 
-fn set(context: &Context, call: Set) -> Result<Map> {
+fn set(context: &ChangeContext, call: Set) -> Result<Map> {
     let grain = Grain::find(context, &call.key, &call.delimiter)?;
     let value = unless_deleted(call.val, call.destructive);
     let (result, comment, changes) = match grain.set(value.clone(), call.force) {
         _ if grain.value() == value.as_ref() => (true, "Grain is already set".into(), Map::new()),
-        Ok(update) => (true, String::new(), commit(update)?),
+        Ok(update) => (true, String::new(), commit(&context.writer(), update)?),
         Err(refusal) => (false, refusal.to_string(), Map::new()),
     };
     Ok(map! { "comment" => comment, "changes" => changes, "result" => result })
 }
 
-fn delval(context: &Context, DelVal { key, destructive, force }: DelVal) -> Result<Map> {
+fn delval(context: &ChangeContext, DelVal { key, destructive, force }: DelVal) -> Result<Map> {
     set(context, Set { key, val: Value::Null, force, destructive, delimiter: DELIMITER.into() })
 }
 
-fn delkey(context: &Context, DelKey { key, force }: DelKey) -> Result<Map> {
+fn delkey(context: &ChangeContext, DelKey { key, force }: DelKey) -> Result<Map> {
     delval(context, DelVal { key, destructive: true, force })
 }
 
-fn append(context: &Context, Append { key, val, convert, delimiter }: Append) -> Result<Value> {
+fn append(context: &ChangeContext, Append { key, val, convert, delimiter }: Append) -> Result<Value> {
     let grain = Grain::find(context, &key, &delimiter)?;
     let Some(mut items) = grain.items(convert) else { return Ok(format!("The key {key} is not a valid list").into()) };
     match val {
@@ -137,15 +139,16 @@ fn append(context: &Context, Append { key, val, convert, delimiter }: Append) ->
         Value::List(new) => items.extend(new),
         item => items.push(item),
     }
-    commit(grain.set(Some(items.into()), true)?).map(Value::from)
+    commit(&context.writer(), grain.set(Some(items.into()), true)?).map(Value::from)
 }
 
-fn remove(context: &Context, Remove { key, val, delimiter }: Remove) -> Result<Value> {
+fn remove(context: &ChangeContext, Remove { key, val, delimiter }: Remove) -> Result<Value> {
+    let writer = &context.writer();
     let grain = Grain::find(context, &key, &delimiter)?;
     let Some(mut items) = grain.items(false) else { return Ok(format!("The key {key} is not a valid list").into()) };
     let Some(position) = items.iter().position(|item| *item == val) else {
         return Ok(format!("The val {val} was not in the list {key}").into());
     };
     items.remove(position);
-    commit(grain.set(Some(items.into()), true)?).map(Value::from)
+    commit(writer, grain.set(Some(items.into()), true)?).map(Value::from)
 }

@@ -18,8 +18,6 @@ use brine_value::{Map, Value, map};
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
-pub use self::store::take_change;
-
 /// The grains that a machine's administrator has set. They win over those that are detected.
 pub const STATIC_GRAINS_FILE: &str = "/etc/salt/grains";
 
@@ -59,8 +57,8 @@ fn this_process() -> Map {
     let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
     let path = std::env::var("PATH").unwrap_or_default();
     map! {
-        "username" => User::name_of(uid),
-        "groupname" => Group::name_of(gid),
+        "username" => User::name_of(uid).unwrap_or_default(),
+        "groupname" => Group::name_of(gid).unwrap_or_default(),
         "uid" => uid,
         "gid" => gid,
         "pid" => std::process::id(),

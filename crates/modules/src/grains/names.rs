@@ -52,7 +52,11 @@ fn in_hosts_file(hosts: &str, hostname: &str) -> Option<Host> {
 }
 
 fn ask_resolver(hostname: &str) -> Option<Host> {
-    let answer = Command::new("getent").args(["--", "ahosts", hostname]).timeout(LOOKUP_TIMEOUT).read().ok()?;
+    let answer = Command::new("getent")
+        .args(["--", "ahosts", hostname])
+        .timeout(LOOKUP_TIMEOUT)
+        .read(&brine_system::System::default().reader(None))
+        .ok()?;
     Some(Host { name: (*rows(&answer).next()?.get(2)?).to_owned(), addresses: addresses(rows(&answer)) })
 }
 

@@ -1,20 +1,12 @@
 //! Setting grains. They are kept in the static grains file, each under its top key.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_value::{MAX_DEPTH, Map, Value, lookup, map, yaml};
 
 use super::STATIC_GRAINS_FILE;
 use crate::shared::effect::Effect;
 use crate::shared::settings::{self, Rewrite};
-
-static HAS_CHANGED: AtomicBool = AtomicBool::new(false);
-
-/// Whether this process has set a grain since the last time that this was asked.
-pub fn take_change() -> bool {
-    HAS_CHANGED.swap(false, Ordering::SeqCst)
-}
 
 pub(super) fn stored() -> Result<Map> {
     match yaml::load(&settings::read(STATIC_GRAINS_FILE)?) {
@@ -108,7 +100,7 @@ impl Update {
 }
 
 impl Effect for Update {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let mut grains = stored()?;
         for (key, value) in self.0 {
             match value {
@@ -116,8 +108,8 @@ impl Effect for Update {
                 None => grains.shift_remove(&key),
             };
         }
-        Rewrite::new(STATIC_GRAINS_FILE, yaml::dump(&grains.into(), &yaml::Style::default())).perform()?;
-        HAS_CHANGED.store(true, Ordering::SeqCst);
+        Rewrite::new(STATIC_GRAINS_FILE, yaml::dump(&grains.into(), &yaml::Style::default())).perform(writer)?;
+        writer.note_grains_change();
         Ok(())
     }
 }

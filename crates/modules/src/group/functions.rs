@@ -1,9 +1,11 @@
 use brine_functions::arguments::{Ignored, Only, Unsupported};
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group};
 use brine_system::process::Command;
 use brine_value::{Map, Value};
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::arguments::CommaList;
 use crate::user::tools::{self, describe_group};
@@ -12,17 +14,17 @@ register_functions! {
     /// A group, or an empty mapping if there is none.
     "group.info" => info, Bare;
     /// Every group.
-    "group.getent" => |_: &Context, _: All| Ok(Group::all().iter().map(describe_group).collect::<Value>()), Bare;
+    "group.getent" => |_: &Context, _: All| Ok(Group::all()?.iter().map(describe_group).collect::<Value>()), Bare;
     /// Creates a group.
     "group.add" => add, Changes;
     /// Removes a group.
-    "group.delete" => |_: &Context, call: Named| run(&tools::delete_group(&call.name)), Changes;
+    "group.delete" => |context: &ChangeContext, call: Named| run(&context.writer(), &tools::delete_group(&call.name)), Changes;
     /// Adds a user to a group.
-    "group.adduser" => |_: &Context, call| set_membership(call, true), Changes;
+    "group.adduser" => |context: &ChangeContext, call| set_membership(&context.writer(), call, true), Changes;
     /// Takes a user out of a group.
-    "group.deluser" => |_: &Context, call| set_membership(call, false), Changes;
+    "group.deluser" => |context: &ChangeContext, call| set_membership(&context.writer(), call, false), Changes;
     /// Sets all the members of a group.
-    "group.members" => |_: &Context, call: Members| run(&tools::set_members(&call.name, &call.members_list.0)), Changes;
+    "group.members" => |context: &ChangeContext, call: Members| run(&context.writer(), &tools::set_members(&call.name, &call.members_list.0)), Changes;
 }
 
 arguments! {
@@ -68,21 +70,21 @@ arguments! {
     }
 }
 
-fn run(command: &Command) -> Result<bool> {
-    command.read().map(|_| true)
+fn run(writer: &Writer, command: &Command) -> Result<bool> {
+    command.execute(writer).map(|_| true)
 }
 
 fn info(_: &Context, query: Named) -> Result<Map> {
-    Ok(Group::named(&query.name).as_ref().map(describe_group).unwrap_or_default())
+    Ok(Group::named(&query.name)?.as_ref().map(describe_group).unwrap_or_default())
 }
 
-fn add(_: &Context, call: Add) -> Result<bool> {
-    run(&tools::add_group(&call.name, call.gid, call.system, call.non_unique))
+fn add(context: &ChangeContext, call: Add) -> Result<bool> {
+    run(&context.writer(), &tools::add_group(&call.name, call.gid, call.system, call.non_unique))
 }
 
-fn set_membership(call: Membership, is_member: bool) -> Result<bool> {
+fn set_membership(writer: &Writer, call: Membership, is_member: bool) -> Result<bool> {
     if Group::require(&call.name)?.members.contains(&call.username) == is_member {
         return Ok(true);
     }
-    run(&tools::set_membership(&call.name, &call.username, is_member))
+    run(writer, &tools::set_membership(&call.name, &call.username, is_member))
 }

@@ -1,10 +1,11 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::Only;
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::{Account, Group};
 use brine_system::process::Command;
 use brine_value::{Map, Value, map};
 
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::arguments::CommaList;
 use crate::shared::change::Change;
@@ -81,7 +82,7 @@ fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     if let Some(user) = state.addusers.0.iter().find(|user| state.delusers.0.contains(user)) {
         fail!("{user} is in both 'addusers' and 'delusers'");
     }
-    let existing = Group::named(&state.name);
+    let existing = Group::named(&state.name)?;
     if existing.as_ref().is_some_and(|group| state.edits(group).is_empty()) {
         return Ok(CheckResult::unchanged(format!("Group {} is present and up to date", state.name)));
     }
@@ -104,15 +105,16 @@ impl Intent for Setup {
         })
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self { state, existing } = *self;
         let name = &state.name;
         if existing.is_none() {
-            tools::add_group(name, state.gid, state.system, state.non_unique).perform()?;
+            tools::add_group(name, state.gid, state.system, state.non_unique).perform(writer)?;
         }
         // One unknown user does not keep the others out.
         let commands = state.edits(&Group::require(name)?).into_iter().flat_map(|Edit(.., commands)| commands);
-        let faults: Vec<_> = commands.filter_map(|command| Some(command.perform().err()?.to_string())).collect();
+        let faults: Vec<_> = commands.filter_map(|command| Some(command.perform(writer).err()?.to_string())).collect();
         let group = Group::require(name)?;
         let unmet = summary(state.edits(&group));
         Ok(if !unmet.is_empty() {
@@ -128,7 +130,7 @@ impl Intent for Setup {
 }
 
 fn absent(_: &StateContext<'_>, Absent { name, .. }: Absent) -> Result<CheckResult> {
-    if Group::named(&name).is_none() {
+    if Group::named(&name)?.is_none() {
         return Ok(CheckResult::unchanged("Group not present"));
     }
     Ok(Change::new(tools::delete_group(&name), format!("Group {name}"), "removed").reporting(map! { name => "" }))

@@ -1,10 +1,11 @@
 //! The `hashutil.*` functions that read or write a file.
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
-use brine_functions::{Args, Context, Error, Result, Return, arguments};
-use brine_system::fs::{self, OrCannot, Permissions};
+use brine_functions::{Args, ChangeContext, Context, Error, Result, Return, arguments};
+use brine_system::fs::{OrCannot, Permissions};
 use brine_value::Value;
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::arguments::UserPath;
 use crate::shared::checksum::Algorithm;
@@ -44,9 +45,9 @@ fn encode(context: &Context, Encode { fname }: Encode) -> Result<Return> {
     context.call("hashutil.base64_encodestring", Args::positional([Value::Bytes(content)]))
 }
 
-fn decode(_: &Context, Decode { instr, outfile }: Decode) -> Result<bool> {
+fn decode(context: &ChangeContext, Decode { instr, outfile }: Decode) -> Result<bool> {
     let content = BASE64.decode(instr.split_whitespace().collect::<String>());
-    fs::write(
+    context.writer().write(
         &outfile,
         &content.map_err(|cause| Error::during("the text is not base64", cause))?,
         Permissions::default(),

@@ -1,6 +1,7 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_value::{Map, map};
 
+use crate::handles::Writes;
 use crate::hosts::{Entry, Hosts};
 use crate::registry::register_functions;
 use crate::shared::effect::Effect;
@@ -64,19 +65,19 @@ fn get_ip(_: &Context, query: Name) -> Result<String> {
     Ok(entry.map(|entry| entry.address).unwrap_or_default())
 }
 
-fn add_host(_: &Context, pair: Pair) -> Result<bool> {
+fn add_host(context: &ChangeContext, pair: Pair) -> Result<bool> {
     let mut hosts = Hosts::read()?;
-    hosts.add(&pair.ip, &pair.alias)?.then_some(hosts).perform().map(|()| true)
+    hosts.add(&pair.ip, &pair.alias)?.then_some(hosts).perform(&context.writer()).map(|()| true)
 }
 
-fn rm_host(_: &Context, pair: Pair) -> Result<bool> {
+fn rm_host(context: &ChangeContext, pair: Pair) -> Result<bool> {
     let mut hosts = Hosts::read()?;
-    hosts.remove(&pair.ip, &pair.alias).then_some(hosts).perform().map(|()| true)
+    hosts.remove(&pair.ip, &pair.alias).then_some(hosts).perform(&context.writer()).map(|()| true)
 }
 
-fn set_host(_: &Context, call: SetHost) -> Result<bool> {
+fn set_host(context: &ChangeContext, call: SetHost) -> Result<bool> {
     let mut hosts = Hosts::read()?;
     let names = call.alias.split_whitespace().map(str::to_owned).collect();
     hosts.set(&Entry { address: call.ip, names, comment: call.comment })?;
-    hosts.perform().map(|()| true)
+    hosts.perform(&context.writer()).map(|()| true)
 }

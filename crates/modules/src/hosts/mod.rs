@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 
 use crate::shared::effect::Effect;
 use crate::shared::settings::{self, Rewrite, join_lines, require_one_line, require_word};
@@ -143,8 +144,8 @@ impl Hosts {
 }
 
 impl Effect for Hosts {
-    fn perform(self) -> Result<()> {
-        Rewrite::new(PATH, join_lines(self.lines)).perform()
+    fn perform(self, writer: &Writer) -> Result<()> {
+        Rewrite::new(PATH, join_lines(self.lines)).perform(writer)
     }
 }
 

@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored, OneOrMany};
 use brine_functions::{Context, Result, fail};
 
@@ -119,7 +119,7 @@ impl Intent for Trial {
         Report::would_change(format!("{} would be queried", redact(&self.query.url)))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         keep_trying(self.wait_for, self.interval, || self.attempt(turn.context)).map(Report::succeeded)
     }
 }

@@ -1,6 +1,7 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_value::Map;
 
+use crate::handles::Writes;
 use crate::ini::{Ini, Separator};
 use crate::registry::register_functions;
 use crate::shared::arguments::UserPath;
@@ -76,20 +77,21 @@ fn get_option(_: &Context, query: OneOption) -> Result<Option<String>> {
     Ok(query.read()?.section(query.section.as_deref()).and_then(|section| section.get(&query.option)).map(Into::into))
 }
 
-fn set_option(_: &Context, call: SetOptions) -> Result<Map> {
+fn set_option(context: &ChangeContext, call: SetOptions) -> Result<Map> {
     let mut ini = call.read()?;
     let changes = ini.update(&call.sections)?;
-    (!changes.is_empty()).then_some(ini).perform().map(|()| changes)
+    (!changes.is_empty()).then_some(ini).perform(&context.writer()).map(|()| changes)
 }
 
-fn remove_option(_: &Context, call: OneOption) -> Result<Option<String>> {
+fn remove_option(context: &ChangeContext, call: OneOption) -> Result<Option<String>> {
+    let writer = &context.writer();
     let mut ini = call.read()?;
     let old = ini.section(call.section.as_deref()).and_then(|section| section.remove(&call.option));
-    old.is_some().then_some(ini).perform().map(|()| old)
+    old.is_some().then_some(ini).perform(writer).map(|()| old)
 }
 
-fn remove_section(_: &Context, call: OneSection) -> Result<Option<Map>> {
+fn remove_section(context: &ChangeContext, call: OneSection) -> Result<Option<Map>> {
     let mut ini = call.read()?;
     let old = ini.remove_section(&call.section);
-    old.is_some().then_some(ini).perform().map(|()| old)
+    old.is_some().then_some(ini).perform(&context.writer()).map(|()| old)
 }

@@ -7,6 +7,7 @@ mod states;
 use std::path::Path;
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::Permissions;
 use brine_value::{Map, Value, map};
 
@@ -146,8 +147,8 @@ fn set<'a>(
 }
 
 impl Effect for Ini {
-    fn perform(self) -> Result<()> {
-        self.file.save(&self.text(), None, Permissions::default())
+    fn perform(self, writer: &Writer) -> Result<()> {
+        self.file.save(writer, &self.text(), None, Permissions::default())
     }
 }
 

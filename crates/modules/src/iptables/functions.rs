@@ -1,6 +1,7 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 
 use crate::cmd::invocation::split_words;
+use crate::handles::{Reads, Writes};
 use crate::iptables::{Family, Save, Table};
 use crate::registry::register_functions;
 use crate::shared::arguments::AbsolutePath;
@@ -10,7 +11,7 @@ register_functions! {
     /// Whether a chain has a rule.
     "iptables.check" => check, Bare;
     /// Whether a chain exists.
-    "iptables.check_chain" => |_: &Context, query: Chain| Ok(query.table().chain(&query.chain)?.is_some()), Bare;
+    "iptables.check_chain" => |context: &Context, query: Chain| Ok(query.table().chain(&context.reader(), &query.chain)?.is_some()), Bare;
     /// A built-in chain's policy.
     "iptables.get_policy" => get_policy, Bare;
     /// Writes the running rules to a file.
@@ -52,16 +53,21 @@ impl Chain {
     }
 }
 
-fn check(_: &Context, query: Check) -> Result<bool> {
-    Table { name: query.table, family: query.family }.has_rule(&query.chain, &split_words(&query.rule)?)
+fn check(context: &Context, query: Check) -> Result<bool> {
+    Table { name: query.table, family: query.family }.has_rule(
+        &context.reader(),
+        &query.chain,
+        &split_words(&query.rule)?,
+    )
 }
 
-fn get_policy(_: &Context, query: Chain) -> Result<Option<String>> {
-    Ok(query.table().chain(&query.chain)?.and_then(|chain| chain.policy))
+fn get_policy(context: &Context, query: Chain) -> Result<Option<String>> {
+    Ok(query.table().chain(&context.reader(), &query.chain)?.and_then(|chain| chain.policy))
 }
 
-fn save(context: &Context, call: SaveTo) -> Result<String> {
+fn save(context: &ChangeContext, call: SaveTo) -> Result<String> {
+    let writer = &context.writer();
     let save = Save::new(context, call.family, call.filename.map(|path| path.to_path_buf()))?;
     let answer = format!("Wrote 1 lines to \"{}\"", save.path.display());
-    save.perform().map(|()| answer)
+    save.perform(writer).map(|()| answer)
 }

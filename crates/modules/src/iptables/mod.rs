@@ -10,6 +10,7 @@ use brine_functions::arguments::FromArgument;
 use brine_functions::{Context, Result, fail};
 use brine_system::fs::read_or_empty;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::Value;
 
 use crate::shared::effect::Effect;
@@ -39,8 +40,8 @@ impl Family {
         if self == Self::V4 { "iptables" } else { "ip6tables" }
     }
 
-    fn dump(self) -> Result<String> {
-        Command::new(format!("{}-save", self.program())).read()
+    fn dump(self, reader: &Reader) -> Result<String> {
+        Command::new(format!("{}-save", self.program())).read(reader)
     }
 
     /// The file that the distribution loads at boot.
@@ -75,8 +76,8 @@ impl Table {
         Command::new(self.family.program()).args(["--wait", "-t", &self.name]).args(args)
     }
 
-    pub fn chain(&self, name: &str) -> Result<Option<Chain>> {
-        let listing = self.command(["-S"]).read()?;
+    pub fn chain(&self, reader: &Reader, name: &str) -> Result<Option<Chain>> {
+        let listing = self.command(["-S"]).read(reader)?;
         let rows = listing.lines().map(|line| line.splitn(3, ' ').collect::<Vec<_>>());
         let mut rows = rows.filter(|row| row.get(1) == Some(&name));
         let policy = rows.next().map(|declaration| declaration.get(2).map(|policy| policy.to_string()));
@@ -84,9 +85,9 @@ impl Table {
     }
 
     /// A rule that names a chain or a set that is not there yet is simply absent.
-    pub fn has_rule(&self, chain: &str, rule: &[String]) -> Result<bool> {
+    pub fn has_rule(&self, reader: &Reader, chain: &str, rule: &[String]) -> Result<bool> {
         const NOT_FOUND_OR_BAD_RULE: [i32; 2] = [1, 2];
-        let output = self.command(["-C", chain]).args(rule).run()?;
+        let output = self.command(["-C", chain]).args(rule).query(reader)?;
         if !output.status.is_success() && !NOT_FOUND_OR_BAD_RULE.contains(&output.status.retcode()) {
             fail!("{} {}: {}", self.family.program(), output.status, output.complaint());
         }
@@ -106,8 +107,8 @@ impl Save {
         Ok(Self { family, path: path.map_or_else(|| family.boot_file(context), Ok)? })
     }
 
-    pub fn is_due(&self) -> Result<bool> {
-        Ok(!essence(&self.family.dump()?).eq(essence(&read_or_empty(&self.path))))
+    pub fn is_due(&self, reader: &Reader) -> Result<bool> {
+        Ok(!essence(&self.family.dump(reader)?).eq(essence(&read_or_empty(&self.path))))
     }
 }
 
@@ -118,7 +119,7 @@ fn essence(dump: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Effect for Save {
-    fn perform(self) -> Result<()> {
-        Rewrite::new(self.path, self.family.dump()? + "\n").perform()
+    fn perform(self, writer: &Writer) -> Result<()> {
+        Rewrite::new(self.path, self.family.dump(writer)? + "\n").perform(writer)
     }
 }

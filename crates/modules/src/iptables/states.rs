@@ -1,8 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, Keywords};
 use brine_functions::{Args, Arguments, Context, Error, Result, arguments, fail};
+use brine_system::{Reader, Writer};
 use brine_value::{Map, Value, map};
 
+use crate::handles::{Reads, Writes};
 use crate::iptables::{Family, Save, Table, rule};
 use crate::registry::register_states;
 use crate::shared::change::Change;
@@ -95,17 +97,17 @@ fn save(context: &Context, family: Family, setting: Option<Value>) -> Result<Opt
     setting.map(|setting| Save::new(context, family, setting.as_str().map(Into::into))).transpose()
 }
 
-fn chain_present(_: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
+fn chain_present(turn: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
     let (subject, table) = (format!("The chain {name} in the {table} table"), Table { name: table, family });
-    if table.chain(&name)?.is_some() {
+    if table.chain(&turn.context.reader(), &name)?.is_some() {
         return Ok(CheckResult::unchanged(format!("{subject} already exists")));
     }
     Ok(Change::new(table.command(["-N", &name]), subject, "created").reporting(changes(name)))
 }
 
-fn chain_absent(_: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
+fn chain_absent(turn: &StateContext<'_>, Chain { name, table, family }: Chain) -> Result<CheckResult> {
     let (subject, table) = (format!("The chain {name} in the {table} table"), Table { name: table, family });
-    match table.chain(&name)? {
+    match table.chain(&turn.context.reader(), &name)? {
         None => Ok(CheckResult::unchanged(format!("{subject} is already absent"))),
         Some(chain) if chain.policy.is_some() => fail!("the built-in chain {name} cannot be removed"),
         Some(_) => {
@@ -118,7 +120,7 @@ fn chain_absent(_: &StateContext<'_>, Chain { name, table, family }: Chain) -> R
 fn set_policy(turn: &StateContext<'_>, state: SetPolicy) -> Result<CheckResult> {
     let SetPolicy { name, table, family, chain, policy, .. } = state;
     let (subject, table) = (format!("The policy of {chain} in the {table} table"), Table { name: table, family });
-    if table.chain(&chain)?.and_then(|chain| chain.policy).as_ref() == Some(&policy) {
+    if table.chain(&turn.context.reader(), &chain)?.and_then(|chain| chain.policy).as_ref() == Some(&policy) {
         return Ok(CheckResult::unchanged(format!("{subject} is already {policy}")));
     }
     let effect = (table.command(["-P", &chain, &policy]), save(turn.context, family, state.save)?);
@@ -168,36 +170,39 @@ impl Rule {
         Ok(Self { name: state.name, table: Table { name: state.table, family: state.family }, chain, target })
     }
 
-    fn is_due(&self) -> Result<bool> {
+    fn is_due(&self, reader: &Reader) -> Result<bool> {
         match &self.target {
-            Target::Append(words) | Target::Insert(_, words) => Ok(!self.table.has_rule(&self.chain, words)?),
-            Target::Delete(words) => self.table.has_rule(&self.chain, words),
+            Target::Append(words) | Target::Insert(_, words) => Ok(!self.table.has_rule(reader, &self.chain, words)?),
+            Target::Delete(words) => self.table.has_rule(reader, &self.chain, words),
             Target::DeleteAt(_) => Ok(true),
         }
     }
 
-    fn perform(&self) -> Result<()> {
+    fn perform(&self, writer: &Writer) -> Result<()> {
         let command = |action: &str| self.table.command([action, &self.chain]);
         match &self.target {
             Target::Append(words) => command("-A").args(words),
-            Target::Insert(position, words) => command("-I").arg(self.number(*position)?.to_string()).args(words),
+            Target::Insert(position, words) => {
+                command("-I").arg(self.number(writer, *position)?.to_string()).args(words)
+            }
             Target::Delete(words) => command("-D").args(words),
             Target::DeleteAt(position) => command("-D").arg(position.to_string()),
         }
-        .perform()
+        .perform(writer)
     }
 
     /// -1 is the place before the last rule.
-    fn number(&self, position: i64) -> Result<i64> {
+    fn number(&self, reader: &Reader, position: i64) -> Result<i64> {
         if position >= 0 {
             return Ok(position);
         }
-        let length = self.table.chain(&self.chain)?.map_or(0, |chain| chain.length);
+        let length = self.table.chain(reader, &self.chain)?.map_or(0, |chain| chain.length);
         Ok((position + 1).saturating_add_unsigned(length as u64).max(1))
     }
 }
 
 fn rules(turn: &StateContext<'_>, action: Action, mut state: Rules) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let mut work = Work { action, is_list: state.rules.is_some(), rules: Vec::new(), saves: Vec::new() };
     let listed = match state.rules.take() {
         Some(listed) => {
@@ -209,13 +214,13 @@ fn rules(turn: &StateContext<'_>, action: Action, mut state: Rules) -> Result<Ch
     for mut state in listed {
         work.saves.extend(save(turn.context, state.family, state.save.take())?);
         let rule = Rule::new(action, state)?;
-        if rule.is_due()? {
+        if rule.is_due(reader)? {
             work.rules.push(rule);
         }
     }
     work.saves.dedup();
     if work.rules.is_empty()
-        && !work.saves.iter().try_fold(false, |due, save| save.is_due().map(|is_due| due || is_due))?
+        && !work.saves.iter().try_fold(false, |due, save| save.is_due(reader).map(|is_due| due || is_due))?
     {
         return Ok(CheckResult::unchanged(format!("iptables rule already {}", work.verb())));
     }
@@ -248,11 +253,12 @@ impl Intent for Work {
         if self.rules.is_empty() { Report::succeeded(summary) } else { Report::would_change(summary) }
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let (summary, mut done) = (self.summary("was"), Vec::new());
         let Self { rules, saves, is_list, .. } = *self;
-        let outcome = rules.iter().try_for_each(|rule| rule.perform().map(|()| done.push(&rule.name)));
-        let report = match outcome.and_then(|()| saves.perform()) {
+        let outcome = rules.iter().try_for_each(|rule| rule.perform(writer).map(|()| done.push(&rule.name)));
+        let report = match outcome.and_then(|()| saves.perform(writer)) {
             Ok(()) => Report::succeeded(summary),
             Err(fault) => Report::failed(fault.to_string()),
         };

@@ -1,6 +1,7 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_value::Value;
 
+use crate::handles::{Reads, Writes};
 use crate::kmod::{self, BootList, Goal};
 use crate::registry::register_functions;
 
@@ -8,7 +9,7 @@ register_functions! {
     /// The kernel modules that are loaded.
     "kmod.mod_list" => mod_list, Reads;
     /// Whether a kernel module is loaded.
-    "kmod.is_loaded" => |_: &Context, query: Module| Ok(kmod::loaded()?.contains(&kmod::name_of(&query.r#mod))), Bare;
+    "kmod.is_loaded" => |context: &Context, query: Module| Ok(kmod::loaded(&context.reader(), )?.contains(&kmod::name_of(&query.r#mod))), Bare;
     /// Loads a kernel module, and lists those that came.
     "kmod.load" => load, Changes;
     /// Unloads a kernel module, and lists those that went.
@@ -44,13 +45,19 @@ arguments! {
 }
 
 fn mod_list(context: &Context, query: List) -> Result<Value> {
-    Ok(Value::from_iter(if query.only_persist { BootList::read(context)?.names() } else { kmod::loaded()? }))
+    Ok(Value::from_iter(if query.only_persist {
+        BootList::read(context)?.names()
+    } else {
+        kmod::loaded(&context.reader())?
+    }))
 }
 
-fn load(context: &Context, call: Load) -> Result<Value> {
-    Goal::Load.pursue(context, &call.r#mod, call.persist).map(Value::from_iter)
+fn load(context: &ChangeContext, call: Load) -> Result<Value> {
+    Goal::Load.pursue(context, &context.writer(), &call.r#mod, call.persist).map(Value::from_iter)
 }
 
-fn remove(context: &Context, call: Remove) -> Result<Value> {
-    Goal::Unload { leaves_comment: call.comment }.pursue(context, &call.r#mod, call.persist).map(Value::from_iter)
+fn remove(context: &ChangeContext, call: Remove) -> Result<Value> {
+    Goal::Unload { leaves_comment: call.comment }
+        .pursue(context, &context.writer(), &call.r#mod, call.persist)
+        .map(Value::from_iter)
 }

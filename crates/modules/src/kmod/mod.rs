@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use brine_functions::{Context, Result};
 use brine_system::fs::read_or_empty;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 
 use crate::shared::effect::Effect;
 use crate::shared::settings::{self, Rewrite, join_lines, replace_or_append, require_one_line, require_word};
@@ -17,8 +18,8 @@ pub fn name_of(module: &str) -> String {
     module.split_whitespace().next().unwrap_or_default().replace('-', "_")
 }
 
-pub fn loaded() -> Result<BTreeSet<String>> {
-    Ok(Command::new("lsmod").read()?.lines().skip(1).map(name_of).collect())
+pub fn loaded(reader: &Reader) -> Result<BTreeSet<String>> {
+    Ok(Command::new("lsmod").read(reader)?.lines().skip(1).map(name_of).collect())
 }
 
 pub fn is_built_in(module: &str) -> bool {
@@ -70,8 +71,8 @@ impl BootList {
 }
 
 impl Effect for BootList {
-    fn perform(self) -> Result<()> {
-        Rewrite::new(self.path, self.text).perform()
+    fn perform(self, writer: &Writer) -> Result<()> {
+        Rewrite::new(self.path, self.text).perform(writer)
     }
 }
 
@@ -89,24 +90,24 @@ impl Goal {
     }
 
     /// Returns the modules that came or went, with those that they depend on.
-    pub fn pursue(self, context: &Context, module: &str, persist: bool) -> Result<BTreeSet<String>> {
+    pub fn pursue(self, context: &Context, writer: &Writer, module: &str, persist: bool) -> Result<BTreeSet<String>> {
         require_one_line("a module's name", module)?;
         require_word("module name", module.split_whitespace().next().unwrap_or_default())?;
-        let before = loaded()?;
+        let before = loaded(writer)?;
         if !self.is_met(module, &before) {
             match self {
-                Self::Load => Command::new("modprobe").args(module.split_whitespace()).perform()?,
-                Self::Unload { .. } => Command::new("rmmod").arg(name_of(module)).perform()?,
+                Self::Load => Command::new("modprobe").args(module.split_whitespace()).perform(writer)?,
+                Self::Unload { .. } => Command::new("rmmod").arg(name_of(module)).perform(writer)?,
             }
         }
-        let mut affected: BTreeSet<_> = loaded()?.symmetric_difference(&before).cloned().collect();
+        let mut affected: BTreeSet<_> = loaded(writer)?.symmetric_difference(&before).cloned().collect();
         if persist {
             let mut list = BootList::read(context)?;
             let is_edited = match self {
                 Self::Load => list.add(module),
                 Self::Unload { leaves_comment } => list.remove(module, leaves_comment),
             };
-            is_edited.then_some(list).perform()?;
+            is_edited.then_some(list).perform(writer)?;
             affected.extend(is_edited.then(|| name_of(module)));
         }
         Ok(affected)

@@ -1,7 +1,8 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_value::Map;
 
+use crate::handles::{Reads, Writes};
 use crate::kmod::{self, BootList, Goal};
 use crate::registry::register_states;
 
@@ -44,7 +45,7 @@ fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
 }
 
 fn check(turn: &StateContext<'_>, goal: Goal, modules: Vec<String>, persist: bool) -> Result<CheckResult> {
-    let (loaded, listed) = (kmod::loaded()?, BootList::read(turn.context)?.names());
+    let (loaded, listed) = (kmod::loaded(&turn.context.reader())?, BootList::read(turn.context)?.names());
     let is_recorded = |module: &str| listed.contains(&kmod::name_of(module)) == matches!(goal, Goal::Load);
     let (settled, modules): (Vec<_>, Vec<_>) =
         modules.into_iter().partition(|module| goal.is_met(module, &loaded) && (!persist || is_recorded(module)));
@@ -69,10 +70,11 @@ impl Intent for Modules {
         Report::would_change(format!("Kernel modules to be {}: {}", verb(self.goal), self.modules.join(", ")))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let (mut changes, mut faults) = (Map::new(), Vec::new());
         for module in &self.modules {
-            match self.goal.pursue(turn.context, module, self.persist) {
+            match self.goal.pursue(turn.context, writer, module, self.persist) {
                 Ok(affected) => changes.extend(affected.into_iter().map(|name| (name.into(), verb(self.goal).into()))),
                 Err(fault) => faults.push(format!("Kernel module {module}: {fault}")),
             }

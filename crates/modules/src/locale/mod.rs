@@ -8,6 +8,7 @@ use std::path::Path;
 use brine_functions::{Context, Result, fail};
 use brine_system::fs::read_or_empty;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 
 use crate::shared::effect::Effect;
 use crate::shared::platform::{os_family, runs_systemd};
@@ -41,18 +42,18 @@ impl<'a> Name<'a> {
     }
 }
 
-pub fn available() -> Result<Vec<String>> {
-    Ok(Command::new("locale").arg("-a").read()?.lines().map(str::to_owned).collect())
+pub fn available(reader: &Reader) -> Result<Vec<String>> {
+    Ok(Command::new("locale").arg("-a").read(reader)?.lines().map(str::to_owned).collect())
 }
 
-pub fn is_available(locale: &str) -> Result<bool> {
-    Ok(available()?.iter().any(|known| Name::parse(locale).is(known)))
+pub fn is_available(reader: &Reader, locale: &str) -> Result<bool> {
+    Ok(available(reader)?.iter().any(|known| Name::parse(locale).is(known)))
 }
 
 pub struct Generate(pub String);
 
 impl Effect for Generate {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let name = Name::parse(&self.0);
         require_word("locale", name.place)?;
         if Path::new(TO_GENERATE).exists() {
@@ -60,11 +61,11 @@ impl Effect for Generate {
             let Some(list) = enable(&settings::read(TO_GENERATE)?, &supported, &name) else {
                 fail!("the locale '{}' is not in {}", self.0, SUPPORTED[0]);
             };
-            (Rewrite::new(TO_GENERATE, list), Command::new("locale-gen")).perform()?;
+            (Rewrite::new(TO_GENERATE, list), Command::new("locale-gen")).perform(writer)?;
         } else {
-            localedef(&self.0, &name).perform()?;
+            localedef(&self.0, &name).perform(writer)?;
         }
-        if !is_available(&self.0)? {
+        if !is_available(writer, &self.0)? {
             fail!("the locale '{}' is still missing after it was generated", self.0);
         }
         Ok(())
@@ -117,16 +118,17 @@ impl SetDefault {
 }
 
 impl Effect for SetDefault {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let settings = settings::read(self.file)?;
         let others = variables(&settings).filter(|(name, _)| *name != "LANG");
         let all = others.chain([("LANG", self.locale.as_str())]).map(|(name, value)| format!("{name}={value}"));
         // Debian 13 forbids this way, and a container may have no bus.
-        if runs_systemd() && Command::new("localectl").args(["set-locale", "--"]).args(all).perform().is_ok() {
+        if runs_systemd() && Command::new("localectl").args(["set-locale", "--"]).args(all).perform(writer).is_ok() {
             return Ok(());
         }
         let line = format!("LANG=\"{}\"", self.locale);
-        Rewrite::new(self.file, replace_or_append(&settings, |old| old.trim().starts_with("LANG="), &line)).perform()
+        Rewrite::new(self.file, replace_or_append(&settings, |old| old.trim().starts_with("LANG="), &line))
+            .perform(writer)
     }
 }
 

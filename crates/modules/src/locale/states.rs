@@ -2,6 +2,7 @@ use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, arguments};
 use brine_value::map;
 
+use crate::handles::Reads;
 use crate::locale::{self, Generate, SetDefault};
 use crate::registry::register_states;
 use crate::shared::change::Change;
@@ -20,8 +21,8 @@ arguments! {
     }
 }
 
-fn present(_: &StateContext<'_>, Locale { name }: Locale) -> Result<CheckResult> {
-    if locale::is_available(&name)? {
+fn present(turn: &StateContext<'_>, Locale { name }: Locale) -> Result<CheckResult> {
+    if locale::is_available(&turn.context.reader(), &name)? {
         return Ok(CheckResult::unchanged(format!("Locale {name} is already present")));
     }
     Ok(Change::new(Generate(name.clone()), format!("Locale {name}"), "generated").reporting(map! { "locale" => name }))

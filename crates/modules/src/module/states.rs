@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{FromArgument, Keywords, Role, Unsupported};
 use brine_functions::{Args, Context, Error, Function, Param, Result, arguments};
 use brine_value::{Map, Value, map};
@@ -85,7 +85,7 @@ impl Intent for NamedCall {
         Report::would_change(format!("Module function {} is set to execute", self.function.name))
     }
 
-    fn apply(mut self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let name = self.function.name;
         let args = take_arguments(self.function.params, &mut self.given)?;
         let value = turn.context.call_without_shell(name, args).map_err(|cause| Error::during(name, cause))?.value;
@@ -141,7 +141,7 @@ impl Intent for KeyedCalls {
         Report::would_change(format!("Function {} to be executed.", labels.join(", ")))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let (mut failures, mut successes, mut changes) = (Vec::new(), Vec::new(), Map::new());
         for call in self.0 {
             match call.run(turn.context) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_value::Value;
 
 use crate::shared::effect::Effect;
@@ -204,8 +205,8 @@ impl Fstab {
 }
 
 impl Effect for Fstab {
-    fn perform(self) -> Result<()> {
-        Rewrite::new(self.path, join_lines(self.lines)).perform()
+    fn perform(self, writer: &Writer) -> Result<()> {
+        Rewrite::new(self.path, join_lines(self.lines)).perform(writer)
     }
 }
 

@@ -3,8 +3,10 @@
 mod states;
 
 use brine_functions::{Context, Result, fail};
-use brine_system::process::{Command, which};
+use brine_system::process::{Command, Output, which};
+use brine_system::{Reader, Writer};
 
+use crate::handles::Reads;
 use crate::shared::effect::Effect;
 use crate::shared::programs::{given_or_configured, private_file, quoted, refuse_nul};
 
@@ -26,6 +28,7 @@ pub struct Server {
     options: Vec<String>,
     password: Option<String>,
     default_file: Option<String>,
+    reader: Reader,
 }
 
 /// Statements to run, up to the first that fails.
@@ -55,13 +58,14 @@ impl Server {
             options: options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect(),
             password: setting(login.password, "pass")?,
             default_file: setting(login.default_file, "default_file")?,
+            reader: context.reader(),
         })
     }
 
     /// Whether the server lets `user` in with `password`, from this machine.
     pub fn admits(&self, user: &str, password: &str) -> bool {
         let options = self.options.iter().cloned().chain([format!("--user={user}")]).collect();
-        Self { options, password: Some(password.into()), ..self.clone() }.run("").is_ok()
+        Self { options, password: Some(password.into()), ..self.clone() }.query("").is_ok()
     }
 
     fn option_file(&self, password: &str) -> String {
@@ -70,17 +74,21 @@ impl Server {
         format!("{inclusion}[client]\npassword=\"{password}\"\n")
     }
 
-    fn run(&self, sql: &str) -> Result<String> {
+    fn query(&self, sql: &str) -> Result<String> {
+        self.send(sql, |client| client.query(&self.reader))
+    }
+
+    fn send(&self, sql: &str, run: impl FnOnce(Command) -> Result<Output>) -> Result<String> {
         refuse_nul(sql)?;
         let own_file =
             self.password.as_ref().map(|it| private_file(self.option_file(it).as_bytes(), None)).transpose()?;
         let file = own_file.as_ref().map(|file| file.display().to_string()).or_else(|| self.default_file.clone());
-        let output = (Command::new(if which("mariadb").is_some() { "mariadb" } else { "mysql" }))
+        let client = (Command::new(if which("mariadb").is_some() { "mariadb" } else { "mysql" }))
             .args(file.map(|file| format!("--defaults-file={file}")))
             .args(["--batch", "--raw", "--binary-mode", "--skip-column-names", "--default-character-set=utf8mb4"])
             .args(&self.options)
-            .stdin([PREAMBLE, sql].concat())
-            .run()?;
+            .stdin([PREAMBLE, sql].concat());
+        let output = run(client)?;
         if !output.status.is_success() {
             // The client also repeats the statement, which may hold a password.
             let complaint = output.complaint();
@@ -91,7 +99,7 @@ impl Server {
 
     /// One line for each row, with tabs between its columns.
     pub fn rows(&self, query: &str) -> Result<Vec<String>> {
-        Ok(self.run(&format!("{query};\n"))?.lines().map(str::to_owned).collect())
+        Ok(self.query(&format!("{query};\n"))?.lines().map(str::to_owned).collect())
     }
 
     pub fn is_mariadb(&self) -> Result<bool> {
@@ -115,7 +123,7 @@ impl Server {
 }
 
 impl Effect for Script {
-    fn perform(self) -> Result<()> {
-        self.0.run(&self.1).map(drop)
+    fn perform(self, writer: &Writer) -> Result<()> {
+        self.0.send(&self.1, |client| client.run(writer)).map(drop)
     }
 }

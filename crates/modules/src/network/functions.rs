@@ -261,7 +261,7 @@ fn connect(_: &Context, Connect { host, port, proto, timeout, family }: Connect)
     let timeout =
         Duration::try_from_secs_f64(timeout).map_err(|cause| Error::during("the timeout is not valid", cause))?;
     let is_wanted = |address: &IpAddr| family.as_deref().is_none_or(|family| (family == "ipv6") == address.is_ipv6());
-    let (result, what) = match resolve(&host).into_iter().find(is_wanted) {
+    let (result, what) = match resolve(&host)?.into_iter().find(is_wanted) {
         None => (false, format!("Unable to resolve host {host}")),
         Some(address) if TcpStream::connect_timeout(&SocketAddr::new(address, port), timeout).is_ok() => {
             (true, format!("Successfully connected to {host} ({address})"))

@@ -1,10 +1,12 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Error, Result, arguments};
+use brine_system::Reader;
 use brine_system::process::Command;
 use brine_value::{Map, Value, json, map};
 
 use crate::cmd::invocation::Variables;
+use crate::handles::{Reads, Writes};
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::change::Change;
@@ -65,23 +67,24 @@ fn npm(turn: &StateContext<'_>, user: Option<&str>, project: Option<&AbsolutePat
 }
 
 /// The installed packages that `options` select. npm's status also tells of unmet peers, so it decides nothing.
-fn listed(npm: &Command, options: &[&str]) -> Result<Map> {
-    let listed = npm.clone().args(["ls", "--json"]).args(options).read_accepting(&[1])?;
+fn listed(reader: &Reader, npm: &Command, options: &[&str]) -> Result<Map> {
+    let listed = npm.clone().args(["ls", "--json"]).args(options).read_accepting(reader, &[1])?;
     let tree = json::load(&listed).map_err(|cause| Error::during("cannot read npm's list", cause))?;
     let packages = tree.get("dependencies").and_then(Value::as_map).cloned().unwrap_or_default();
     Ok(packages.into_iter().filter(|(_, package)| package.get("version").is_some()).collect())
 }
 
-fn is_installed(npm: &Command, package: &str) -> Result<bool> {
-    Ok(!listed(npm, &["--depth=0", package])?.is_empty())
+fn is_installed(reader: &Reader, npm: &Command, package: &str) -> Result<bool> {
+    Ok(!listed(reader, npm, &["--depth=0", package])?.is_empty())
 }
 
 fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let npm = (npm(turn, state.user.as_deref(), state.dir.as_ref())?.envs(state.env.0))
         .envs(state.registry.map(|address| ("npm_config_registry", address)));
     let mut missing = Vec::new();
     for package in state.pkgs.unwrap_or_else(|| vec![state.name]) {
-        if state.force_reinstall || !is_installed(&npm, &package)? {
+        if state.force_reinstall || !is_installed(reader, &npm, &package)? {
             missing.push(package.to_string());
         }
     }
@@ -95,7 +98,7 @@ fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
 
 fn removed(turn: &StateContext<'_>, Removed { name, dir, user }: Removed) -> Result<CheckResult> {
     let npm = npm(turn, user.as_deref(), dir.as_ref())?;
-    if !is_installed(&npm, &name)? {
+    if !is_installed(&turn.context.reader(), &npm, &name)? {
         return Ok(CheckResult::unchanged(format!("Package '{name}' is not installed")));
     }
     Ok(Change::new(npm.args(["uninstall", &name]), &*name, "removed").reporting(map! { &*name => "Removed" }))
@@ -103,7 +106,9 @@ fn removed(turn: &StateContext<'_>, Removed { name, dir, user }: Removed) -> Res
 
 fn bootstrap(turn: &StateContext<'_>, state: Bootstrap) -> Result<CheckResult> {
     let npm = npm(turn, state.user.as_deref(), Some(&state.name))?;
-    if state.name.join("package.json").is_file() && npm.clone().args(["ls", "--all"]).run()?.status.is_success() {
+    if state.name.join("package.json").is_file()
+        && npm.clone().args(["ls", "--all"]).query(&turn.context.reader())?.status.is_success()
+    {
         return Ok(CheckResult::unchanged("Directory is already bootstrapped"));
     }
     Ok(CheckResult::needs_change(Bootstrapping { npm, project: state.name }))
@@ -119,10 +124,11 @@ impl Intent for Bootstrapping {
         Report::would_change(format!("{} would be bootstrapped", self.project))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        let before = listed(&self.npm, &["--all"])?;
-        self.npm.clone().arg("install").read()?;
-        if listed(&self.npm, &["--all"])? == before {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        let before = listed(writer, &self.npm, &["--all"])?;
+        self.npm.clone().arg("install").execute(writer)?;
+        if listed(writer, &self.npm, &["--all"])? == before {
             return Ok(Report::succeeded("Directory is already bootstrapped"));
         }
         let changes = map! { self.project.to_string() => "Bootstrapped" };

@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use brine_functions::{Context, Error, Result, fail};
+use brine_system::Reader;
 use brine_system::accounts::User;
 use brine_system::process::{Command, which};
 use brine_value::{Value, json};
 use tempfile::TempPath;
 
+use crate::handles::Reads;
 use crate::shared::arguments::shown;
 use crate::shared::programs::{acting_user, private_file};
 use crate::shared::source::Source;
@@ -23,6 +25,7 @@ pub use requirement::{Requirement, normalised};
 pub struct Pip {
     base: Command,
     user: Option<User>,
+    reader: Reader,
 }
 
 /// Versions by normalised name.
@@ -54,7 +57,7 @@ impl Pip {
         };
         let user = acting_user(context, user)?;
         let base = base.user(user.clone()).envs([("PIP_DISABLE_PIP_VERSION_CHECK", "1"), ("PIP_NO_INPUT", "1")]);
-        Ok(Self { base: cwd.into_iter().fold(base, Command::cwd), user })
+        Ok(Self { base: cwd.into_iter().fold(base, Command::cwd), user, reader: context.reader() })
     }
 
     pub fn with_variables(self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
@@ -73,16 +76,16 @@ impl Pip {
 
     /// What is installed, in the folder `within` if one is given.
     pub fn installed(&self, within: Option<&str>) -> Result<Packages> {
-        Self::listed(&self.command(["list"]).option("--path", within), "version")
+        self.listed(&self.command(["list"]).option("--path", within), "version")
     }
 
     /// The newer versions of what is installed.
     pub fn upgrades(&self) -> Result<Packages> {
-        Self::listed(&self.command(["list", "--outdated"]), "latest_version")
+        self.listed(&self.command(["list", "--outdated"]), "latest_version")
     }
 
-    fn listed(list: &Command, field: &str) -> Result<Packages> {
-        let listed = json::load(&list.clone().arg("--format=json").read()?);
+    fn listed(&self, list: &Command, field: &str) -> Result<Packages> {
+        let listed = json::load(&list.clone().arg("--format=json").read(&self.reader)?);
         let listed = listed.map_err(|cause| Error::during("cannot read pip's list", cause))?;
         let entry =
             |entry: &Value| Some((normalised(entry.get("name")?.as_str()?), entry.get(field)?.as_str()?.into()));
@@ -90,12 +93,12 @@ impl Pip {
     }
 
     pub fn freeze(&self) -> Result<Vec<String>> {
-        Ok(self.command(["freeze", "--all"]).read()?.lines().map(str::to_owned).collect())
+        Ok(self.command(["freeze", "--all"]).read(&self.reader)?.lines().map(str::to_owned).collect())
     }
 
     /// The versions on offer, newest first. `None` if pip cannot say.
     pub fn versions_of(&self, name: &str) -> Option<Vec<String>> {
-        let answer = self.command(["index", "versions", name]).read().ok()?;
+        let answer = self.command(["index", "versions", name]).read(&self.reader).ok()?;
         let versions = answer.lines().find_map(|line| line.strip_prefix("Available versions: "))?;
         Some(versions.split(", ").map(str::to_owned).collect())
     }

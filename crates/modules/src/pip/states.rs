@@ -1,9 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Only, Unsupported};
 use brine_functions::{Result, arguments};
 use brine_value::{Map, Value, map};
 
 use crate::cmd::invocation::Variables;
+use crate::handles::Writes;
 use crate::pip::{Packages, Pip, Requirement, normalised};
 use crate::registry::register_states;
 use crate::shared::arguments::{AbsolutePath, CommaList};
@@ -231,7 +232,8 @@ impl Intent for Installation {
         Report::would_change(format!("pip would install {}", self.subjects()))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self { state, pip, missing, .. } = &*self;
         let files = pip.requirement_files(turn.context, &state.requirements.0)?;
         (pip.command(["install"]))
@@ -245,7 +247,7 @@ impl Intent for Installation {
             .args(&files.args)
             .args(state.editable.0.iter().map(|place| format!("--editable={place}")))
             .args(missing.iter().map(|wanted| &wanted.text))
-            .read()?;
+            .execute(writer)?;
         let changes = self.changes(&pip.installed(state.target.as_deref())?);
         let comment = if changes.is_empty() { "Already installed" } else { "Installed" };
         Ok(Report::succeeded(format!("{comment}: {}", self.subjects())).with_changes(changes))
@@ -280,9 +282,9 @@ impl Intent for Upgrade {
         Report::would_change(format!("pip would upgrade {}", self.outdated.join(", ")))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let before = self.pip.installed(None)?;
-        self.pip.command(["install", "--upgrade"]).args(&self.outdated).read()?;
+        self.pip.command(["install", "--upgrade"]).args(&self.outdated).execute(&turn.writer())?;
         let change = |(name, new): (String, String)| {
             let old = before.get(&name).cloned().unwrap_or_default();
             (old != new).then(|| (name, map! { "old" => old, "new" => new }))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use brine_functions::{Result, fail};
 use brine_system::process::{Command, which};
+use brine_system::{Reader, Writer};
 use brine_value::Value;
 
 use super::manager::{Manager, PackageGroup};
@@ -15,14 +16,15 @@ pub struct Dnf {
     program: &'static str,
     options: Options,
     architecture: String,
+    reader: Reader,
 }
 
 impl Dnf {
-    pub fn new(options: Options, architecture: &str) -> Result<Self> {
+    pub fn new(reader: &Reader, options: Options, architecture: &str) -> Result<Self> {
         let Some(program) = ["dnf5", "dnf", "yum"].into_iter().find(|program| which(program).is_some()) else {
             fail!("neither dnf nor yum is installed");
         };
-        Ok(Self { program, options, architecture: architecture.to_owned() })
+        Ok(Self { program, options, architecture: architecture.to_owned(), reader: reader.clone() })
     }
 
     fn command(&self) -> Command {
@@ -42,21 +44,22 @@ impl Dnf {
 
     fn list(&self, names: &[String], all: bool) -> Result<Versions> {
         let command = self.command().args(["--quiet", "list"]).flags([(all, "--showduplicates")]).args(names);
-        match command.read() {
+        match command.read(&self.reader) {
             Err(error) if error.to_string().to_lowercase().contains("no matching packages") => Ok(Versions::default()),
             listing => Ok(table(&listing?, &self.architecture)),
         }
     }
 
     fn check_update(&self) -> Result<Versions> {
-        let listing = self.command().args(["--quiet", "check-update"]).read_accepting(&[UPDATES_AVAILABLE])?;
+        let listing =
+            self.command().args(["--quiet", "check-update"]).read_accepting(&self.reader, &[UPDATES_AVAILABLE])?;
         Ok(table(&listing, &self.architecture))
     }
 }
 
 impl Manager for Dnf {
     fn refresh(&self) -> Result<Value> {
-        self.command().args(["--quiet", "clean", "expire-cache"]).read()?;
+        self.command().args(["--quiet", "clean", "expire-cache"]).read(&self.reader)?;
         Ok(if self.check_update()?.0.is_empty() { Value::Null } else { true.into() })
     }
 
@@ -72,39 +75,39 @@ impl Manager for Dnf {
         Ok(self.check_update()?.newest())
     }
 
-    fn install(&self, targets: &[Target]) -> Result<()> {
+    fn install(&self, writer: &Writer, targets: &[Target]) -> Result<()> {
         for (direction, verb) in [(Move::Forward, "install"), (Move::Back, "downgrade"), (Move::Again, "reinstall")] {
             let chosen: Vec<_> = targets.iter().filter(|target| target.direction == direction).map(argument).collect();
             if !chosen.is_empty() {
-                self.command().arg(verb).args(chosen).read()?;
+                self.command().arg(verb).args(chosen).execute(writer)?;
             }
         }
         Ok(())
     }
 
-    fn remove(&self, targets: &[Target], _purge: bool) -> Result<()> {
-        self.command().arg("remove").args(targets.iter().map(argument)).read().map(drop)
+    fn remove(&self, writer: &Writer, targets: &[Target], _purge: bool) -> Result<()> {
+        self.command().arg("remove").args(targets.iter().map(argument)).execute(writer).map(drop)
     }
 
-    fn upgrade_all(&self) -> Result<()> {
-        self.command().arg("upgrade").read().map(drop)
+    fn upgrade_all(&self, writer: &Writer) -> Result<()> {
+        self.command().arg("upgrade").execute(writer).map(drop)
     }
 
-    fn autoremove(&self, _purge: bool) -> Result<()> {
-        self.command().arg("autoremove").read().map(drop)
+    fn autoremove(&self, writer: &Writer, _purge: bool) -> Result<()> {
+        self.command().arg("autoremove").execute(writer).map(drop)
     }
 
     fn holds(&self, _: &Inventory) -> Result<BTreeSet<String>> {
-        Ok(locked(&self.command().args(["--quiet", "versionlock", "list"]).read()?))
+        Ok(locked(&self.command().args(["--quiet", "versionlock", "list"]).read(&self.reader)?))
     }
 
-    fn set_hold(&self, name: &str, is_held: bool) -> Result<()> {
+    fn set_hold(&self, writer: &Writer, name: &str, is_held: bool) -> Result<()> {
         let pattern = if self.program == "yum" && !is_held { format!("*:{name}-[0-9]*") } else { name.to_owned() };
-        self.command().args(["versionlock", if is_held { "add" } else { "delete" }, &pattern]).read().map(drop)
+        self.command().args(["versionlock", if is_held { "add" } else { "delete" }, &pattern]).execute(writer).map(drop)
     }
 
     fn group(&self, name: &str) -> Result<PackageGroup> {
-        let group = group(&self.command().args(["--quiet", "group", "info", name]).read()?);
+        let group = group(&self.command().args(["--quiet", "group", "info", name]).read(&self.reader)?);
         if group == PackageGroup::default() {
             fail!("no repository has a group '{name}' with mandatory or default packages");
         }

@@ -9,6 +9,7 @@ use brine_system::process::Command;
 use tempfile::TempDir;
 
 use super::{Format, Item, Packages, Target, rpm};
+use crate::handles::Reads;
 use crate::shared::source::Source;
 
 pub struct PackageFile {
@@ -29,8 +30,12 @@ impl PackageFile {
             Format::Rpm => ("package.rpm", rpm::file_query()),
         };
         let path = folder.path().join(file_name);
+        #[allow(clippy::disallowed_methods, reason = "the folder is temporary")]
         Source::require(context, address)?.copy_to(context, &mut File::create(&path).or_cannot("write", &path)?)?;
-        let answer = query.arg(&path).read().map_err(|cause| Error::during(format!("cannot use {address}"), cause))?;
+        let answer = query
+            .arg(&path)
+            .read(&context.reader())
+            .map_err(|cause| Error::during(format!("cannot use {address}"), cause))?;
         let (found, version) = answer.split_once(' ').unwrap_or_default();
         let name = packages.listed_name(&item.name);
         if name.strip_prefix(found).is_none_or(|rest| !rest.is_empty() && !rest.starts_with([':', '.'])) {

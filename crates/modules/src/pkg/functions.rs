@@ -1,8 +1,9 @@
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, Only, Rest, Unsupported};
-use brine_functions::{Context, Result, arguments, fail};
+use brine_functions::{ChangeContext, Context, Result, arguments, fail};
 use brine_value::{Map, Value, glob};
 
 use crate::debconf;
+use crate::handles::Writes;
 use crate::pkg::{
     Item, Items, Options, PackageFile, Packages, Target, Versions, hold_result, package_arguments, without_epoch,
 };
@@ -30,17 +31,17 @@ register_functions! {
     /// Installs packages, and returns the old and new versions.
     "pkg.install" => install, Changes;
     /// Removes packages. A name may be a glob.
-    "pkg.remove" => |context: &Context, call| remove(context, call, false), Changes;
+    "pkg.remove" => |context: &ChangeContext, call| remove(context, call, false), Changes;
     /// Removes packages with their configuration. A name may be a glob.
-    "pkg.purge" => |context: &Context, call| remove(context, call, true), Changes;
+    "pkg.purge" => |context: &ChangeContext, call| remove(context, call, true), Changes;
     /// Upgrades every package.
     "pkg.upgrade" => upgrade, Changes;
     /// Removes packages that only came as dependencies and are no longer needed.
     "pkg.autoremove" => autoremove, Changes;
     /// Keeps the package manager from changing packages.
-    "pkg.hold" => |context: &Context, call| set_holds(context, call, true), Changes;
+    "pkg.hold" => |context: &ChangeContext, call| set_holds(context, call, true), Changes;
     /// Lifts holds.
-    "pkg.unhold" => |context: &Context, call| set_holds(context, call, false), Changes;
+    "pkg.unhold" => |context: &ChangeContext, call| set_holds(context, call, false), Changes;
 }
 
 arguments! {
@@ -211,17 +212,20 @@ fn list_upgrades(context: &Context, mut query: Upgrade) -> Result<Map> {
     Ok(packages.manager.upgrades()?.into_iter().collect())
 }
 
-fn upgrade(context: &Context, call: Upgrade) -> Result<Map> {
+fn upgrade(context: &ChangeContext, call: Upgrade) -> Result<Map> {
+    let writer = &context.writer();
     let packages = call.packages(context)?;
     packages.refresh_if(call.refresh)?;
-    packages.transact(|manager| manager.upgrade_all())?.into_result()
+    packages.transact(|manager| manager.upgrade_all(writer))?.into_result()
 }
 
-fn autoremove(context: &Context, call: Autoremove) -> Result<Map> {
-    call.packages(context)?.transact(|manager| manager.autoremove(call.purge))?.into_result()
+fn autoremove(context: &ChangeContext, call: Autoremove) -> Result<Map> {
+    let writer = &context.writer();
+    call.packages(context)?.transact(|manager| manager.autoremove(writer, call.purge))?.into_result()
 }
 
-fn install(context: &Context, call: Install) -> Result<Map> {
+fn install(context: &ChangeContext, call: Install) -> Result<Map> {
+    let writer = &context.writer();
     let packages = call.packages(context)?;
     let (named, sources) = match (call.pkgs, call.sources) {
         (Some(_), Some(_)) => fail!("only one of 'pkgs' and 'sources' can be given"),
@@ -237,12 +241,13 @@ fn install(context: &Context, call: Install) -> Result<Map> {
         targets.push(Target::new(&name, requirement.map(|wanted| packages.resolve(&name, &wanted)).transpose()?));
     }
     if let Some(address) = &call.debconf {
-        debconf::set(&debconf::fetch(context, address, None)?)?;
+        debconf::set(writer, &debconf::fetch(context, address, None)?)?;
     }
-    if targets.is_empty() { Ok(Map::new()) } else { packages.install(targets, call.reinstall)?.into_result() }
+    if targets.is_empty() { Ok(Map::new()) } else { packages.install(writer, targets, call.reinstall)?.into_result() }
 }
 
-fn remove(context: &Context, call: Named, purge: bool) -> Result<Map> {
+fn remove(context: &ChangeContext, call: Named, purge: bool) -> Result<Map> {
+    let writer = &context.writer();
     let packages = call.packages(context)?;
     let (inventory, mut matching) = (packages.inventory()?, Vec::new());
     for item in items(call.name.as_deref(), call.version.as_ref(), call.pkgs)? {
@@ -251,14 +256,16 @@ fn remove(context: &Context, call: Named, purge: bool) -> Result<Map> {
     }
     matching.dedup();
     let targets = packages.present(&matching, purge)?;
-    if targets.is_empty() { Ok(Map::new()) } else { packages.remove(&targets, purge)?.into_result() }
+    if targets.is_empty() { Ok(Map::new()) } else { packages.remove(writer, &targets, purge)?.into_result() }
 }
 
-fn set_holds(context: &Context, call: Named, is_held: bool) -> Result<Map> {
+fn set_holds(context: &ChangeContext, call: Named, is_held: bool) -> Result<Map> {
+    let writer = &context.writer();
     let packages = call.packages(context)?;
     let held = packages.holds()?;
     let answer = |name: String| {
-        let changes = if held.contains(&name) == is_held { Map::new() } else { packages.set_hold(&name, is_held)? };
+        let changes =
+            if held.contains(&name) == is_held { Map::new() } else { packages.set_hold(writer, &name, is_held)? };
         Ok((Value::from(&name), hold_result(&name, is_held, changes)))
     };
     packages

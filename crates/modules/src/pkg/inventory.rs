@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use brine_functions::Result;
+use brine_system::Reader;
 use brine_value::{Map, map};
+use parking_lot::Mutex;
 
 use super::{Format, Offers, apt, rpm};
 
@@ -60,25 +62,26 @@ pub struct Inventory {
 /// The inode, length and time of change of each of the database's files.
 type Stamp = Vec<(u64, u64, i64, i64)>;
 
-static LAST_READ: Mutex<Option<(Stamp, Arc<Inventory>)>> = Mutex::new(None);
+type LastRead = Mutex<Option<(Stamp, Arc<Inventory>)>>;
 
 impl Inventory {
-    pub(super) fn current(format: Format, architecture: &str) -> Result<Arc<Self>> {
-        let mut last = LAST_READ.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn current(reader: &Reader, format: Format, architecture: &str) -> Result<Arc<Self>> {
+        let cache = reader.cache::<LastRead>();
+        let mut last = cache.lock();
         let now = stamp(format);
         if let Some((_, inventory)) = last.as_ref().filter(|(then, _)| !now.is_empty() && *then == now) {
             return Ok(inventory.clone());
         }
         let inventory = Arc::new(match format {
             Format::Deb => apt::status::read(architecture)?,
-            Format::Rpm => rpm::inventory(architecture)?,
+            Format::Rpm => rpm::inventory(reader, architecture)?,
         });
         *last = Some((now, inventory.clone()));
         Ok(inventory)
     }
 
-    pub(super) fn forget() {
-        *LAST_READ.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    pub(super) fn forget(reader: &Reader) {
+        *reader.cache::<LastRead>().lock() = None;
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_value::Value;
 
 use super::{Inventory, Versions};
@@ -69,18 +70,18 @@ pub trait Manager {
 
     fn upgrades(&self) -> Result<Offers>;
 
-    fn install(&self, targets: &[Target]) -> Result<()>;
+    fn install(&self, writer: &Writer, targets: &[Target]) -> Result<()>;
 
-    fn remove(&self, targets: &[Target], purge: bool) -> Result<()>;
+    fn remove(&self, writer: &Writer, targets: &[Target], purge: bool) -> Result<()>;
 
-    fn upgrade_all(&self) -> Result<()>;
+    fn upgrade_all(&self, writer: &Writer) -> Result<()>;
 
     /// Removes packages that only came as dependencies and are no longer needed.
-    fn autoremove(&self, purge: bool) -> Result<()>;
+    fn autoremove(&self, writer: &Writer, purge: bool) -> Result<()>;
 
     fn holds(&self, inventory: &Inventory) -> Result<BTreeSet<String>>;
 
-    fn set_hold(&self, name: &str, is_held: bool) -> Result<()>;
+    fn set_hold(&self, writer: &Writer, name: &str, is_held: bool) -> Result<()>;
 
     /// The installed package that stands in for `name`, where the options allow that.
     fn provider(&self, _name: &str) -> Option<String> {

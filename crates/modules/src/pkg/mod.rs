@@ -15,12 +15,15 @@ mod version;
 mod zypper;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use brine_functions::{Context, Error, Result, fail};
+use brine_system::{Reader, Writer};
 use brine_value::{Map, Value, map};
+use parking_lot::Mutex;
 
 use self::manager::Manager;
+use crate::handles::Reads;
 
 pub use self::file::PackageFile;
 pub use self::inventory::{Inventory, Versions};
@@ -60,28 +63,24 @@ fn grain<'a>(context: &'a Context, name: &str) -> &'a str {
     context.grains.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// Package lists are refreshed at most once unasked: when the first state that installs something needs them.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Package lists are refreshed at most once in a job unasked: when the first state that installs something needs them.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Lists {
+    #[default]
     Unclaimed,
     Due,
     Fresh,
 }
 
-static LISTS: Mutex<Lists> = Mutex::new(Lists::Unclaimed);
-
-fn advance_lists(from: Lists, to: Lists) -> Lists {
-    let mut lists = LISTS.lock().unwrap_or_else(PoisonError::into_inner);
-    if *lists == from {
-        *lists = to;
+impl Lists {
+    fn advance(reader: &Reader, from: Self, to: Self) -> Self {
+        let lists = reader.note::<Mutex<Self>>();
+        let mut lists = lists.lock();
+        if *lists == from {
+            *lists = to;
+        }
+        *lists
     }
-    *lists
-}
-
-/// Whether a state with this `refresh` argument has to refresh before it consults the package lists.
-pub fn needs_refresh(refresh: Option<bool>) -> bool {
-    let is_due = advance_lists(Lists::Unclaimed, Lists::Due) == Lists::Due;
-    refresh.unwrap_or(is_due)
 }
 
 /// What a run of the package manager did. It can change some packages and still fail.
@@ -102,21 +101,23 @@ pub struct Packages {
     pub manager: Box<dyn Manager>,
     architecture: String,
     options: Options,
+    reader: Reader,
 }
 
 impl Packages {
     pub fn new(context: &Context, options: Options) -> Result<Self> {
+        let reader = context.reader();
         let architecture = grain(context, "osarch").to_owned();
         let (format, manager): (_, Box<dyn Manager>) = match Family::of(context)? {
-            Family::Debian => (Format::Deb, Box::new(apt::Apt(options.clone()))),
-            Family::RedHat => (Format::Rpm, Box::new(dnf::Dnf::new(options.clone(), &architecture)?)),
-            Family::Suse => (Format::Rpm, Box::new(zypper::Zypper::new(options.clone(), &architecture))),
+            Family::Debian => (Format::Deb, Box::new(apt::Apt { options: options.clone(), reader: reader.clone() })),
+            Family::RedHat => (Format::Rpm, Box::new(dnf::Dnf::new(&reader, options.clone(), &architecture)?)),
+            Family::Suse => (Format::Rpm, Box::new(zypper::Zypper::new(&reader, options.clone(), &architecture))),
         };
-        Ok(Self { format, manager, architecture, options })
+        Ok(Self { format, manager, architecture, options, reader })
     }
 
     pub fn inventory(&self) -> Result<Arc<Inventory>> {
-        Inventory::current(self.format, &self.architecture)
+        Inventory::current(&self.reader, self.format, &self.architecture)
     }
 
     /// The name under which the inventory would list a package: without the machine's own architecture.
@@ -132,9 +133,16 @@ impl Packages {
         items.iter().map(|item| self.listed_name(&item.name)).collect()
     }
 
+    /// Returns whether a state with this `refresh` argument has to refresh before it consults the package lists.
+    pub fn needs_refresh(&self, refresh: Option<bool>) -> bool {
+        let is_due = Lists::advance(&self.reader, Lists::Unclaimed, Lists::Due) == Lists::Due;
+        refresh.unwrap_or(is_due)
+    }
+
+    /// Needs no writer: the lists are the manager's cache, without which test mode could predict nothing.
     pub fn refresh(&self) -> Result<Value> {
         let outcome = self.manager.refresh();
-        advance_lists(Lists::Due, Lists::Fresh);
+        Lists::advance(&self.reader, Lists::Due, Lists::Fresh);
         outcome
     }
 
@@ -192,25 +200,25 @@ impl Packages {
     }
 
     /// Sets or lifts a hold, and returns the old and new status.
-    pub fn set_hold(&self, name: &str, is_held: bool) -> Result<Map> {
+    pub fn set_hold(&self, writer: &Writer, name: &str, is_held: bool) -> Result<Map> {
         let (old, unheld) = match self.format {
             Format::Deb => (Value::from(self.inventory()?.selections.get(name)), "install"),
             Format::Rpm => ((if is_held { "" } else { "hold" }).into(), ""),
         };
-        self.manager.set_hold(name, is_held)?;
-        Inventory::forget();
+        self.manager.set_hold(writer, name, is_held)?;
+        Inventory::forget(&self.reader);
         Ok(map! { "old" => old, "new" => if is_held { "hold" } else { unheld } })
     }
 
     pub fn transact(&self, action: impl FnOnce(&dyn Manager) -> Result<()>) -> Result<Transaction> {
         let before = self.inventory()?;
         let fault = action(&*self.manager).err();
-        Inventory::forget();
+        Inventory::forget(&self.reader);
         Ok(Transaction { changes: before.installed.changes_to(&self.inventory()?.installed), fault })
     }
 
     /// Installs each target, or with `reinstall` installs it again. A target that is held stays held.
-    pub fn install(&self, mut targets: Vec<Target>, reinstall: bool) -> Result<Transaction> {
+    pub fn install(&self, writer: &Writer, mut targets: Vec<Target>, reinstall: bool) -> Result<Transaction> {
         let before = self.inventory()?;
         for target in &mut targets {
             target.direction = direction(self.format, target, before.installed.of(&target.name), reinstall);
@@ -218,8 +226,8 @@ impl Packages {
         let mut held = if self.format == Format::Deb || self.options.update_holds { self.holds()? } else { [].into() };
         held.retain(|name| targets.iter().any(|target| target.name == *name));
         let mut done = self.transact(|manager| {
-            let set_holds = |is_held| held.iter().try_for_each(|name| manager.set_hold(name, is_held));
-            let outcome = set_holds(false).and_then(|()| manager.install(&targets));
+            let set_holds = |is_held| held.iter().try_for_each(|name| manager.set_hold(writer, name, is_held));
+            let outcome = set_holds(false).and_then(|()| manager.install(writer, &targets));
             outcome.and(set_holds(true))
         })?;
         for target in targets.iter().filter(|target| target.direction == Move::Again && done.fault.is_none()) {
@@ -230,9 +238,9 @@ impl Packages {
         Ok(done)
     }
 
-    pub fn remove(&self, targets: &[Target], purge: bool) -> Result<Transaction> {
+    pub fn remove(&self, writer: &Writer, targets: &[Target], purge: bool) -> Result<Transaction> {
         let before = self.inventory()?;
-        let mut done = self.transact(|manager| manager.remove(targets, purge))?;
+        let mut done = self.transact(|manager| manager.remove(writer, targets, purge))?;
         if purge && self.format == Format::Deb {
             let leftovers = before.leftovers.changes_to(&self.inventory()?.leftovers);
             done.changes = map! { "removed" => leftovers, "installed" => done.changes };

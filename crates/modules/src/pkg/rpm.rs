@@ -1,6 +1,7 @@
 //! rpm's database and names, which dnf, yum and zypper share.
 
 use brine_functions::Result;
+use brine_system::Reader;
 use brine_system::process::Command;
 
 use super::{Format, Inventory};
@@ -22,8 +23,8 @@ fn query(format: &str) -> Command {
     Command::new("rpm").args(["--query", "--nosignature", "--queryformat", format])
 }
 
-pub fn inventory(architecture: &str) -> Result<Inventory> {
-    let listing = query(&format!("%{{NAME}}.%{{ARCH}} {VERSION}\n")).args(["--all", "--nodigest"]).read()?;
+pub fn inventory(reader: &Reader, architecture: &str) -> Result<Inventory> {
+    let listing = query(&format!("%{{NAME}}.%{{ARCH}} {VERSION}\n")).args(["--all", "--nodigest"]).read(reader)?;
     Ok(parse(&listing, architecture))
 }
 
@@ -32,8 +33,8 @@ pub fn file_query() -> Command {
     query(&format!("%{{NAME}} {VERSION}")).arg("--package")
 }
 
-pub fn provider(capability: &str) -> Option<String> {
-    let names = query("%{NAME}\n").args(["--whatprovides", capability]).read().ok()?;
+pub fn provider(reader: &Reader, capability: &str) -> Option<String> {
+    let names = query("%{NAME}\n").args(["--whatprovides", capability]).read(reader).ok()?;
     names.lines().find(|name| *name == capability).or(names.lines().next()).map(str::to_owned)
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use brine_functions::{Result, fail};
-use brine_system::fs;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer, fs};
 use brine_value::{Map, Value};
 
 use super::manager::{Manager, any_moves};
@@ -20,11 +20,12 @@ const LOCK_PATIENCE_SECONDS: &str = "900";
 pub struct Zypper {
     options: Options,
     architecture: String,
+    reader: Reader,
 }
 
 impl Zypper {
-    pub fn new(options: Options, architecture: &str) -> Self {
-        Self { options, architecture: architecture.to_owned() }
+    pub fn new(reader: &Reader, options: Options, architecture: &str) -> Self {
+        Self { options, architecture: architecture.to_owned(), reader: reader.clone() }
     }
 
     fn command(&self) -> Command {
@@ -44,20 +45,21 @@ impl Zypper {
     }
 }
 
-fn run(command: &Command) -> Result<()> {
-    command.read_accepting(&NOTICES).map(drop)
+fn run(writer: &Writer, command: &Command) -> Result<()> {
+    command.execute_accepting(writer, &NOTICES).map(drop)
 }
 
 impl Manager for Zypper {
     fn refresh(&self) -> Result<Value> {
-        let report = self.command().args(["refresh", "--force"]).read_accepting(&NOTICES)?;
+        let report = self.command().args(["refresh", "--force"]).read_accepting(&self.reader, &NOTICES)?;
         let built = report.lines().filter_map(|line| line.strip_prefix("Building repository '")?.rsplit_once('\''));
         Ok(built.map(|(name, _)| (name, true)).collect::<Map>().into())
     }
 
     /// For an installed package zypper weighs priorities and vendors, so the newest version need not be an upgrade.
     fn candidates(&self, names: &[String]) -> Result<Offers> {
-        let (inventory, upgrades) = (Inventory::current(Format::Rpm, &self.architecture)?, self.upgrades()?);
+        let (inventory, upgrades) =
+            (Inventory::current(&self.reader, Format::Rpm, &self.architecture)?, self.upgrades()?);
         let mut offers = self.available(names)?.newest();
         for (name, offer) in &mut offers {
             if let Some(installed) = inventory.installed.of(name).last() {
@@ -70,33 +72,33 @@ impl Manager for Zypper {
     fn available(&self, names: &[String]) -> Result<Versions> {
         let search = self.consult("search").args(["--details", "--match-exact", "--type", "package"]);
         let search = search.args(names.iter().map(|name| rpm::split_architecture(name).0));
-        let listing = search.read_accepting(&[&NOTICES[..], &[NOT_FOUND]].concat())?;
+        let listing = search.read_accepting(&self.reader, &[&NOTICES[..], &[NOT_FOUND]].concat())?;
         Ok(table(&listing, "Version", &self.architecture))
     }
 
     fn upgrades(&self) -> Result<Offers> {
-        let listing = self.consult("list-updates").read_accepting(&NOTICES)?;
+        let listing = self.consult("list-updates").read_accepting(&self.reader, &NOTICES)?;
         Ok(table(&listing, "Available Version", &self.architecture).newest())
     }
 
-    fn install(&self, targets: &[Target]) -> Result<()> {
+    fn install(&self, writer: &Writer, targets: &[Target]) -> Result<()> {
         let flags = [
             (any_moves(targets, Move::Back), "--oldpackage"),
             (any_moves(targets, Move::Again), "--force"),
             (self.options.resolve_capabilities, "--capability"),
         ];
-        run(&self.changer("install").flags(flags).args(targets.iter().map(Target::argument)))
+        run(writer, &self.changer("install").flags(flags).args(targets.iter().map(Target::argument)))
     }
 
-    fn remove(&self, targets: &[Target], _purge: bool) -> Result<()> {
-        run(&self.command().args(["--no-refresh", "remove"]).args(targets.iter().map(Target::argument)))
+    fn remove(&self, writer: &Writer, targets: &[Target], _purge: bool) -> Result<()> {
+        run(writer, &self.command().args(["--no-refresh", "remove"]).args(targets.iter().map(Target::argument)))
     }
 
-    fn upgrade_all(&self) -> Result<()> {
-        run(&self.changer(if self.options.is_dist_upgrade() { "dist-upgrade" } else { "update" }))
+    fn upgrade_all(&self, writer: &Writer) -> Result<()> {
+        run(writer, &self.changer(if self.options.is_dist_upgrade() { "dist-upgrade" } else { "update" }))
     }
 
-    fn autoremove(&self, _purge: bool) -> Result<()> {
+    fn autoremove(&self, _: &Writer, _purge: bool) -> Result<()> {
         fail!("zypper cannot remove unneeded packages")
     }
 
@@ -108,12 +110,12 @@ impl Manager for Zypper {
         Ok(locks.filter_map(|lock| control::field(lock, "solvable_name")).map(str::to_owned).collect())
     }
 
-    fn set_hold(&self, name: &str, is_held: bool) -> Result<()> {
-        run(&self.command().args([if is_held { "addlock" } else { "removelock" }, name]))
+    fn set_hold(&self, writer: &Writer, name: &str, is_held: bool) -> Result<()> {
+        run(writer, &self.command().args([if is_held { "addlock" } else { "removelock" }, name]))
     }
 
     fn provider(&self, name: &str) -> Option<String> {
-        self.options.resolve_capabilities.then(|| rpm::provider(name)).flatten()
+        self.options.resolve_capabilities.then(|| rpm::provider(&self.reader, name)).flatten()
     }
 }
 

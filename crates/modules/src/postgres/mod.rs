@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use brine_functions::{Context, Error, Result};
 use brine_system::process::{Command, which};
+use brine_system::{Reader, Writer};
 use brine_value::{Value, json};
 
+use crate::handles::Reads;
 use crate::shared::effect::Effect;
 use crate::shared::pattern;
 use crate::shared::programs::{acting_user, given_or_configured, quoted, refuse_nul};
@@ -32,6 +34,7 @@ pub struct Login<'a> {
 pub struct Server {
     psql: Command,
     database: String,
+    reader: Reader,
 }
 
 /// Statements to run, up to the first that fails.
@@ -78,11 +81,11 @@ impl Server {
             .user(acting_user(context, login.runas.or(is_local.then_some("postgres")))?)
             .envs(variables.into_iter().filter_map(|(name, value)| Some((name, value?))));
         let database = setting(login.database, "maintenance_db")?.unwrap_or_else(|| USUAL_DATABASE.into());
-        Ok(Self { psql: psql.cwd("/"), database })
+        Ok(Self { psql: psql.cwd("/"), database, reader: context.reader() })
     }
 
     pub fn in_database(&self, name: &str) -> Self {
-        Self { psql: self.psql.clone(), database: name.into() }
+        Self { database: name.into(), ..self.clone() }
     }
 
     fn lacks_database(&self) -> bool {
@@ -90,14 +93,15 @@ impl Server {
             && self.in_database(USUAL_DATABASE).has("pg_database", "datname", &self.database) == Ok(false)
     }
 
-    fn run(&self, sql: &str) -> Result<String> {
+    fn command(&self, sql: &str) -> Result<Command> {
         refuse_nul(sql)?;
-        self.psql.clone().env("PGDATABASE", &self.database).stdin(sql).read()
+        Ok(self.psql.clone().env("PGDATABASE", &self.database).stdin(sql))
     }
 
     /// Each row is a mapping from the columns' names. A database that an earlier state has yet to create has none.
     pub fn rows(&self, query: &str) -> Result<Vec<Value>> {
-        let answer = match self.run(&format!("SELECT coalesce(json_agg(found), '[]') FROM ({query}) AS found;")) {
+        let select = self.command(&format!("SELECT coalesce(json_agg(found), '[]') FROM ({query}) AS found;"))?;
+        let answer = match select.read(&self.reader) {
             Err(_) if self.lacks_database() => return Ok(Vec::new()),
             answer => answer?,
         };
@@ -125,8 +129,8 @@ impl Server {
 }
 
 impl Effect for Script {
-    fn perform(self) -> Result<()> {
-        self.0.run(&self.1).map(drop)
+    fn perform(self, writer: &Writer) -> Result<()> {
+        self.0.command(&self.1)?.perform(writer)
     }
 }
 

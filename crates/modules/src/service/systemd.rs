@@ -5,6 +5,7 @@ use std::path::Path;
 
 use brine_functions::{Result, fail};
 use brine_system::process::{Command, which};
+use brine_system::{Reader, Writer};
 
 use crate::shared::effect::Effect;
 use crate::shared::platform::runs_systemd;
@@ -30,9 +31,10 @@ pub fn reload_daemon() -> Command {
 }
 
 /// The units that `systemctl` lists for `arguments`, with services by their short names.
-pub fn list(arguments: &[&str]) -> Result<BTreeSet<String>> {
+pub fn list(reader: &Reader, arguments: &[&str]) -> Result<BTreeSet<String>> {
     // Some releases count an empty list as a failure.
-    let listing = systemctl().args(["--full", "--no-legend", "--plain"]).args(arguments).read_accepting(&[1])?;
+    let listing =
+        systemctl().args(["--full", "--no-legend", "--plain"]).args(arguments).read_accepting(reader, &[1])?;
     let units = listing.lines().filter_map(|line| line.split_whitespace().next()).filter(|name| has_kind(name));
     Ok(units.map(|name| name.strip_suffix(".service").unwrap_or(name).to_owned()).collect())
 }
@@ -76,13 +78,13 @@ impl Unit {
         systemctl().args([verb, &self.name])
     }
 
-    pub fn status(&self) -> Result<Status> {
+    pub fn status(&self, reader: &Reader) -> Result<Status> {
         // systemd describes only the instances of a template.
         if is_offline()? || self.name.contains("@.") {
-            let exists = !matches!(self.command("is-enabled").run()?.stdout_text().as_str(), "" | "not-found");
+            let exists = !matches!(self.command("is-enabled").query(reader)?.stdout_text().as_str(), "" | "not-found");
             return Ok(Status { exists, activity: Activity::Stopped, is_stale: false });
         }
-        let properties = self.command("show").arg("--property=LoadState,ActiveState,NeedDaemonReload").read()?;
+        let properties = self.command("show").arg("--property=LoadState,ActiveState,NeedDaemonReload").read(reader)?;
         let script = self.name.strip_suffix(".service").map(|name| Path::new("/etc/init.d").join(name));
         let has_file =
             Path::new("/etc/systemd/system").join(&self.name).is_file() || script.is_some_and(|it| it.is_file());
@@ -90,19 +92,19 @@ impl Unit {
     }
 
     /// Has systemd read the unit's files again if they have changed.
-    pub fn fresh_status(&self) -> Result<Status> {
-        match self.status()? {
-            status if status.is_stale => reload_daemon().perform().and_then(|()| self.status()),
+    pub fn fresh_status(&self, writer: &Writer) -> Result<Status> {
+        match self.status(writer)? {
+            status if status.is_stale => reload_daemon().perform(writer).and_then(|()| self.status(writer)),
             status => Ok(status),
         }
     }
 
     /// As for `systemctl`, a unit that cannot be disabled counts as enabled.
-    pub fn is_enabled(&self) -> Result<bool> {
-        let answer = self.command("is-enabled").run()?;
+    pub fn is_enabled(&self, reader: &Reader) -> Result<bool> {
+        let answer = self.command("is-enabled").query(reader)?;
         if answer.stdout_text() == "alias" && runs_systemd() {
-            let name = self.command("show").args(["--property=Id", "--value"]).read()?;
-            return Ok(Self { name }.command("is-enabled").run()?.status.is_success());
+            let name = self.command("show").args(["--property=Id", "--value"]).read(reader)?;
+            return Ok(Self { name }.command("is-enabled").query(reader)?.status.is_success());
         }
         Ok(answer.status.is_success())
     }

@@ -1,7 +1,9 @@
 use brine_functions::arguments::{Ignored, Unsupported};
-use brine_functions::{Context, Result, arguments, fail};
+use brine_functions::{ChangeContext, Context, Result, arguments, fail};
+use brine_system::Writer;
 use brine_system::process::Command;
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shadow::crypt::Scheme;
 use crate::shadow::{self, Age, Shadow};
@@ -12,15 +14,15 @@ register_functions! {
     /// A password's hash, for the shadow file.
     "shadow.gen_password" => gen_password, Bare;
     /// Sets a user's password hash.
-    "shadow.set_password" => |_: &Context, call: Set| run(&shadow::set_hash(&call.name, &call.password)?), Changes;
+    "shadow.set_password" => |context: &ChangeContext, call: Set| run(&context.writer(), &shadow::set_hash(&call.name, &call.password)?), Changes;
     /// Lets a user log in without a password.
-    "shadow.del_password" => |_: &Context, call: Named| run(&shadow::clear_hash(&call.name)), Changes;
+    "shadow.del_password" => |context: &ChangeContext, call: Named| run(&context.writer(), &shadow::clear_hash(&call.name)), Changes;
     /// Locks a user's password.
-    "shadow.lock_password" => |_: &Context, call: Named| run(&shadow::set_locked(&call.name, true)), Changes;
+    "shadow.lock_password" => |context: &ChangeContext, call: Named| run(&context.writer(), &shadow::set_locked(&call.name, true)), Changes;
     /// Unlocks a user's password.
-    "shadow.unlock_password" => |_: &Context, call: Named| run(&shadow::set_locked(&call.name, false)), Changes;
+    "shadow.unlock_password" => |context: &ChangeContext, call: Named| run(&context.writer(), &shadow::set_locked(&call.name, false)), Changes;
     /// Sets the day on which an account expires.
-    "shadow.set_expire" => |_: &Context, call: Expire| run(&Age::Expiry.set(&call.name, &call.expire)), Changes;
+    "shadow.set_expire" => |context: &ChangeContext, call: Expire| run(&context.writer(), &Age::Expiry.set(&call.name, &call.expire)), Changes;
 }
 
 arguments! {
@@ -58,8 +60,8 @@ arguments! {
     }
 }
 
-fn run(command: &Command) -> Result<bool> {
-    command.read().map(|_| true)
+fn run(writer: &Writer, command: &Command) -> Result<bool> {
+    command.execute(writer).map(|_| true)
 }
 
 fn gen_password(_: &Context, call: Generate) -> Result<String> {

@@ -36,7 +36,7 @@ impl<A: Account + 'static> FromArgument for Principal<A> {
             Value::Int(_) => Some(u32::from_argument(given.clone())?),
             name => {
                 let name = String::from_argument(name.clone())?;
-                A::named(&name).map(|account| account.id()).or_else(|| name.parse().ok())
+                A::named(&name)?.map(|account| account.id()).or_else(|| name.parse().ok())
             }
         };
         // To the kernel, the highest number means "leave it".
@@ -45,8 +45,8 @@ impl<A: Account + 'static> FromArgument for Principal<A> {
 }
 
 impl<A: Account> Principal<A> {
-    pub fn with_id(id: u32) -> Self {
-        Self { given: A::name_of(id).into(), id: Some(id), kind: PhantomData }
+    pub fn or_id(self, id: u32) -> Result<Self> {
+        Ok(if self.is_given() { self } else { Self { given: A::name_of(id)?.into(), id: Some(id), kind: PhantomData } })
     }
 
     pub fn is_given(&self) -> bool {
@@ -85,11 +85,14 @@ impl Access {
     }
 
     /// With this process's user if none is given, and that user's own group if none is given.
-    #[must_use]
-    pub fn completed(self) -> Self {
-        let user = self.user.or(|| Principal::with_id(rustix::process::geteuid().as_raw()));
-        let primary = || user.id.and_then(User::with_id).map(|user| Principal::with_id(user.gid)).unwrap_or_default();
-        Self { group: self.group.or(primary), user, mode: self.mode }
+    pub fn completed(self) -> Result<Self> {
+        let user = self.user.or_id(rustix::process::geteuid().as_raw())?;
+        let account = user.id.filter(|_| !self.group.is_given()).map(User::with_id).transpose()?.flatten();
+        let group = match account {
+            Some(account) => self.group.or_id(account.gid)?,
+            None => self.group,
+        };
+        Ok(Self { user, group, mode: self.mode })
     }
 
     /// What has to change on something that exists, as Salt reports it. A link has no mode to change.

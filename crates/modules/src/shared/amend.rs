@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::Result;
 
 /// Has `amendment` touch up the report that `checked` leads to, be it a preview or the real one.
@@ -10,7 +10,7 @@ pub fn amend(checked: CheckResult, amendment: impl Fn(&mut Report) + 'static) ->
             amended(self.0.preview(), &self.1)
         }
 
-        fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+        fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
             Ok(amended(self.0.apply(turn)?, &self.1))
         }
     }

@@ -33,18 +33,18 @@ pub struct UserPath(pub PathBuf);
 impl FromArgument for UserPath {
     fn from_argument(value: Value) -> Result<Self> {
         let text = String::from_argument(value)?;
-        Ok(Self(expand_home(&text).unwrap_or(text).into()))
+        Ok(Self(expand_home(&text)?.unwrap_or(text).into()))
     }
 }
 
-fn expand_home(path: &str) -> Option<String> {
-    let path = path.strip_prefix('~')?;
+fn expand_home(path: &str) -> Result<Option<String>> {
+    let Some(path) = path.strip_prefix('~') else { return Ok(None) };
     let (name, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     let home = match name {
-        "" => std::env::var_os("HOME").map(PathBuf::from).or_else(|| Some(User::current()?.home))?,
-        name => User::named(name)?.home,
+        "" => std::env::var_os("HOME").map(PathBuf::from).or_else(|| Some(User::current()?.home)),
+        name => User::named(name)?.map(|user| user.home),
     };
-    Some(format!("{}{rest}", home.display()))
+    Ok(home.map(|home| format!("{}{rest}", home.display())))
 }
 
 impl Deref for UserPath {

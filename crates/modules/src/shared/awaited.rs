@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::Result;
 
 /// A state that lacks something which an earlier state may provide. Test mode cannot know, so only a real run fails.
@@ -15,7 +15,7 @@ impl Intent for Awaited {
         Report::would_change(format!("{}, but an earlier state may change that", self.0.comment))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &ApplyContext<'_>) -> Result<Report> {
         Ok(self.0)
     }
 }

@@ -1,12 +1,11 @@
 //! What is kept on the machine between runs. Any of it can be deleted.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_system::accounts::User;
-use brine_system::fs::{self, OrCannot};
+use brine_system::fs::{self, Mode, Permissions};
 use sha2::{Digest, Sha256};
 
 use crate::shared::checksum::{Algorithm, Checksum};
@@ -26,14 +25,14 @@ pub fn place(key: &str, name: &str) -> Result<PathBuf> {
 }
 
 /// Makes the folder for a [`place`], closed to other users.
-pub fn prepare(place: &Path) -> Result<()> {
+pub fn prepare(writer: &Writer, place: &Path) -> Result<()> {
     let folder = fs::parent(place);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).or_cannot("create", folder)
+    writer.make_folders(folder, Permissions::with_mode(Mode::new(0o700)))
 }
 
 /// A file on this machine with the content of `source`. A copy that no checksum can vouch for is used again only if
 /// `trusts_old_copy`.
-pub fn fetch(context: &Context, source: &Source, trusts_old_copy: bool) -> Result<PathBuf> {
+pub fn fetch(context: &Context, writer: &Writer, source: &Source, trusts_old_copy: bool) -> Result<PathBuf> {
     let key = match &source.location {
         Location::Local(path) => return Ok(path.clone()),
         Location::Tree(place, ..) => place.to_string(),
@@ -41,8 +40,8 @@ pub fn fetch(context: &Context, source: &Source, trusts_old_copy: bool) -> Resul
     };
     let path = place(&key, source.file_name())?;
     if !path.is_file() || !source.checksum().map_or(Ok(trusts_old_copy), |known| known.matches_file(&path))? {
-        prepare(&path)?;
-        source.save_as(context, &path)?;
+        prepare(writer, &path)?;
+        source.save_as(context, writer, &path)?;
     }
     Ok(path)
 }

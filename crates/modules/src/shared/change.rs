@@ -1,9 +1,10 @@
 //! The intent of a state that has one thing to do, and knows beforehand what it will report.
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::Result;
 use brine_value::Map;
 
+use crate::handles::Writes;
 use crate::shared::effect::Effect;
 
 pub struct Change<E> {
@@ -44,8 +45,8 @@ impl<E: Effect> Intent for Change<E> {
         self.forecast.clone()
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let Self { effect, report, .. } = *self;
-        effect.perform().map(|()| report)
+        effect.perform(&turn.writer()).map(|()| report)
     }
 }

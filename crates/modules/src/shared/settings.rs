@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 
 use super::effect::Effect;
@@ -28,9 +29,9 @@ impl Rewrite {
 }
 
 impl Effect for Rewrite {
-    fn perform(self) -> Result<()> {
-        fs::make_folders(fs::parent(&self.path), Permissions::default())?;
-        fs::write(&self.path, &self.content, Permissions::default())
+    fn perform(self, writer: &Writer) -> Result<()> {
+        writer.make_folders(fs::parent(&self.path), Permissions::default())?;
+        writer.write(&self.path, &self.content, Permissions::default())
     }
 }
 

@@ -62,6 +62,10 @@ impl Machine for WithoutShell {
         self.0.functions()
     }
 
+    fn system(&self) -> Option<&dyn std::any::Any> {
+        self.0.system()
+    }
+
     fn runtime(&self) -> brine_functions::Runtime {
         self.0.runtime()
     }

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::accounts::User;
 use brine_system::fs::{self, Mode, Permissions};
 use brine_system::process::{Command, which};
@@ -31,9 +32,9 @@ impl KeyFile {
 }
 
 impl Effect for KeyFile {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         if fs::stat(&self.path)?.is_some() {
-            return fs::write(&self.path, self.text.as_bytes(), Permissions::default());
+            return writer.write(&self.path, self.text.as_bytes(), Permissions::default());
         }
         if let Some(user) = self.owner.as_ref().filter(|user| self.path.starts_with(&user.home) && !user.home.is_dir())
         {
@@ -43,11 +44,12 @@ impl Effect for KeyFile {
         // Every user's `ssh` has to be able to read the machine's own files.
         let [folder_mode, mode] = if self.owner.is_some() { [0o700, 0o600] } else { [0o755, 0o644] }.map(Mode::new);
         let folder = fs::parent(&self.path);
-        fs::make_folders(fs::parent(folder), Permissions::default())?;
-        fs::make_folders(folder, Permissions { uid, gid, mode: Some(folder_mode) })?;
-        fs::write(&self.path, self.text.as_bytes(), Permissions { uid, gid, mode: Some(mode) })?;
+        writer.make_folders(fs::parent(folder), Permissions::default())?;
+        writer.make_folders(folder, Permissions { uid, gid, mode: Some(folder_mode) })?;
+        writer.write(&self.path, self.text.as_bytes(), Permissions { uid, gid, mode: Some(mode) })?;
         // Under SELinux, sshd cannot read a file with the wrong label.
-        which("restorecon").map_or(Ok(()), |program| Command::new(program).args([folder, &self.path]).run().map(drop))
+        which("restorecon")
+            .map_or(Ok(()), |program| Command::new(program).args([folder, &self.path]).run(writer).map(drop))
     }
 }
 

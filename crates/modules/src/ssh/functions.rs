@@ -2,6 +2,7 @@ use brine_functions::{Context, Result, arguments};
 use brine_system::accounts::{Account, User};
 use brine_value::{Map, Value};
 
+use crate::handles::Reads;
 use crate::registry::register_functions;
 use crate::shared::checksum::Algorithm;
 use crate::ssh::known::{self, Entry, Server};
@@ -56,7 +57,7 @@ arguments! {
 }
 
 fn auth_keys(_: &Context, query: Authorized) -> Result<Map> {
-    let Some(user) = User::named(&query.user) else { return Ok(Map::new()) };
+    let Some(user) = User::named(&query.user)? else { return Ok(Map::new()) };
     let file = KeyFile::open(Some(user), &query.config)?;
     Ok(authorized::keys(&file.text).map(|key| (key.blob.clone(), key.describe(query.fingerprint_hash_type))).collect())
 }
@@ -65,14 +66,14 @@ fn described(entries: impl IntoIterator<Item = Entry>, algorithm: Algorithm) -> 
     Some(entries.into_iter().map(|entry| entry.describe(Some(algorithm))).collect()).filter(Value::is_truthy)
 }
 
-fn get_known_host_entries(_: &Context, query: Stored) -> Result<Option<Value>> {
+fn get_known_host_entries(context: &Context, query: Stored) -> Result<Option<Value>> {
     let file = known::open(query.user.as_deref().map(User::require).transpose()?, query.config.as_deref())?;
-    let stored = Server::new(&query.hostname, query.port)?.stored(&file.path)?;
+    let stored = Server::new(&query.hostname, query.port)?.stored(&context.reader(), &file.path)?;
     Ok(described(stored.into_iter().map(|(_, entry)| entry), query.fingerprint_hash_type))
 }
 
-fn recv_known_host_entries(_: &Context, query: Scan) -> Result<Option<Value>> {
+fn recv_known_host_entries(context: &Context, query: Scan) -> Result<Option<Value>> {
     let server = Server::new(&query.hostname, query.port)?;
-    let entries = server.scan(query.enc.as_deref(), query.hash_known_hosts, query.timeout)?;
+    let entries = server.scan(&context.reader(), query.enc.as_deref(), query.hash_known_hosts, query.timeout)?;
     Ok(described(entries, query.fingerprint_hash_type))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use brine_functions::{Error, Result};
+use brine_system::Reader;
 use brine_system::accounts::User;
 use brine_system::fs::{self, OrCannot};
 use brine_system::process::Command;
@@ -52,11 +53,12 @@ impl Entry {
         entry
     }
 
-    pub fn hashed(&self) -> Result<Self> {
+    pub fn hashed(&self, reader: &Reader) -> Result<Self> {
         let folder = tempfile::tempdir().or_cannot("write in", &std::env::temp_dir())?;
         let path = folder.path().join("known_hosts");
+        #[allow(clippy::disallowed_methods, reason = "the folder is temporary")]
         std::fs::write(&path, format!("{self}\n")).or_cannot("write", &path)?;
-        Command::new("ssh-keygen").args(["-H", "-f"]).arg(&path).read()?;
+        Command::new("ssh-keygen").args(["-H", "-f"]).arg(&path).read(reader)?;
         Self::parse(&settings::read(path)?).ok_or_else(|| Error::new(format!("ssh-keygen cannot hash {}", self.hosts)))
     }
 }
@@ -88,19 +90,19 @@ impl Server {
     }
 
     /// Its entries in a file, each with the number of its line.
-    pub fn stored(&self, path: &Path) -> Result<Vec<(usize, Entry)>> {
+    pub fn stored(&self, reader: &Reader, path: &Path) -> Result<Vec<(usize, Entry)>> {
         if fs::stat(path)?.is_none() {
             return Ok(Vec::new());
         }
         let search = Command::new("ssh-keygen").args(["-F", &self.pattern(), "-f"]).arg(path);
-        Ok(parse_found(&search.read_accepting(&[1])?))
+        Ok(parse_found(&search.read_accepting(reader, &[1])?))
     }
 
     /// Asks the server for its keys. One that does not answer has none.
-    pub fn scan(&self, kind: Option<&str>, hashed: bool, timeout: u32) -> Result<Vec<Entry>> {
+    pub fn scan(&self, reader: &Reader, kind: Option<&str>, hashed: bool, timeout: u32) -> Result<Vec<Entry>> {
         let command =
             Command::new("ssh-keyscan").option("-p", self.port).option("-t", kind).option("-T", Some(timeout));
-        let output = command.flags([(hashed, "-H")]).arg(&self.host).run()?;
+        let output = command.flags([(hashed, "-H")]).arg(&self.host).query(reader)?;
         let mut entries: Vec<_> = output.stdout_text().lines().filter_map(Entry::parse).collect();
         entries.sort_by(|left, right| left.kind.cmp(&right.kind));
         Ok(entries)

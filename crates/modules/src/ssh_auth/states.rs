@@ -94,7 +94,7 @@ fn word(edit: Edit) -> &'static str {
 fn present(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
     let (keys, label) = state.keys(turn.context)?;
     let keys = keys.into_iter().map(Key::checked).collect::<Result<Vec<_>>>()?;
-    let Some(user) = User::named(&state.user) else {
+    let Some(user) = User::named(&state.user)? else {
         return Ok(Awaited::or_fail(User::unknown(&state.user).to_string()));
     };
     let mut file = KeyFile::open(Some(user), &state.config)?;
@@ -110,7 +110,7 @@ fn present(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
 
 fn absent(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
     let (keys, label) = state.keys(turn.context)?;
-    let Some(user) = User::named(&state.user) else { return Ok(CheckResult::unchanged("Key not present")) };
+    let Some(user) = User::named(&state.user)? else { return Ok(CheckResult::unchanged("Key not present")) };
     let mut file = KeyFile::open(Some(user), &state.config)?;
     if keys.iter().filter(|key| authorized::remove(&mut file.text, &key.blob)).count() == 0 {
         return Ok(CheckResult::unchanged("Key not present"));
@@ -122,7 +122,7 @@ fn absent(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
 fn manage(_: &StateContext<'_>, state: Manage) -> Result<CheckResult> {
     let defaults = defaults(&state.enc, &state.comment, &state.options);
     let keys = state.ssh_keys.iter().map(|given| defaults.completing(given).checked()).collect::<Result<Vec<_>>>()?;
-    let Some(user) = User::named(&state.user) else {
+    let Some(user) = User::named(&state.user)? else {
         return Ok(Awaited::or_fail(User::unknown(&state.user).to_string()));
     };
     let (mut file, mut changes) = (KeyFile::open(Some(user), &state.config)?, Map::new());

@@ -1,8 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments, fail};
+use brine_system::Reader;
 use brine_system::accounts::{Account, User};
 use brine_value::{Value, map};
 
+use crate::handles::{Reads, Writes};
 use crate::registry::register_states;
 use crate::shared::awaited::Awaited;
 use crate::shared::change::Change;
@@ -71,7 +73,8 @@ fn replace(file: &mut KeyFile, old: &[usize], new: &[Entry]) {
     file.text = join_lines(kept) + &join_lines(new.iter().map(Entry::to_string));
 }
 
-fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
+fn present(turn: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     for text in [&mut state.key, &mut state.fingerprint, &mut state.enc] {
         text.take_if(|text| text.is_empty());
     }
@@ -86,7 +89,7 @@ fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
         Ok(user) => known::open(user, state.config.as_deref())?,
         Err(error) => return Ok(Awaited::or_fail(error.to_string())),
     };
-    let recording = Recording { stored: server.stored(&file.path)?, server, file, given, state };
+    let recording = Recording { stored: server.stored(reader, &file.path)?, server, file, given, state };
     let is_pinned = recording.given.is_some() || recording.state.fingerprint.is_some();
     Ok(if is_pinned && recording.is_known() {
         CheckResult::Done(recording.preview())
@@ -116,9 +119,9 @@ impl Recording {
         self.stored.iter().any(|(_, entry)| self.accepts(entry))
     }
 
-    fn scan(&self) -> Result<Vec<Entry>> {
+    fn scan(&self, reader: &Reader) -> Result<Vec<Entry>> {
         let mut entries =
-            self.server.scan(self.state.enc.as_deref(), self.state.hash_known_hosts, self.state.timeout)?;
+            self.server.scan(reader, self.state.enc.as_deref(), self.state.hash_known_hosts, self.state.timeout)?;
         if entries.is_empty() {
             fail!("no host key came from {}", self.state.name);
         }
@@ -140,12 +143,15 @@ impl Intent for Recording {
         Report::would_change(format!("The key for {name} would be saved to {path}"))
     }
 
-    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let algorithm = self.state.fingerprint_hash_type;
         let (new, shown) = match &self.given {
-            Some(given) if self.state.hash_known_hosts => (vec![given.hashed()?], vec![given.describe(None)]),
+            Some(given) if self.state.hash_known_hosts => (vec![given.hashed(writer)?], vec![given.describe(None)]),
             Some(given) => (vec![given.clone()], vec![given.describe(None)]),
-            None => self.scan()?.into_iter().map(|entry| (entry.clone(), entry.describe(Some(algorithm)))).unzip(),
+            None => {
+                self.scan(writer)?.into_iter().map(|entry| (entry.clone(), entry.describe(Some(algorithm)))).unzip()
+            }
         };
         let kind = self.state.enc.as_deref().map(key_type).transpose()?;
         let replaced = self.stored.iter().filter(|(_, entry)| kind.is_none_or(|kind| kind == entry.kind));
@@ -157,14 +163,14 @@ impl Intent for Recording {
         let report =
             Report::succeeded(format!("The key for {} was saved to {}", self.state.name, self.file.path.display()));
         let changes = map! { "old" => described(&self.stored, algorithm), "new" => shown };
-        self.file.perform().map(|()| report.with_changes(changes))
+        self.file.perform(writer).map(|()| report.with_changes(changes))
     }
 }
 
-fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
+fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let Ok(user) = owner(state.user.as_ref()) else { return Ok(CheckResult::unchanged("Host is already absent")) };
     let mut file = known::open(user, state.config.as_deref())?;
-    let stored = Server::new(&state.name, None)?.stored(&file.path)?;
+    let stored = Server::new(&state.name, None)?.stored(&turn.context.reader(), &file.path)?;
     if stored.is_empty() {
         return Ok(CheckResult::unchanged("Host is already absent"));
     }

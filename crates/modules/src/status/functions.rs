@@ -5,6 +5,7 @@ use brine_system::process::Command;
 use brine_value::{Map, Value, glob, map};
 use jiff::{Timestamp, Zoned};
 
+use crate::handles::Reads;
 use crate::mount::mounts;
 use crate::registry::register_functions;
 
@@ -43,7 +44,8 @@ fn numbers(path: &str) -> Vec<f64> {
     read_or_empty(path).split_whitespace().map_while(|word| word.parse().ok()).collect()
 }
 
-fn uptime(_: &Context, (): ()) -> Result<Map> {
+fn uptime(context: &Context, (): ()) -> Result<Map> {
+    let reader = &context.reader();
     let seconds =
         numbers("/proc/uptime").first().copied().ok_or_else(|| Error::new("cannot read /proc/uptime"))? as i64;
     let boot = Timestamp::now().saturating_sub(jiff::SignedDuration::from_secs(seconds)).unwrap_or_default();
@@ -54,7 +56,7 @@ fn uptime(_: &Context, (): ()) -> Result<Map> {
         "days" => seconds / 86_400,
         "time" => format!("{}:{}", seconds % 86_400 / 3600, seconds % 3600 / 60),
     };
-    facts.extend(Command::new("who").read().map(|logins| ("users".into(), logins.lines().count().into())));
+    facts.extend(Command::new("who").read(reader).map(|logins| ("users".into(), logins.lines().count().into())));
     Ok(facts)
 }
 

@@ -1,7 +1,8 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::process::Command;
 use brine_value::{Map, map};
 
+use crate::handles::{Reads, Writes};
 use crate::registry::register_functions;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::effect::Effect;
@@ -49,22 +50,22 @@ arguments! {
     }
 }
 
-fn show(_: &Context, show: Show) -> Result<Map> {
+fn show(context: &Context, show: Show) -> Result<Map> {
     let listing = match show.config_file {
         Some(file) => settings::read(&*file)?,
-        None => Command::new("sysctl").arg("-a").run()?.stdout_text(),
+        None => Command::new("sysctl").arg("-a").query(&context.reader())?.stdout_text(),
     };
     Ok(sysctl::settings(&listing).collect())
 }
 
-fn assign(_: &Context, Setting { name, value }: Setting) -> Result<Map> {
+fn assign(context: &ChangeContext, Setting { name, value }: Setting) -> Result<Map> {
     let answer = map! { &name => &value };
-    Assign { name, value }.perform().map(|()| answer)
+    Assign { name, value }.perform(&context.writer()).map(|()| answer)
 }
 
-fn persist(_: &Context, call: Persist) -> Result<&'static str> {
+fn persist(context: &ChangeContext, call: Persist) -> Result<&'static str> {
     match sysctl::persist(&call.name, &call.value, call.config.as_deref())? {
-        Some(effect) => effect.perform().map(|()| "Updated"),
+        Some(effect) => effect.perform(&context.writer()).map(|()| "Updated"),
         None => Ok("Already set"),
     }
 }

@@ -3,11 +3,10 @@
 mod functions;
 mod states;
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Error, Result, fail};
+use brine_system::Writer;
 use brine_system::fs::OrCannot;
 
 use crate::shared::effect::Effect;
@@ -60,10 +59,10 @@ pub struct Assign {
 }
 
 impl Effect for Assign {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let Self { name, value } = self;
-        let file = File::options().write(true).open(path_of(&name)?);
-        file.and_then(|mut file| file.write_all(format!("{value}\n").as_bytes()))
+        writer
+            .write_special(&path_of(&name)?, format!("{value}\n").as_bytes())
             .map_err(|cause| Error::during(format_args!("cannot set {name} to {value}"), cause))
     }
 }

@@ -1,15 +1,17 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Result, arguments};
+use brine_system::Writer;
 use brine_system::process::Command;
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 
 register_functions! {
     /// Reboots the machine.
-    "system.reboot" => |_: &Context, when: When| when.shut_down("-r"), Changes;
+    "system.reboot" => |context: &ChangeContext, when: When| when.shut_down(&context.writer(), "-r"), Changes;
     /// Shuts the machine down.
-    "system.shutdown" => |_: &Context, when: When| when.shut_down("-h"), Changes;
+    "system.shutdown" => |context: &ChangeContext, when: When| when.shut_down(&context.writer(), "-h"), Changes;
     /// Turns the machine off at once.
-    "system.poweroff" => |_: &Context, (): ()| Command::new("poweroff").read(), Changes;
+    "system.poweroff" => |context: &ChangeContext, (): ()| Command::new("poweroff").execute(&context.writer()), Changes;
 }
 
 arguments! {
@@ -20,7 +22,7 @@ arguments! {
 }
 
 impl When {
-    fn shut_down(&self, option: &str) -> Result<String> {
-        Command::new("shutdown").args([option, "--", self.at_time.as_deref().unwrap_or("now")]).read()
+    fn shut_down(&self, writer: &Writer, option: &str) -> Result<String> {
+        Command::new("shutdown").args([option, "--", self.at_time.as_deref().unwrap_or("now")]).execute(writer)
     }
 }

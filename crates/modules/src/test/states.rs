@@ -1,6 +1,6 @@
 use std::hash::{BuildHasher, RandomState};
 
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value, lookup, map};
@@ -103,7 +103,7 @@ impl Intent for Pretence {
         self.preview.clone()
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &ApplyContext<'_>) -> Result<Report> {
         Ok(self.real)
     }
 }

@@ -1,6 +1,7 @@
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::process::Command;
 
+use crate::handles::{Reads, Writes};
 use crate::registry::register_functions;
 use crate::shared::effect::Effect;
 use crate::timezone::{self, SetZone};
@@ -9,9 +10,9 @@ register_functions! {
     /// The machine's time zone, such as `Europe/Oslo`.
     "timezone.get_zone" => |_: &Context, (): ()| timezone::current(), Bare;
     /// The zone's abbreviation at present, such as `CET`.
-    "timezone.get_zonecode" => |_: &Context, (): ()| Command::new("date").arg("+%Z").read(), Bare;
+    "timezone.get_zonecode" => |context: &Context, (): ()| Command::new("date").arg("+%Z").read(&context.reader()), Bare;
     /// The zone's offset at present, such as `+0100`.
-    "timezone.get_offset" => |_: &Context, (): ()| Command::new("date").arg("+%z").read(), Bare;
+    "timezone.get_offset" => |context: &Context, (): ()| Command::new("date").arg("+%z").read(&context.reader()), Bare;
     /// What the hardware clock keeps: `UTC` or `localtime`.
     "timezone.get_hwclock" => get_hwclock, Bare;
     /// Whether a zone is the machine's.
@@ -31,6 +32,6 @@ fn get_hwclock(_: &Context, (): ()) -> Result<&'static str> {
     Ok(if timezone::clock_keeps_utc() { "UTC" } else { "localtime" })
 }
 
-fn set_zone(context: &Context, zone: Zone) -> Result<bool> {
-    SetZone::new(context, &zone.timezone).perform().map(|()| true)
+fn set_zone(context: &ChangeContext, zone: Zone) -> Result<bool> {
+    SetZone::new(context, &zone.timezone).perform(&context.writer()).map(|()| true)
 }

@@ -6,6 +6,7 @@ mod states;
 use std::path::{Component, Path};
 
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, read_or_empty};
 use brine_system::process::Command;
 
@@ -65,17 +66,17 @@ impl SetZone {
 }
 
 impl Effect for SetZone {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let rules = Path::new(ZONES).join(&self.zone);
         if !Path::new(&self.zone).components().all(|part| matches!(part, Component::Normal(_))) || !rules.is_file() {
             fail!("there is no time zone '{}' in {ZONES}", self.zone);
         }
         if runs_systemd() {
             // This tells the running services. The link below does the rest, even where there is no bus to ask.
-            drop(Command::new("timedatectl").args(["set-timezone", "--", &self.zone]).run());
+            drop(Command::new("timedatectl").args(["set-timezone", "--", &self.zone]).run(writer));
         }
-        fs::link(&rules, Path::new(LOCALTIME))?;
-        self.name_file()?.perform()
+        writer.link(&rules, Path::new(LOCALTIME))?;
+        self.name_file()?.perform(writer)
     }
 }
 
@@ -86,10 +87,10 @@ pub fn clock_keeps_utc() -> bool {
 pub struct SetClockToUtc;
 
 impl Effect for SetClockToUtc {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         if runs_systemd() {
-            return Command::new("timedatectl").args(["set-local-rtc", "false"]).perform();
+            return Command::new("timedatectl").args(["set-local-rtc", "false"]).perform(writer);
         }
-        Rewrite::new(ADJTIME, join_lines(settings::read(ADJTIME)?.lines().take(2).chain(["UTC"]))).perform()
+        Rewrite::new(ADJTIME, join_lines(settings::read(ADJTIME)?.lines().take(2).chain(["UTC"]))).perform(writer)
     }
 }

@@ -1,8 +1,10 @@
 use brine_functions::arguments::{Ignored, Only, Unsupported};
-use brine_functions::{Context, Result, arguments};
+use brine_functions::{ChangeContext, Context, Result, arguments};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
 use brine_value::{Map, Value};
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::arguments::CommaList;
 use crate::shared::effect::Effect;
@@ -12,19 +14,19 @@ register_functions! {
     /// A user's account, or an empty mapping if there is none.
     "user.info" => info, Bare;
     /// Every account.
-    "user.getent" => |_: &Context, _: All| Ok(User::all().iter().map(describe_user).collect::<Value>()), Bare;
+    "user.getent" => |_: &Context, _: All| User::all()?.iter().map(describe_user).collect::<Result<Value>>(), Bare;
     /// The names of all users, sorted.
     "user.list_users" => list_users, Bare;
     /// The names of a user's groups.
     "user.list_groups" => list_groups, Bare;
     /// The name of a user's primary group.
-    "user.primary_group" => |_: &Context, query: Named| Ok(Group::name_of(User::require(&query.name)?.gid)), Bare;
+    "user.primary_group" => |_: &Context, query: Named| Group::name_of(User::require(&query.name)?.gid), Bare;
     /// Creates a user.
     "user.add" => add, Changes;
     /// Removes a user.
     "user.delete" => delete, Changes;
     /// Sets a user's shell.
-    "user.chshell" => |_: &Context, call: Shell| modify(&call.name, ["-s", &call.shell]), Changes;
+    "user.chshell" => |context: &ChangeContext, call: Shell| modify(&context.writer(), &call.name, ["-s", &call.shell]), Changes;
     /// Sets a user's home folder.
     "user.chhome" => chhome, Changes;
     /// Sets a user's groups.
@@ -124,39 +126,40 @@ arguments! {
 }
 
 fn info(_: &Context, query: Named) -> Result<Map> {
-    Ok(User::named(&query.name).as_ref().map(describe_user).unwrap_or_default())
+    Ok(User::named(&query.name)?.as_ref().map(describe_user).transpose()?.unwrap_or_default())
 }
 
 fn list_users(_: &Context, _: All) -> Result<Vec<String>> {
-    let mut names: Vec<_> = User::all().into_iter().map(|user| user.name).collect();
+    let mut names: Vec<_> = User::all()?.into_iter().map(|user| user.name).collect();
     names.sort();
     Ok(names)
 }
 
 fn list_groups(_: &Context, query: Named) -> Result<Vec<String>> {
-    Ok(User::named(&query.name).as_ref().map(User::group_names).unwrap_or_default())
+    Ok(User::named(&query.name)?.as_ref().map(User::group_names).transpose()?.unwrap_or_default())
 }
 
-fn add(_: &Context, call: Add) -> Result<bool> {
+fn add(context: &ChangeContext, call: Add) -> Result<bool> {
+    let writer = &context.writer();
     let Add { name, uid, gid, home, shell, usergroup, createhome, unique, system, nologinit, .. } = call;
     let groups = call.groups.0.iter().map(|name| Ok(Group::require(name)?.name)).collect::<Result<_>>()?;
     let gecos = Gecos([call.fullname, call.roomnumber, call.workphone, call.homephone, call.other]);
     let user = NewUser { name, uid, gid, groups, home, shell, gecos, usergroup, createhome, unique, system, nologinit };
-    user.create().map(|_| true)
+    user.create(writer).map(|_| true)
 }
 
-fn delete(_: &Context, call: Delete) -> Result<bool> {
-    tools::delete_user(&call.name, call.remove, call.force).map(|()| true)
+fn delete(context: &ChangeContext, call: Delete) -> Result<bool> {
+    tools::delete_user(&context.writer(), &call.name, call.remove, call.force).map(|()| true)
 }
 
-fn modify<'a>(name: &str, options: impl IntoIterator<Item = &'a str>) -> Result<bool> {
-    tools::modify(name, options).perform().map(|()| true)
+fn modify<'a>(writer: &Writer, name: &str, options: impl IntoIterator<Item = &'a str>) -> Result<bool> {
+    tools::modify(name, options).perform(writer).map(|()| true)
 }
 
-fn chhome(_: &Context, call: Home) -> Result<bool> {
-    modify(&call.name, ["-d", &call.home].into_iter().chain(call.persist.then_some("-m")))
+fn chhome(context: &ChangeContext, call: Home) -> Result<bool> {
+    modify(&context.writer(), &call.name, ["-d", &call.home].into_iter().chain(call.persist.then_some("-m")))
 }
 
-fn chgroups(_: &Context, call: Groups) -> Result<bool> {
-    modify(&call.name, [if call.append { "-aG" } else { "-G" }, &call.groups.0.join(",")])
+fn chgroups(context: &ChangeContext, call: Groups) -> Result<bool> {
+    modify(&context.writer(), &call.name, [if call.append { "-aG" } else { "-G" }, &call.groups.0.join(",")])
 }

@@ -1,6 +1,7 @@
 //! Changing users and groups, with `useradd` and its kin.
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
 use brine_system::process::Command;
 use brine_value::{Map, map};
@@ -12,10 +13,10 @@ const GECOS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "o
 /// `userdel`'s status when the user is gone but not all of the files.
 const FILES_REMAIN: i32 = 12;
 
-pub fn describe_user(user: &User) -> Map {
+pub fn describe_user(user: &User) -> Result<Map> {
     let mut info = map! {
         "gid" => user.gid,
-        "groups" => user.group_names(),
+        "groups" => user.group_names()?,
         "home" => user.home.display().to_string(),
         "name" => &user.name,
         "passwd" => &user.password,
@@ -25,7 +26,7 @@ pub fn describe_user(user: &User) -> Map {
     for (field, value) in GECOS.into_iter().zip(split_gecos(&user.gecos)) {
         info.insert(field, value);
     }
-    info
+    Ok(info)
 }
 
 pub fn describe_group(group: &Group) -> Map {
@@ -71,9 +72,10 @@ pub struct NewUser {
 }
 
 impl NewUser {
-    pub fn create(&self) -> Result<User> {
+    pub fn create(&self, writer: &Writer) -> Result<User> {
         let joins_namesake = self.usergroup == Some(true) || self.groups.contains(&self.name);
-        let gid = self.gid.clone().or_else(|| Group::named(&self.name).filter(|_| joins_namesake).map(|it| it.name));
+        let namesake = if joins_namesake { Group::named(&self.name)? } else { None };
+        let gid = self.gid.clone().or(namesake.map(|group| group.name));
         let flags = [
             (self.usergroup == Some(true) && gid.is_none(), "-U"),
             (self.usergroup == Some(false), "-N"),
@@ -85,11 +87,11 @@ impl NewUser {
         ];
         let command = Command::new("useradd").flags(flags).option("-u", self.uid).option("-g", gid);
         let command = command.option("-d", self.home.as_ref()).option("-s", self.shell.as_ref());
-        command.option("-c", self.gecos.over("")?).args(["--", &self.name]).perform()?;
+        command.option("-c", self.gecos.over("")?).args(["--", &self.name]).perform(writer)?;
         let user = User::require(&self.name)?;
-        let primary = Group::name_of(user.gid);
+        let primary = Group::name_of(user.gid)?;
         if self.groups.iter().any(|group| *group != primary) {
-            modify(&self.name, ["-G", &self.groups.join(",")]).perform()?;
+            modify(&self.name, ["-G", &self.groups.join(",")]).perform(writer)?;
         }
         Ok(user)
     }
@@ -99,8 +101,8 @@ pub fn modify<'a>(user: &str, options: impl IntoIterator<Item = &'a str>) -> Com
     Command::new("usermod").args(options).args(["--", user])
 }
 
-pub fn delete_user(name: &str, with_files: bool, force: bool) -> Result<()> {
-    let output = Command::new("userdel").flags([(with_files, "-r"), (force, "-f")]).args(["--", name]).run()?;
+pub fn delete_user(writer: &Writer, name: &str, with_files: bool, force: bool) -> Result<()> {
+    let output = Command::new("userdel").flags([(with_files, "-r"), (force, "-f")]).args(["--", name]).run(writer)?;
     let complaint = output.complaint();
     let only_lacks_mail =
         output.status.retcode() == FILES_REMAIN && complaint.lines().all(|line| line.contains("/mail"));

@@ -2,6 +2,7 @@ use brine_functions::{Context, Result, arguments};
 use brine_system::process::Command;
 use brine_value::Value;
 
+use crate::handles::Reads;
 use crate::registry::register_functions;
 
 register_functions! {
@@ -16,7 +17,10 @@ arguments! {
     }
 }
 
-fn list_domains(_: &Context, Hypervisor { connection }: Hypervisor) -> Result<Value> {
-    let names = Command::new("virsh").option("--connect", connection).args(["list", "--all", "--name"]).read()?;
+fn list_domains(context: &Context, Hypervisor { connection }: Hypervisor) -> Result<Value> {
+    let names = Command::new("virsh")
+        .option("--connect", connection)
+        .args(["list", "--all", "--name"])
+        .read(&context.reader())?;
     Ok(names.lines().filter(|name| !name.is_empty()).collect())
 }

@@ -1,11 +1,12 @@
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
 use brine_functions::{Context, Result, arguments};
-use brine_system::fs;
+use brine_system::Writer;
 use brine_system::process::{Command, which};
 use brine_value::{Map, Value, map};
 
 use crate::cmd::invocation::Variables;
+use crate::handles::{Reads, Writes};
 use crate::pip::Pip;
 use crate::registry::register_states;
 use crate::shared::arguments::{AbsolutePath, CommaList, shown};
@@ -115,16 +116,16 @@ impl Managed {
         }
     }
 
-    fn create(&self, context: &Context) -> Result<()> {
+    fn create(&self, context: &Context, writer: &Writer) -> Result<()> {
         let is_new = !self.name.exists();
         let creation = (self.creator(context).user(acting_user(context, self.user.as_deref())?))
             .flags([(self.clear, "--clear"), (self.system_site_packages, "--system-site-packages")])
             .option("--prompt", self.prompt.as_ref())
             .arg(&*self.name);
-        let outcome = creation.read();
+        let outcome = creation.execute(writer);
         if outcome.is_err() && is_new {
             // Half an environment would pass for a whole one on the next run.
-            fs::remove(&self.name)?;
+            writer.remove(&self.name)?;
         }
         outcome.map(drop)
     }
@@ -132,7 +133,7 @@ impl Managed {
     /// What Python says on standard error, as Salt reports it: Python 3 leaves that empty.
     fn python_version(&self, context: &Context) -> Result<String> {
         let python = Command::new(self.name.join("bin/python")).user(acting_user(context, self.user.as_deref())?);
-        Ok(python.arg("-V").run()?.stderr_text())
+        Ok(python.arg("-V").query(&context.reader())?.stderr_text())
     }
 
     fn pip(&self, context: &Context) -> Result<Pip> {
@@ -146,7 +147,7 @@ impl Managed {
         ]))
     }
 
-    fn install(&self, context: &Context, changes: &mut Map) -> Result<()> {
+    fn install(&self, context: &Context, writer: &Writer, changes: &mut Map) -> Result<()> {
         let pip = self.pip(context)?;
         let (files, before) = (pip.requirement_files(context, &self.requirements.0)?, pip.freeze()?);
         let outcome = (pip.command(["install"]))
@@ -159,7 +160,7 @@ impl Managed {
             .option("--exists-action", self.pip_exists_action.as_ref())
             .args(&files.args)
             .args(self.pip_pkgs.0.iter().map(|requirement| &**requirement))
-            .read();
+            .execute(writer);
         let after = pip.freeze()?;
         let only_in = |these: &[String], others: &[String]| {
             let lines: Vec<_> = these.iter().filter(|line| !others.contains(line)).cloned().collect();
@@ -183,7 +184,8 @@ impl Intent for Environment {
         Report::new(outcome, format!("Virtualenv {} {fate}", self.state.name))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let (Self { state, exists }, context) = (*self, turn.context);
         let (mut changes, mut comment) = (Map::new(), "virtualenv exists");
         if exists && state.clear {
@@ -191,11 +193,11 @@ impl Intent for Environment {
             changes.insert("old", state.python_version(context)?);
         }
         if !exists || state.clear {
-            state.create(context)?;
+            state.create(context, writer)?;
             changes.insert("new", state.python_version(context)?);
             comment = if exists { "Cleared existing virtualenv" } else { "Created new virtualenv" };
         }
-        let report = match state.has_packages().then(|| state.install(context, &mut changes)) {
+        let report = match state.has_packages().then(|| state.install(context, writer, &mut changes)) {
             Some(Err(error)) => Report::failed(format!("{comment}\n{error}")),
             _ => Report::succeeded(comment),
         };

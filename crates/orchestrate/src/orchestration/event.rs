@@ -1,18 +1,18 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::Ignored;
 use brine_functions::{Result, arguments, fail};
+use brine_master::{Target, TargetKind};
+use brine_store::event::Event;
 use brine_store::feed::News;
+use brine_store::journal::Entry;
 use brine_value::{glob, map};
 
 use super::hosts::Seconds;
 use super::ready::{Readiness, timed_out};
 use crate::orchestrator::Orchestrator;
-use brine_master::{Target, TargetKind};
-use brine_store::event::Event;
-use brine_store::journal::Entry;
 
 pub const STATES: &[State] = states! {
     /// Waits for an event from each of some hosts: `salt/minion/ID/start`, which is a new boot, or
@@ -78,7 +78,7 @@ impl Intent for Step {
         Report::would_change(format!("Orchestration would wait for event '{}'", self.name))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let orchestrator = Orchestrator::of(turn.context)?;
         let pending = if self.awaits_starts() {
             let targeted = orchestrator.resolve(Target::new(self.id_list.join(","), TargetKind::List))?;

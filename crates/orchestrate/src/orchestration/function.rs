@@ -1,10 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::{Args, Result};
+use brine_master::{JobRequest, TargetKind};
+use brine_store::event::HostReturn;
 use brine_value::{Map, Value, map};
 
 use super::rollout::{Rollout, step_arguments};
-use brine_master::{JobRequest, TargetKind};
-use brine_store::event::HostReturn;
 
 pub const STATES: &[State] = states! {
     /// Calls an execution function on hosts. It fails where the function does, or returns false.
@@ -60,7 +60,7 @@ impl Intent for Call {
         Report::would_change(format!("Function {function} would be executed on target {target}"))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let passes = |judge: &String, value: &Value| {
             turn.context.call(judge, Args::positional([value.clone()])).is_ok_and(|checked| checked.value.is_truthy())
         };

@@ -1,13 +1,13 @@
 //! The steps that call other functions of `brine run`.
 
-use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords, Keywords};
 use brine_functions::{Args, Error, Result, Return, arguments, fail};
+use brine_master::on_own_thread;
 use brine_value::{Map, Value, map};
 
 use crate::nesting::MAX_AT_ONCE;
 use crate::orchestrator::Orchestrator;
-use brine_master::on_own_thread;
 
 pub const STATES: &[State] = states! {
     /// Calls a runner function, such as another orchestration.
@@ -67,7 +67,7 @@ impl Intent for Call {
         Report::would_change(format!("Runner function '{}' would be executed.", self.function))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let Return { value, failed } = Orchestrator::of(turn.context)?.run_on_master(&self.function, self.args)?;
         let comment = |end| format!("Runner function '{}' {end}.", self.function);
         let report = if failed { Report::failed(comment("failed")) } else { Report::succeeded(comment("executed")) };
@@ -108,7 +108,7 @@ impl Intent for Calls {
         Report::would_change(format!("Runners {} would be executed.", labels.join(", ")))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let orchestrator = Orchestrator::of(turn.context)?;
         let start = |(_, call): &(String, Call)| {
             let (orchestrator, call) = (orchestrator.clone(), call.clone());

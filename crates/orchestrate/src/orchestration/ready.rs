@@ -1,15 +1,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use brine_engine::{CheckResult, Intent, Report, State, StateContext, states};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, Only};
 use brine_functions::{Result, arguments};
+use brine_master::{JobRequest, TargetKind, Targeted};
+use brine_store::event::{HostReturn, ReturnKind};
 use brine_value::{Value, map};
 
 use super::hosts::{Expression, RosterKind, Seconds, target};
 use crate::orchestrator::{Orchestrator, Returns};
-use brine_master::{JobRequest, TargetKind, Targeted};
-use brine_store::event::{HostReturn, ReturnKind};
 
 pub const STATES: &[State] = states! {
     /// Waits until hosts take jobs again.
@@ -134,7 +134,7 @@ impl Intent for Readiness {
         Report::would_change(format!("Would wait until {} is ready", self.targeted.target.expression))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let pending = self.wait(Orchestrator::of(turn.context)?, turn.id)?;
         if !pending.is_empty() {
             return Ok(timed_out(self.timeout, &pending));

@@ -1,11 +1,11 @@
-use brine_engine::{CheckResult, Intent, Outcome, Report, State, StateContext, states};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, State, StateContext, states};
 use brine_functions::arguments::{Ignored, OneOrMany};
 use brine_functions::{Args, Result, fail};
+use brine_master::{JobRequest, TargetKind};
+use brine_store::event::HostReturn;
 use brine_value::{Map, Value, map};
 
 use super::rollout::{Rollout, step_arguments};
-use brine_master::{JobRequest, TargetKind};
-use brine_store::event::HostReturn;
 
 pub const STATES: &[State] = states! {
     /// Applies states on hosts. In test mode it tries them there in test mode.
@@ -107,7 +107,7 @@ impl Intent for Apply {
         self.run(Some(true)).unwrap_or_else(|error| Report::failed(error.to_string()))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, _: &ApplyContext<'_>) -> Result<Report> {
         self.run(self.test)
     }
 }

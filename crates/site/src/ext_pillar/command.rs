@@ -33,7 +33,8 @@ impl Command {
         if self.line.contains(PLACEHOLDER) && (id.starts_with('-') || !id.chars().all(is_plain)) {
             fail!("the id {id:?} cannot be put into a shell command");
         }
-        let text = brine_system::process::Command::shell("/bin/sh", &self.line.replace(PLACEHOLDER, id)).read()?;
+        let command = brine_system::process::Command::shell("/bin/sh", &self.line.replace(PLACEHOLDER, id));
+        let text = command.read(&brine_system::System::default().reader(None))?;
         let unreadable = |line, problem| Error::new(format!("line {line} of its output: {problem}"));
         let data = match self.format {
             Format::Yaml => yaml::load(&text).map_err(|error| unreadable(error.line, error.problem))?,

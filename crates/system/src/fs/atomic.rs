@@ -10,24 +10,37 @@ use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use super::{OrCannot, Permissions, follow_links, lstat, parent, xattrs};
+use crate::Writer;
 
-/// Gives the file at `path`, or at the end of a link there, new content. See [`Draft::commit`].
-pub fn write(path: &Path, content: &[u8], permissions: Permissions) -> Result<()> {
-    let mut draft = Draft::new(&follow_links(path)?)?;
-    draft.write_all(content).or_cannot("write", path)?;
-    draft.commit(permissions)
+impl Writer {
+    /// Begins the next content of a file. A link at `target` will be replaced, not followed.
+    pub fn draft(&self, target: &Path) -> Result<Draft> {
+        Draft::new(self, target)
+    }
+
+    /// Writes to a file that exists and is no ordinary one, such as a setting in `/proc/sys`.
+    pub fn write_special(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        File::options().write(true).open(path)?.write_all(content)
+    }
+
+    /// Gives the file at `path`, or at the end of a link there, new content. See [`Draft::commit`].
+    pub fn write(&self, path: &Path, content: &[u8], permissions: Permissions) -> Result<()> {
+        let mut draft = self.draft(&follow_links(path)?)?;
+        draft.write_all(content).or_cannot("write", path)?;
+        draft.commit(permissions)
+    }
 }
 
 /// The next content of a file. Nobody else can read it before it is committed, and if dropped it leaves no trace.
 pub struct Draft {
+    writer: Writer,
     file: NamedTempFile,
     target: PathBuf,
     is_beside_target: bool,
 }
 
 impl Draft {
-    /// A link at `target` will be replaced, not followed.
-    pub fn new(target: &Path) -> Result<Self> {
+    fn new(writer: &Writer, target: &Path) -> Result<Self> {
         // The leading dot and the suffix keep it out of `conf.d/*` and the like.
         let create = |folder: &Path| tempfile::Builder::new().prefix(".brine-").suffix(".tmp").tempfile_in(folder);
         let (file, is_beside_target) = match create(parent(target)) {
@@ -39,7 +52,7 @@ impl Draft {
         };
         // The error's own text would add the draft's random name.
         let file = file.map_err(|cause| cause.kind()).or_cannot("write", target)?;
-        Ok(Self { file, target: target.to_owned(), is_beside_target })
+        Ok(Self { writer: writer.clone(), file, target: target.to_owned(), is_beside_target })
     }
 
     /// Where the draft is, for a program that is to check it.
@@ -61,7 +74,7 @@ impl Draft {
     }
 
     fn create(self, permissions: Permissions) -> io::Result<()> {
-        let mode = permissions.mode.unwrap_or_else(super::new_file_mode);
+        let mode = permissions.mode.unwrap_or_else(|| self.writer.new_file_mode());
         Permissions { mode: Some(mode), ..permissions }.apply_to_open(self.file.as_file())?;
         Ok(self.file.persist(&self.target).map(drop)?)
     }
@@ -128,6 +141,10 @@ mod tests {
     use super::*;
     use crate::fs::Mode;
 
+    fn writer() -> Writer {
+        crate::System::default().writer(None)
+    }
+
     fn mode_of(path: &Path) -> u32 {
         Mode::of(&path.metadata().unwrap()).bits()
     }
@@ -135,10 +152,26 @@ mod tests {
     #[test]
     fn a_draft_is_private_and_vanishes_unless_committed() {
         let folder = tempfile::tempdir().unwrap();
-        let draft = Draft::new(&folder.path().join("a")).unwrap();
+        let draft = writer().draft(&folder.path().join("a")).unwrap();
         assert_eq!(mode_of(draft.path()), 0o600);
         drop(draft);
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_handle_applies_its_own_umask_to_what_it_makes() {
+        let folder = tempfile::tempdir().unwrap();
+        let plain = writer().new_file_mode().bits();
+        for mask in [0o077, 0o002] {
+            let (masked, top) =
+                (crate::System::default().writer(Some(Mode::new(mask))), folder.path().join(mask.to_string()));
+            masked.make_folders(&top, Permissions::default()).unwrap();
+            masked.write(&top.join("written"), b"", Permissions::default()).unwrap();
+            masked.touch(&top.join("touched"), None, None).unwrap();
+            writer().touch(&top.join("of another job"), None, None).unwrap();
+            let modes = ["", "written", "touched", "of another job"].map(|name| mode_of(&top.join(name)));
+            assert_eq!(modes, [0o777 & !mask, 0o666 & !mask, 0o666 & !mask, plain]);
+        }
     }
 
     #[test]
@@ -146,8 +179,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
         std::os::unix::fs::symlink("file", &link).unwrap();
-        write(&link, b"one", Permissions::with_mode(Mode::new(0o4750))).unwrap();
-        write(&link, b"two", Permissions::default()).unwrap();
+        writer().write(&link, b"one", Permissions::with_mode(Mode::new(0o4750))).unwrap();
+        writer().write(&link, b"two", Permissions::default()).unwrap();
         assert_eq!((fs::read(&file).unwrap(), mode_of(&file), link.is_symlink()), (b"two".into(), 0o4750, true));
     }
 
@@ -166,7 +199,7 @@ mod tests {
                 outcome => outcome.unwrap(),
             }
         }
-        write(&file, b"two", Permissions::default()).unwrap();
+        writer().write(&file, b"two", Permissions::default()).unwrap();
         for (name, value) in attributes {
             let mut buffer = [0; 100];
             let length = getxattr(&file, name, &mut buffer).unwrap();

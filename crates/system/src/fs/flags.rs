@@ -8,6 +8,7 @@ use brine_error::{Result, fail};
 use rustix::fs::{IFlags, ioctl_getflags, ioctl_setflags};
 
 use super::OrCannot;
+use crate::Writer;
 
 /// In the order of `lsattr`.
 const LETTERS: [(char, u32); 15] = [
@@ -53,17 +54,19 @@ impl Flags {
         Self(self.0 & !(IMMUTABLE | APPEND_ONLY))
     }
 
-    pub fn apply(self, path: &Path) -> Result<()> {
-        let flags = IFlags::from_bits_retain(self.over(Self::of(path)?).0);
-        File::open(path).and_then(|file| Ok(ioctl_setflags(file, flags)?)).or_cannot("set the attributes of", path)
-    }
-
     /// Reads letters as `lsattr` prints them.
     pub fn parse(letters: &str) -> Result<Self> {
         letters.chars().try_fold(Self(0), |flags, given| match LETTERS.iter().find(|(letter, _)| *letter == given) {
             Some((_, bit)) => Ok(Self(flags.0 | bit)),
             None => fail!("'{given}' is not one of the attributes {}", Self(u32::MAX)),
         })
+    }
+}
+
+impl Writer {
+    pub fn set_flags(&self, path: &Path, flags: Flags) -> Result<()> {
+        let flags = IFlags::from_bits_retain(flags.over(Flags::of(path)?).0);
+        File::open(path).and_then(|file| Ok(ioctl_setflags(file, flags)?)).or_cannot("set the attributes of", path)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Files on this machine, with errors that name the path.
+//! Files on this machine, with errors that name the path. Functions read them, and a [`Writer`] changes them.
 
 mod atomic;
 mod flags;
@@ -8,16 +8,19 @@ mod xattrs;
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use brine_error::{Error, Result};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
-pub use atomic::{Draft, write};
+use crate::Writer;
+
+pub use atomic::Draft;
 pub use brine_value::Mode;
 pub use flags::Flags;
 pub use permissions::Permissions;
-pub use tree::{Entry, copy, copy_file, link, make_folders, refuse_root, remove, rename, walk};
+pub use tree::{Entry, refuse_root, walk};
 
 /// Turns an I/O error into "cannot `verb` `path`: cause".
 pub trait OrCannot<T> {
@@ -68,14 +71,6 @@ pub fn follow_links(path: &Path) -> Result<PathBuf> {
     Err(rustix::io::Errno::LOOP).or_cannot("follow", path)
 }
 
-/// Returns the mode that a new file gets if nobody says otherwise.
-pub fn new_file_mode() -> Mode {
-    // Asking by system call means setting it, which other threads would feel.
-    let status = read_or_empty("/proc/thread-self/status");
-    let umask = status.lines().find_map(|line| Mode::parse(line.strip_prefix("Umask:")?));
-    Mode::new(0o666 & !umask.map_or(0o022, Mode::bits))
-}
-
 /// The folder that holds `path`.
 pub fn parent(path: &Path) -> &Path {
     match path.parent() {
@@ -93,13 +88,16 @@ pub fn is_within(inner: &Path, outer: &Path) -> bool {
     real(inner).zip(real(outer)).is_some_and(|(inner, outer)| inner.starts_with(outer))
 }
 
-/// Creates an empty file if there is none, and sets its times: in seconds since 1970, or else to now.
-pub fn touch(path: &Path, accessed: Option<i64>, modified: Option<i64>) -> Result<()> {
-    if stat(path)?.is_none() {
-        fs::File::options().append(true).create(true).open(path).or_cannot("create", path)?;
+impl Writer {
+    /// Creates an empty file if there is none, and sets its times: in seconds since 1970, or else to now.
+    pub fn touch(&self, path: &Path, accessed: Option<i64>, modified: Option<i64>) -> Result<()> {
+        if stat(path)?.is_none() {
+            let file = fs::File::options().append(true).create(true).mode(self.masked(0o666)).open(path);
+            file.and_then(|file| self.apply_umask(&file, 0o666)).or_cannot("create", path)?;
+        }
+        let time =
+            |seconds: Option<i64>| Timespec { tv_sec: seconds.unwrap_or(0), tv_nsec: seconds.map_or(UTIME_NOW, |_| 0) };
+        let times = Timestamps { last_access: time(accessed), last_modification: time(modified) };
+        utimensat(CWD, path, &times, AtFlags::empty()).or_cannot("touch", path)
     }
-    let time =
-        |seconds: Option<i64>| Timespec { tv_sec: seconds.unwrap_or(0), tv_nsec: seconds.map_or(UTIME_NOW, |_| 0) };
-    let times = Timestamps { last_access: time(accessed), last_modification: time(modified) };
-    utimensat(CWD, path, &times, AtFlags::empty()).or_cannot("touch", path)
 }

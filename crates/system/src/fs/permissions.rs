@@ -8,6 +8,7 @@ use brine_error::Result;
 use rustix::fs::OFlags;
 
 use super::{Mode, OrCannot};
+use crate::Writer;
 
 /// Owner, group and mode. What is `None` is left as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,13 +48,7 @@ impl Permissions {
         }
     }
 
-    /// Sets them on `path` itself, and never on what a link there points to.
-    pub fn apply(self, path: &Path) -> Result<()> {
-        let metadata = path.symlink_metadata().or_cannot("examine", path)?;
-        let set_owner = |uid, gid| lchown(path, uid, gid);
-        self.converge(&metadata, set_owner, |mode| set_mode(path, mode)).or_cannot("set the owner and mode of", path)
-    }
-
+    /// Sets them on a file that its caller has made, such as a temporary one.
     pub fn apply_to_open(self, file: &File) -> io::Result<()> {
         self.converge(&file.metadata()?, |uid, gid| fchown(file, uid, gid), |mode| file.set_permissions(mode.into()))
     }
@@ -75,6 +70,32 @@ impl Permissions {
         set_owner(unmet.uid, unmet.gid)?;
         // Even a mode that was right is set again, since a change of owner clears the set-id bits.
         self.mode.filter(|_| !metadata.is_symlink()).map_or(Ok(()), set_mode)
+    }
+}
+
+impl Writer {
+    /// Sets `permissions` on `path` itself, and never on what a link there points to.
+    pub fn set_permissions(&self, path: &Path, permissions: Permissions) -> Result<()> {
+        let metadata = path.symlink_metadata().or_cannot("examine", path)?;
+        let set_owner = |uid, gid| lchown(path, uid, gid);
+        permissions
+            .converge(&metadata, set_owner, |mode| set_mode(path, mode))
+            .or_cannot("set the owner and mode of", path)
+    }
+
+    /// Returns the bits with which to create something, so that it is never more open than the handle's umask allows.
+    pub fn masked(&self, bits: u32) -> u32 {
+        bits & !self.umask().map_or(0, Mode::bits)
+    }
+
+    /// Gives a file that was just created with [`Writer::masked`] bits what the umask of the process took from it.
+    pub fn apply_umask(&self, file: &File, bits: u32) -> io::Result<()> {
+        self.mode_under_umask(&file.metadata()?, bits).map_or(Ok(()), |mode| file.set_permissions(mode.into()))
+    }
+
+    /// Keeps the set-group-id bit that a new folder inherits.
+    pub(super) fn mode_under_umask(&self, made: &Metadata, bits: u32) -> Option<Mode> {
+        self.umask().map(|_| Mode::new((made.mode() & !0o777) | self.masked(bits)))
     }
 }
 

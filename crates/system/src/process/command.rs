@@ -1,20 +1,17 @@
-use std::ffi::OsString;
-use std::fs::File;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use brine_error::{Error, Result, fail};
-use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
+use brine_value::Mode;
+use rustix::process::{Gid, Uid, getegid, geteuid};
 
-use super::capture::{Pipes, capture};
-use super::environment::{self, Environment};
-use super::output::Output;
-use super::running::Running;
-use super::spawn::{Credentials, Launch};
+use super::environment::{Environment, default_shell};
+use super::login::Login;
 use crate::accounts::{Group, User};
-use crate::fs::Mode;
+use crate::child::{Credentials, Launch, OUTPUT_LIMIT, Output, Status, search};
+use crate::{Reader, Writer};
 
 /// A program to run. Its arguments reach it as they are: no shell reads them, short of [`Command::shell`].
 ///
@@ -93,7 +90,7 @@ impl Command {
         self
     }
 
-    /// Runs it with the groups of `user`, and the variables that a login by `user` would have.
+    /// Runs it with the groups of `user`, and the variables and limits that a login by `user` would have.
     pub fn user(self, user: impl Into<Option<User>>) -> Self {
         Self { user: user.into(), ..self }
     }
@@ -130,51 +127,85 @@ impl Command {
         Self { is_live, ..self }
     }
 
-    /// Runs it to its end. Only a failure to start it is an error.
-    pub fn run(&self) -> Result<Output> {
-        let (pipes, stdio) = Pipes::open(&self.stdin, self.merges_stderr).map_err(|cause| self.fault(cause))?;
-        let child = Running::start(self.launch()?, stdio);
-        child.and_then(|child| capture(child, pipes, self.timeout, self.is_live)).map_err(|cause| self.fault(cause))
+    /// Runs a command that changes nothing. Any status is accepted, but output that had to be cut is not.
+    pub fn query(&self, reader: &Reader) -> Result<Output> {
+        let output = self.wait_for(reader)?;
+        if output.is_cut {
+            fail!(
+                "{} printed more than {} MiB, which is more than brine can hold",
+                self.program.display(),
+                OUTPUT_LIMIT >> 20
+            );
+        }
+        Ok(output)
     }
 
-    /// Runs it and returns [`Output::stdout_text`]. Any status but zero is an error, in the program's own words.
-    pub fn read(&self) -> Result<String> {
-        self.read_accepting(&[])
+    /// Runs a query and returns [`Output::stdout_text`]. Any status but zero is an error, in the program's own words.
+    pub fn read(&self, reader: &Reader) -> Result<String> {
+        self.read_accepting(reader, &[])
     }
 
-    /// As [`Command::read`], for a program to which `statuses` also mean success.
-    pub fn read_accepting(&self, statuses: &[i32]) -> Result<String> {
-        let output = self.run()?;
-        if !output.status.is_success() && !statuses.contains(&output.status.retcode()) {
-            let complaint = output.complaint();
-            let colon = if complaint.is_empty() { "" } else { ": " };
-            fail!("{} {}{colon}{complaint}", self.program.display(), output.status);
+    /// Does what [`Command::read`] does, for a program to which `statuses` also mean success.
+    pub fn read_accepting(&self, reader: &Reader, statuses: &[i32]) -> Result<String> {
+        self.text_of(&self.query(reader)?, statuses)
+    }
+
+    /// Runs a command that may change the machine. Only a failure to start it is an error.
+    pub fn run(&self, writer: &Writer) -> Result<Output> {
+        self.wait_for(writer)
+    }
+
+    /// Runs a command that may change the machine, and treats its status and output as [`Command::read`] does.
+    pub fn execute(&self, writer: &Writer) -> Result<String> {
+        self.execute_accepting(writer, &[])
+    }
+
+    pub fn execute_accepting(&self, writer: &Writer, statuses: &[i32]) -> Result<String> {
+        self.text_of(&self.run(writer)?, statuses)
+    }
+
+    /// Starts it and returns its process id. It has no input or output, and outlives the job.
+    pub fn detach(&self, writer: &Writer) -> Result<u32> {
+        self.launch(writer)?.detach(None).map_err(|cause| self.fault(cause))
+    }
+
+    fn wait_for(&self, reader: &Reader) -> Result<Output> {
+        reader.children().run(self.launch(reader)?).map_err(|cause| self.fault(cause))
+    }
+
+    fn text_of(&self, output: &Output, statuses: &[i32]) -> Result<String> {
+        let is_accepted = matches!(output.status, Status::Exited(code) if code == 0 || statuses.contains(&code));
+        if !is_accepted {
+            fail!("{} {}", self.program.display(), output.failure());
         }
         Ok(output.stdout_text())
     }
 
-    /// Starts it and returns its process id. It has no input or output, and outlives this process.
-    pub fn detach(&self) -> Result<u32> {
-        self.detach_reading(null().map_err(|cause| self.fault(cause))?)
-    }
-
-    pub(super) fn detach_reading(&self, stdin: OwnedFd) -> Result<u32> {
-        let stdio = null().and_then(|null| Ok([stdin, null.try_clone()?, null])).map_err(|cause| self.fault(cause))?;
-        let pid = self.launch()?.start(stdio).map_err(|cause| self.fault(cause))?;
-        // Without the thread, the worst outcome is a zombie until this process ends.
-        drop(std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty())));
-        Ok(Pid::as_raw(Some(pid)).unsigned_abs())
-    }
-
-    fn launch(&self) -> Result<Launch> {
+    fn launch(&self, reader: &Reader) -> Result<Launch> {
         let credentials = self.credentials()?;
         let cwd = self.working_folder()?;
-        let variables = self.environment.resolve(self.user.as_ref())?;
-        let Some(program) = environment::locate(Path::new(&self.program), &variables) else {
+        let shell = || self.environment.login_shell.clone().unwrap_or_else(default_shell);
+        let login = self.user.as_ref().map(|user| Login::of(reader, user, &shell())).transpose()?.unwrap_or_default();
+        let mut variables = self.environment.resolve(self.user.as_ref(), login.variables)?;
+        variables.extend(reader.exported());
+        let path = variables.get(OsStr::new("PATH")).map(OsString::as_os_str);
+        let Some(program) = search(Path::new(&self.program), path) else {
             fail!("cannot run {}: there is no such program", self.program.display());
         };
-        let (name, args) = (self.program.clone(), self.args.clone());
-        Ok(Launch { program, name, args, variables, cwd, credentials, umask: self.umask })
+        Ok(Launch {
+            program,
+            name: self.program.clone(),
+            args: self.args.clone(),
+            variables,
+            cwd,
+            credentials,
+            limits: login.limits,
+            umask: self.umask.or(reader.umask()),
+            stdin: self.stdin.clone(),
+            timeout: self.timeout,
+            merges_stderr: self.merges_stderr,
+            is_live: self.is_live,
+        })
     }
 
     fn working_folder(&self) -> Result<PathBuf> {
@@ -202,19 +233,13 @@ impl Command {
             }
             return Ok(None);
         }
-        let gid = chosen_gid.or(self.user.as_ref().map(|user| user.gid));
-        Ok(gid.map(|gid| Credentials { uid, gid, groups: self.user.as_ref().map_or(vec![gid], User::group_ids) }))
+        let Some(gid) = chosen_gid.or(self.user.as_ref().map(|user| user.gid)) else { return Ok(None) };
+        let groups = self.user.as_ref().map_or(Ok(vec![gid]), User::group_ids)?;
+        let groups = groups.into_iter().map(Gid::from_raw_unchecked).collect();
+        Ok(Some(Credentials { uid: Uid::from_raw_unchecked(uid), gid: Gid::from_raw_unchecked(gid), groups }))
     }
 
     fn fault(&self, cause: io::Error) -> Error {
         Error::during(format_args!("cannot run {}", self.program.display()), cause)
-    }
-}
-
-pub(super) fn null() -> io::Result<OwnedFd> {
-    match File::options().read(true).write(true).open("/dev/null") {
-        Ok(null) => Ok(null.into()),
-        // A bare root has no /dev. A pipe without a writer reads the same.
-        Err(_) => Ok(io::pipe()?.0.into()),
     }
 }

@@ -1,18 +1,12 @@
-//! Running other programs. Each gets a session of its own, no descriptors but the standard three, and default signal
-//! handling.
+//! Runs other programs.
 
-mod capture;
 mod command;
 mod environment;
-mod live;
-mod output;
-mod running;
-mod spawn;
+mod login;
 #[cfg(test)]
 mod tests;
 
 pub use command::Command;
-pub use environment::{default_shell, export, which};
-pub use live::{Printed, listen};
-pub use output::{Output, Status};
-pub use running::kill_all;
+pub use environment::default_shell;
+
+pub use crate::child::{ChildEvent, OUTPUT_LIMIT, Output, Printed, Status, kill_tree, which};

@@ -1,7 +1,7 @@
 mod contents;
 mod plan;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, OneOrMany, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::{Group, User};
@@ -9,11 +9,13 @@ use brine_value::Value;
 
 use self::plan::Plan;
 use crate::archive::{Format, Options};
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::access::Principal;
 use crate::shared::arguments::AbsolutePath;
+use crate::shared::cache;
 use crate::shared::http::{is_web_address, redact};
-use crate::shared::source::{Address, Request};
+use crate::shared::source::{Address, Location, Request, Source};
 
 register_states! {
     /// Unpacks a tar or zip archive into a folder, if any of its members is missing there.
@@ -135,7 +137,10 @@ fn extracted(turn: &StateContext<'_>, state: Extracted) -> Result<CheckResult> {
     let is_remote = |address: &&Address| is_web_address(&address.url) || address.url.starts_with("salt://");
     match state.source.0.iter().find(is_remote).map(|address| redact(&address.url)) {
         Some(address) => Ok(CheckResult::needs_change(Fetch { address, state })),
-        None => Plan::draw_up(turn.context, state),
+        None => Plan::draw_up(turn.context, state, |source| match &source.location {
+            Location::Local(path) => Ok(path.clone()),
+            _ => fail!("{} is not on this machine", redact(&source.address)),
+        }),
     }
 }
 
@@ -150,8 +155,11 @@ impl Intent for Fetch {
         Report::would_change(format!("Archive {} would be fetched, and extracted if that is needed", self.address))
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
-        match Plan::draw_up(turn.context, self.state)? {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        let trusts_old_copy = !self.state.use_etag;
+        let fetch = |source: &Source| cache::fetch(turn.context, writer, source, trusts_old_copy);
+        match Plan::draw_up(turn.context, self.state, fetch)? {
             CheckResult::Done(report) => Ok(report),
             CheckResult::NeedsChange(plan) => plan.apply(turn),
         }

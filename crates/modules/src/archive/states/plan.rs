@@ -3,15 +3,17 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 use brine_value::{Map, Value, map};
 
 use super::Extracted;
 use super::contents::{Contents, is_truly_inside};
 use crate::archive::{Archive, Kind};
+use crate::handles::Writes;
 use crate::shared::arguments::shown;
 use crate::shared::cache;
 use crate::shared::checksum::Algorithm;
@@ -58,14 +60,19 @@ impl Receipt {
         self.old.as_ref().map(|old| *old == self.new)
     }
 
-    fn write(&self) -> Result<()> {
-        cache::prepare(&self.path)?;
-        fs::write(&self.path, self.new.as_bytes(), Permissions::default())
+    fn write(&self, writer: &Writer) -> Result<()> {
+        cache::prepare(writer, &self.path)?;
+        writer.write(&self.path, self.new.as_bytes(), Permissions::default())
     }
 }
 
 impl Plan {
-    pub fn draw_up(context: &Context, state: Extracted) -> Result<CheckResult> {
+    /// `fetch` returns a file on this machine with the archive in it.
+    pub fn draw_up(
+        context: &Context,
+        state: Extracted,
+        fetch: impl FnOnce(&Source) -> Result<PathBuf>,
+    ) -> Result<CheckResult> {
         let owner = Permissions { uid: state.user.id()?, gid: state.group.id()?, mode: None };
         let listed = match state.trim_output.clone().filter(Value::is_truthy) {
             None => usize::MAX,
@@ -79,7 +86,7 @@ impl Plan {
         if state.skip_files_list_verify && is_current == Some(true) {
             return Ok(CheckResult::unchanged("The archive's checksum is that of the last extraction"));
         }
-        let path = cache::fetch(context, &source, !state.use_etag)?;
+        let path = fetch(&source)?;
         let archive = Archive { path, format, options, password: state.password.clone() };
         let contents = Contents::of(&archive)?;
         let mut plan = Self {
@@ -122,14 +129,14 @@ impl Plan {
         Ok(wrong)
     }
 
-    fn extract(&self, removals: &[PathBuf], changes: &mut Map) -> Result<()> {
+    fn extract(&self, writer: &Writer, removals: &[PathBuf], changes: &mut Map) -> Result<()> {
         let folder: &Path = &self.state.name;
         if let Some(holder) = removals.iter().find(|path| fs::is_within(&self.archive.path, path)) {
             fail!("{} cannot be removed, since the archive itself is in it", holder.display());
         }
         let mut removed = Vec::new();
         for path in removals {
-            removed.extend(fs::remove(&path.components().collect::<PathBuf>())?.then(|| shown(path)));
+            removed.extend(writer.remove(&path.components().collect::<PathBuf>())?.then(|| shown(path)));
         }
         match removed.as_slice() {
             [] => None,
@@ -139,29 +146,29 @@ impl Plan {
             _ => changes.insert("removed", removed),
         };
         if !folder.is_dir() {
-            fs::make_folders(folder, Permissions { gid: None, ..self.owner })?;
+            writer.make_folders(folder, Permissions { gid: None, ..self.owner })?;
             changes.insert("directories_created", vec![format!("{}/", folder.display())]);
         }
-        self.archive.extract(folder)?;
+        self.archive.extract(writer, folder)?;
         let names = self.contents.names(self.state.options.is_some()).take(self.listed);
         changes.insert("extracted_files", Value::from_iter(names));
         Ok(())
     }
 
-    fn perform(&self, changes: &mut Map) -> Result<()> {
+    fn perform(&self, writer: &Writer, changes: &mut Map) -> Result<()> {
         if let Some(removals) = &self.removals {
-            self.extract(removals, changes)?;
+            self.extract(writer, removals, changes)?;
         }
         if self.removals.is_some() || self.has_wrong_owner {
             for path in self.wrongly_owned()? {
-                self.owner.apply(&path)?;
+                writer.set_permissions(&path, self.owner)?;
                 changes.insert("updated ownership", true);
             }
         }
         if self.discards_archive {
-            fs::remove(fs::parent(&self.archive.path))?;
+            writer.remove(fs::parent(&self.archive.path))?;
         }
-        self.receipt.as_ref().map_or(Ok(()), Receipt::write)
+        self.receipt.as_ref().map_or(Ok(()), |receipt| receipt.write(writer))
     }
 }
 
@@ -214,9 +221,9 @@ impl Intent for Plan {
     }
 
     /// What was done before a failure is still reported.
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
-        let report = match self.perform(&mut changes) {
+        let report = match self.perform(&turn.writer(), &mut changes) {
             Err(fault) => Report::failed(fault.to_string()),
             Ok(()) if self.removals.is_some() => {
                 Report::succeeded(format!("{} extracted to {}", self.address, self.state.name))

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use brine_functions::{Context, Error, Result, fail};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
 use brine_system::process::{Command, Status, default_shell};
 use brine_value::{Map, map};
@@ -61,31 +62,31 @@ impl Settings {
         given(&self.runas).map(User::require).transpose()
     }
 
-    pub fn run_line(&self, context: &Context, line: &str) -> Result<Completion> {
+    pub fn run_line(&self, context: &Context, writer: &Writer, line: &str) -> Result<Completion> {
         if let Some(template) = Template::new(self.template.as_deref(), [])? {
             let cwd = self.cwd.as_ref().map(|cwd| template.render_text(context, "cwd", cwd)).transpose()?;
             let line = template.render_text(context, "the command", line)?;
-            return Self { cwd, template: None, ..self.clone() }.run_line(context, &line);
+            return Self { cwd, template: None, ..self.clone() }.run_line(context, writer, &line);
         }
         if self.python_shell.unwrap_or(true) {
-            self.run(Command::shell(&self.shell(), line), line)
+            self.run(writer, Command::shell(&self.shell(), line), line)
         } else {
-            self.run_words(split_words(line)?)
+            self.run_words(writer, split_words(line)?)
         }
     }
 
-    pub fn run_words(&self, words: Vec<impl Into<OsString>>) -> Result<Completion> {
+    pub fn run_words(&self, writer: &Writer, words: Vec<impl Into<OsString>>) -> Result<Completion> {
         let words: Vec<OsString> = words.into_iter().map(Into::into).collect();
         let Some((program, args)) = words.split_first() else { fail!("the command is empty") };
-        self.run(Command::new(program).args(args), &program.to_string_lossy())
+        self.run(writer, Command::new(program).args(args), &program.to_string_lossy())
     }
 
-    fn run(&self, command: Command, label: &str) -> Result<Completion> {
+    fn run(&self, writer: &Writer, command: Command, label: &str) -> Result<Completion> {
         let command = self.configure(command)?;
         if self.bg {
-            return Ok(Completion { pid: command.detach()?, ..Completion::default() });
+            return Ok(Completion { pid: command.detach(writer)?, ..Completion::default() });
         }
-        let output = command.run()?;
+        let output = command.run(writer)?;
         let mut done =
             Completion { pid: output.pid, timed_out: output.status == Status::TimedOut, ..Default::default() };
         let mut is_success = false;

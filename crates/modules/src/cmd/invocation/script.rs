@@ -7,6 +7,7 @@ use std::path::Path;
 
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Context, Result};
+use brine_system::Writer;
 use brine_system::fs::{Mode, OrCannot, Permissions};
 use brine_value::{Map, Value};
 use tempfile::NamedTempFile;
@@ -43,7 +44,7 @@ pub struct Script {
 }
 
 impl Settings {
-    pub fn run_script(&self, context: &Context, script: &Script) -> Result<Completion> {
+    pub fn run_script(&self, context: &Context, writer: &Writer, script: &Script) -> Result<Completion> {
         let source = Source::require(context, &script.source)?;
         let extension = Path::new(script.source.split('?').next().unwrap_or_default()).extension();
         let mut file = self.stage(extension)?;
@@ -54,14 +55,14 @@ impl Settings {
         let mut start = Vec::new();
         let read = file.rewind().and_then(|()| file.as_file().take(SHEBANG_LIMIT).read_to_end(&mut start));
         read.or_cannot("read", file.path())?;
-        self.run_staged(file, interpreter(&start, &self.shell()), &script.args)
+        self.run_staged(writer, file, interpreter(&start, &self.shell()), &script.args)
     }
 
     /// Has `interpreter` run `code`.
-    pub fn run_code(&self, interpreter: &str, code: &str, args: &Words) -> Result<Completion> {
+    pub fn run_code(&self, writer: &Writer, interpreter: &str, code: &str, args: &Words) -> Result<Completion> {
         let mut file = self.stage(None)?;
         file.write_all(code.as_bytes()).or_cannot("write", file.path())?;
-        self.run_staged(file, vec![interpreter.into()], args)
+        self.run_staged(writer, file, vec![interpreter.into()], args)
     }
 
     /// In the working folder if there is one, where scripts expect to find themselves.
@@ -74,7 +75,13 @@ impl Settings {
         in_cwd.map_or_else(|| create(&fallback), Ok).or_cannot("put a script in", &fallback)
     }
 
-    fn run_staged(&self, file: NamedTempFile, interpreter: Vec<OsString>, args: &Words) -> Result<Completion> {
+    fn run_staged(
+        &self,
+        writer: &Writer,
+        file: NamedTempFile,
+        interpreter: Vec<OsString>,
+        args: &Words,
+    ) -> Result<Completion> {
         let owner = self.user()?.map(|user| user.uid);
         let permissions = Permissions { uid: owner, ..Permissions::with_mode(Mode::new(0o500)) };
         permissions.apply_to_open(file.as_file()).or_cannot("hand over", file.path())?;
@@ -86,7 +93,7 @@ impl Settings {
         words.extend(interpreter);
         words.push(path.as_os_str().into());
         words.extend(args.0.iter().map(OsString::from));
-        let done = self.run_words(words)?;
+        let done = self.run_words(writer, words)?;
         path.disable_cleanup(self.bg);
         Ok(done)
     }

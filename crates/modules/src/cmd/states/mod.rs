@@ -2,12 +2,14 @@ mod stateful;
 #[cfg(test)]
 mod tests;
 
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::{Context, Result};
+use brine_system::Writer;
 use brine_value::{Map, map};
 
 use self::stateful::Stateful;
 use crate::cmd::invocation::{Completion, Script, Settings, Words, command_arguments, split_words};
+use crate::handles::{Writes, writer_for_test_name};
 use crate::registry::register_states;
 
 register_states! {
@@ -96,8 +98,8 @@ enum Kind {
 }
 
 impl Execution {
-    fn execute(&self, name: &str) -> Result<Report> {
-        let done = self.complete(name)?;
+    fn execute(&self, writer: &Writer, name: &str) -> Result<Report> {
+        let done = self.complete(writer, name)?;
         let outcome = if done.failed() { Outcome::Failed } else { Outcome::Succeeded };
         if self.stateful.is_on {
             return Ok(stateful::interpret(outcome, done));
@@ -105,10 +107,10 @@ impl Execution {
         Ok(Report::new(outcome, format!("Command {} run", self.quote(name))).with_changes(done.into()))
     }
 
-    fn complete(&self, name: &str) -> Result<Completion> {
+    fn complete(&self, writer: &Writer, name: &str) -> Result<Completion> {
         match &self.kind {
             Kind::Line { ignore_timeout } => {
-                let done = self.settings.run_line(&self.context, name)?;
+                let done = self.settings.run_line(&self.context, writer, name)?;
                 Ok(if done.timed_out && *ignore_timeout { Completion { retcode: Some(0), ..done } } else { done })
             }
             Kind::Script { source, args, variables } => {
@@ -118,7 +120,7 @@ impl Execution {
                     args: if args.0.is_empty() { Words(split_words(rest)?) } else { args.clone() },
                     variables: variables.clone(),
                 };
-                self.settings.run_script(&self.context, &script)
+                self.settings.run_script(&self.context, writer, &script)
             }
         }
     }
@@ -132,7 +134,8 @@ impl Execution {
 impl Intent for Execution {
     fn preview(&self) -> Report {
         if let Some(test_name) = &self.stateful.test_name {
-            let mut report = self.execute(test_name).unwrap_or_else(|error| Report::failed(error.to_string()));
+            let writer = &writer_for_test_name(&self.context);
+            let mut report = self.execute(writer, test_name).unwrap_or_else(|error| Report::failed(error.to_string()));
             if report.outcome == Outcome::Succeeded && !report.changes.is_empty() {
                 report.outcome = Outcome::WouldChange;
             }
@@ -145,7 +148,7 @@ impl Intent for Execution {
         }
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        self.execute(&self.name)
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        self.execute(&turn.writer(), &self.name)
     }
 }

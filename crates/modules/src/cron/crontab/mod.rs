@@ -6,6 +6,7 @@ mod table;
 use brine_functions::{Result, fail};
 use brine_system::accounts::{Account, User};
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 
 use crate::shared::effect::Effect;
 
@@ -22,11 +23,11 @@ fn crontab(user: &str) -> Command {
 }
 
 /// A user who does not exist yet has an empty one.
-pub fn read_text(user: &str) -> Result<String> {
-    if User::named(user).is_none() {
+pub fn read_text(reader: &Reader, user: &str) -> Result<String> {
+    if User::named(user)?.is_none() {
         return Ok(String::new());
     }
-    let output = crontab(user).arg("-l").run()?;
+    let output = crontab(user).arg("-l").query(reader)?;
     let complaint = output.complaint();
     // Taking any other failure for an empty crontab would lose the user's jobs at the next write.
     if !output.status.is_success() && !["no crontab for", "No such file"].iter().any(|text| complaint.contains(text)) {
@@ -36,8 +37,8 @@ pub fn read_text(user: &str) -> Result<String> {
     Ok(text.split_inclusive('\n').skip(if text.starts_with(BANNER) { 3 } else { 0 }).collect())
 }
 
-pub fn read(user: &str) -> Result<Table> {
-    read_text(user).map(|text| Table::parse(&text))
+pub fn read(reader: &Reader, user: &str) -> Result<Table> {
+    read_text(reader, user).map(|text| Table::parse(&text))
 }
 
 /// A user's next crontab.
@@ -53,8 +54,8 @@ impl Install {
 }
 
 impl Effect for Install {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         User::require(&self.user)?;
-        crontab(&self.user).arg("-").stdin(self.text).perform()
+        crontab(&self.user).arg("-").stdin(self.text).perform(writer)
     }
 }

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use brine_functions::arguments::IgnoredKeywords;
-use brine_functions::{Context, Result, arguments, fail};
+use brine_functions::{ChangeContext, Result, arguments, fail};
 use brine_system::accounts::{Group, User};
 use brine_system::fs::{self, Mode, OrCannot, Permissions};
 use brine_value::{Map, Value, map};
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::access::{Access, Principal};
 use crate::shared::arguments::{AbsolutePath, UserPath};
@@ -119,33 +120,35 @@ arguments! {
     }
 }
 
-fn touch(_: &Context, touch: Touch) -> Result<bool> {
-    fs::touch(&touch.name, touch.atime, touch.mtime).map(|()| true)
+fn touch(context: &ChangeContext, touch: Touch) -> Result<bool> {
+    context.writer().touch(&touch.name, touch.atime, touch.mtime).map(|()| true)
 }
 
-fn mkdir(_: &Context, MakeFolder { dir_path, user, group, mode }: MakeFolder) -> Result<bool> {
-    fs::make_folders(&dir_path, Access { user, group, mode }.permissions()?).map(|()| true)
+fn mkdir(context: &ChangeContext, MakeFolder { dir_path, user, group, mode }: MakeFolder) -> Result<bool> {
+    context.writer().make_folders(&dir_path, Access { user, group, mode }.permissions()?).map(|()| true)
 }
 
-fn makedirs(_: &Context, MakeFolders { path, user, group, mode }: MakeFolders) -> Result<Option<String>> {
+fn makedirs(context: &ChangeContext, MakeFolders { path, user, group, mode }: MakeFolders) -> Result<Option<String>> {
     let folder = if path.to_string_lossy().ends_with('/') { path.components().as_path() } else { fs::parent(&path) };
     if folder.is_dir() {
         return Ok(Some(format!("Directory '{}' already exists", folder.display())));
     }
-    fs::make_folders(folder, Access { user, group, mode }.permissions()?).map(|()| None)
+    context.writer().make_folders(folder, Access { user, group, mode }.permissions()?).map(|()| None)
 }
 
-fn symlink(_: &Context, Symlink { src, path, force, atomic }: Symlink) -> Result<bool> {
+fn symlink(context: &ChangeContext, Symlink { src, path, force, atomic }: Symlink) -> Result<bool> {
+    let writer = &context.writer();
     if path.read_link().is_ok_and(|target| target == Path::new(&src)) {
         return Ok(true);
     }
     if !force && !atomic && fs::lstat(&path)?.is_some() {
         fail!("{path} exists; force would replace it");
     }
-    fs::link(src, &path).map(|()| true)
+    writer.link(src, &path).map(|()| true)
 }
 
-fn copy(_: &Context, Copy { src, dst, recurse, remove_existing }: Copy) -> Result<bool> {
+fn copy(context: &ChangeContext, Copy { src, dst, recurse, remove_existing }: Copy) -> Result<bool> {
+    let writer = &context.writer();
     let original = src.canonicalize().or_cannot("copy", &src)?;
     if !recurse && (original.is_dir() || dst.is_dir()) {
         fail!("copying from or over a directory needs recurse=True");
@@ -154,29 +157,31 @@ fn copy(_: &Context, Copy { src, dst, recurse, remove_existing }: Copy) -> Resul
         fail!("{src} cannot be copied over {}, which holds it", dst.display());
     }
     if remove_existing && dst.is_dir() {
-        fs::remove(&dst)?;
+        writer.remove(&dst)?;
     }
-    fs::copy(&original, &fs::follow_links(&dst)?, Permissions::within_reach).map(|()| true)
+    writer.copy(&original, &fs::follow_links(&dst)?, Permissions::within_reach).map(|()| true)
 }
 
-fn rename(_: &Context, Move { src, dst }: Move) -> Result<bool> {
-    fs::rename(&src, &dst).map(|()| true)
+fn rename(context: &ChangeContext, Move { src, dst }: Move) -> Result<bool> {
+    context.writer().rename(&src, &dst).map(|()| true)
 }
 
-fn move_to(_: &Context, Move { src, dst }: Move) -> Result<Map> {
+fn move_to(context: &ChangeContext, Move { src, dst }: Move) -> Result<Map> {
+    let writer = &context.writer();
     let inside = src.file_name().filter(|_| dst.is_dir()).map(|name| dst.join(name));
-    fs::rename(&src, inside.as_deref().unwrap_or(&dst))?;
+    writer.rename(&src, inside.as_deref().unwrap_or(&dst))?;
     Ok(map! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") })
 }
 
-fn remove(_: &Context, remove: Remove) -> Result<bool> {
-    fs::remove(&remove.path)
+fn remove(context: &ChangeContext, remove: Remove) -> Result<bool> {
+    context.writer().remove(&remove.path)
 }
 
-fn set_mode(_: &Context, SetMode { path, mode }: SetMode) -> Result<Mode> {
-    Permissions::with_mode(mode).apply(&fs::follow_links(&path)?).map(|()| mode)
+fn set_mode(context: &ChangeContext, SetMode { path, mode }: SetMode) -> Result<Mode> {
+    context.writer().set_permissions(&fs::follow_links(&path)?, Permissions::with_mode(mode)).map(|()| mode)
 }
 
-fn chown(_: &Context, Chown { path, user, group }: Chown) -> Result<Value> {
-    Access { user, group, mode: None }.permissions()?.apply(&fs::follow_links(&path)?).map(|()| Value::Null)
+fn chown(context: &ChangeContext, Chown { path, user, group }: Chown) -> Result<Value> {
+    let owners = Access { user, group, mode: None }.permissions()?;
+    context.writer().set_permissions(&fs::follow_links(&path)?, owners).map(|()| Value::Null)
 }

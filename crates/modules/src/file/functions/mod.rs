@@ -27,9 +27,9 @@ register_functions! {
     /// A path's mode, such as `0644`.
     "file.get_mode" => |_: &Context, of: Status| Ok(Mode::of(&of.metadata()?)), Bare;
     /// The name of a path's owner.
-    "file.get_user" => |_: &Context, of: Status| Ok(User::name_of(of.owners()?.0)), Bare;
+    "file.get_user" => |_: &Context, of: Status| User::name_of(of.owners()?.0), Bare;
     /// The name of a path's group.
-    "file.get_group" => |_: &Context, of: Status| Ok(Group::name_of(of.owners()?.1)), Bare;
+    "file.get_group" => |_: &Context, of: Status| Group::name_of(of.owners()?.1), Bare;
     /// The number of a path's owner.
     "file.get_uid" => |_: &Context, of: Status| Ok(of.owners()?.0), Bare;
     /// The number of a path's group.

@@ -1,10 +1,11 @@
 //! The functions that search and edit a file's text.
 
 use brine_functions::arguments::{Ignored, OneOrMany, Rest};
-use brine_functions::{Context, Result, arguments};
-use brine_system::fs::{self, Permissions};
+use brine_functions::{ChangeContext, Context, Result, arguments};
+use brine_system::fs::Permissions;
 use brine_value::Value;
 
+use crate::handles::Writes;
 use crate::registry::register_functions;
 use crate::shared::arguments::{BackupSuffix, UserPath};
 use crate::shared::encoding::Encoding;
@@ -126,7 +127,7 @@ fn contains_regex(_: &Context, query: ContainsRegex) -> Result<bool> {
     lines.try_fold(false, |found, line| Ok(found || query.regex.is_in(line)?))
 }
 
-fn replace(_: &Context, call: Replace) -> Result<Value> {
+fn replace(context: &ChangeContext, call: Replace) -> Result<Value> {
     let file = TextFile::open_as(&call.path, call.encoding)?;
     if !file.exists && call.ignore_if_missing {
         return Ok(false.into());
@@ -146,7 +147,7 @@ fn replace(_: &Context, call: Replace) -> Result<Value> {
     };
     let new = substitution.apply(&file.text)?;
     if new != file.text && !call.dry_run {
-        file.save(&new, Backup::for_editor(call.backup).as_ref(), Permissions::default())?;
+        file.save(&context.writer(), &new, Backup::for_editor(call.backup).as_ref(), Permissions::default())?;
     }
     Ok(if call.show_changes { file.diff(&new).into() } else { (new != file.text).into() })
 }
@@ -161,19 +162,19 @@ impl Lines {
     }
 }
 
-fn append(_: &Context, lines: Lines) -> Result<String> {
+fn append(context: &ChangeContext, lines: Lines) -> Result<String> {
     let file = TextFile::open(&lines.path)?.existing()?;
-    file.save(&(terminated(&file.text) + &lines.text()), None, Permissions::default())?;
+    file.save(&context.writer(), &(terminated(&file.text) + &lines.text()), None, Permissions::default())?;
     Ok(lines.done("Wrote"))
 }
 
-fn prepend(_: &Context, lines: Lines) -> Result<String> {
+fn prepend(context: &ChangeContext, lines: Lines) -> Result<String> {
     let file = TextFile::open(&lines.path)?;
-    file.save(&(lines.text() + &file.text), None, Permissions::default())?;
+    file.save(&context.writer(), &(lines.text() + &file.text), None, Permissions::default())?;
     Ok(lines.done("Prepended"))
 }
 
-fn write(_: &Context, lines: Lines) -> Result<String> {
-    fs::write(&lines.path, lines.text().as_bytes(), Permissions::default())?;
+fn write(context: &ChangeContext, lines: Lines) -> Result<String> {
+    context.writer().write(&lines.path, lines.text().as_bytes(), Permissions::default())?;
     Ok(lines.done("Wrote"))
 }

@@ -1,11 +1,12 @@
 //! `file.absent`, and the two states that only look: `file.exists` and `file.missing`.
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_system::fs;
 use brine_value::{Map, map};
 
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::arguments::{AbsolutePath, UserPath};
 
@@ -73,8 +74,8 @@ impl Intent for Removal {
         Report::would_change(format!("{kind} {} is set for removal", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        fs::remove(&self.name)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        turn.writer().remove(&self.name)?;
         let kind = if self.is_folder { "directory" } else { "file" };
         Ok(Report::succeeded(format!("Removed {kind} {}", self.name)).with_changes(self.changes()))
     }

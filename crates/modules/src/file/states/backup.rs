@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Context, Error, Result};
+use brine_system::Writer;
 use brine_system::fs::{self, Mode, OrCannot, Permissions};
 use brine_value::Value;
 
@@ -12,16 +13,16 @@ pub fn is_wanted(context: &Context, backup: &Value) -> bool {
     matches!(setting.and_then(Value::as_str), Some("minion" | "both"))
 }
 
-pub fn keep(path: &Path) -> Result<()> {
+pub fn keep(writer: &Writer, path: &Path) -> Result<()> {
     let real = path.canonicalize().or_cannot("examine", path)?;
     let root = folder()?;
-    fs::make_folders(fs::parent(&root), Permissions::default())?;
+    writer.make_folders(fs::parent(&root), Permissions::default())?;
     let mut copy = root.into_os_string();
     copy.push(&real);
     copy.push(jiff::Zoned::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y").to_string());
     // A file may owe its privacy to the folder that it is in.
-    fs::make_folders(fs::parent(copy.as_ref()), Permissions::with_mode(Mode::new(0o700)))?;
-    fs::copy(&real, copy.as_ref(), Permissions::within_reach)
+    writer.make_folders(fs::parent(copy.as_ref()), Permissions::with_mode(Mode::new(0o700)))?;
+    writer.copy(&real, copy.as_ref(), Permissions::within_reach)
 }
 
 fn folder() -> Result<PathBuf> {

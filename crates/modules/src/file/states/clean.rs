@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use brine_engine::StateContext;
 use brine_functions::Result;
 use brine_functions::arguments::FromArgument;
-use brine_system::fs;
+use brine_system::{Writer, fs};
 
 use super::recurse;
 use crate::shared::arguments::AbsolutePath;
@@ -43,10 +43,10 @@ pub fn strays(
 }
 
 /// Removes them, and returns those that did not go with their folder.
-pub fn remove(strays: &[PathBuf]) -> Result<Vec<String>> {
+pub fn remove(writer: &Writer, strays: &[PathBuf]) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for stray in strays {
-        if fs::remove(stray)? {
+        if writer.remove(stray)? {
             removed.push(stray.display().to_string());
         }
     }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::{Group, User};
@@ -8,6 +8,7 @@ use brine_system::fs::{self, Mode, OrCannot, Permissions};
 use brine_value::map;
 
 use super::prepare_parent;
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::access::{Access, Principal};
 use crate::shared::arguments::{AbsolutePath, UserPath, shown};
@@ -78,29 +79,30 @@ impl Intent for Copying {
         Report::would_change(format!("File \"{}\" is set to be copied to \"{name}\"", source.display()))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self { state, original, original_permissions } = *self;
         let mut changes = map! { state.name.to_string() => shown(&state.source) };
         let permissions = if state.preserve {
             original_permissions.within_reach()
         } else {
             let access =
-                Access { user: state.user.or(|| state.owner), group: state.group, mode: state.mode }.completed();
+                Access { user: state.user.or(|| state.owner), group: state.group, mode: state.mode }.completed()?;
             changes.extend(original_permissions.mode.into_iter().flat_map(|mode| access.changes_from_new(mode)));
             access.permissions()?.or(original_permissions)
         };
         let folder_mode = state.dir_mode.or(permissions.mode.map(Mode::for_folder));
-        prepare_parent(&state.name, state.makedirs, Permissions { mode: folder_mode, ..permissions })?;
+        prepare_parent(writer, &state.name, state.makedirs, Permissions { mode: folder_mode, ..permissions })?;
         if original.is_dir() || state.name.is_dir() {
-            fs::remove(&state.name)?;
+            writer.remove(&state.name)?;
         }
         if original.is_dir() {
             let owners =
                 if state.preserve { Permissions::default() } else { Permissions { mode: None, ..permissions } };
-            fs::copy(&original, &state.name, |own| owners.or(own.within_reach()))?;
-            permissions.apply(&state.name)?;
+            writer.copy(&original, &state.name, |own| owners.or(own.within_reach()))?;
+            writer.set_permissions(&state.name, permissions)?;
         } else {
-            fs::copy_file(&original, &state.name, permissions)?;
+            writer.copy_file(&original, &state.name, permissions)?;
         }
         let comment = format!("Copied \"{}\" to \"{}\"", state.source.display(), state.name);
         Ok(Report::succeeded(comment).with_changes(changes))

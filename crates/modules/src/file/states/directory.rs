@@ -1,14 +1,16 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
+use brine_system::Writer;
 use brine_system::accounts::{Group, User};
 use brine_system::fs::{self, Mode, OrCannot};
 use brine_value::{Map, Value, map};
 
 use super::{clean, prepare_parent};
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::access::{Access, Principal};
 use crate::shared::arguments::{AbsolutePath, shown};
@@ -190,18 +192,19 @@ impl Intent for Creation {
             .with_changes(self.changes(changes))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let permissions = self.access.permissions()?;
         let mut changes = Map::new();
         match &self.obstacle {
             Some(Obstacle::Remove(kind)) => {
-                fs::remove(&self.name)?;
+                writer.remove(&self.name)?;
                 changes.insert("forced", format!("{kind} was forcibly replaced"));
             }
-            Some(Obstacle::Move(backup)) => fs::remove(backup).and_then(|_| fs::rename(&self.name, backup))?,
-            None => prepare_parent(&self.name, self.makedirs, permissions)?,
+            Some(Obstacle::Move(backup)) => writer.remove(backup).and_then(|_| writer.rename(&self.name, backup))?,
+            None => prepare_parent(writer, &self.name, self.makedirs, permissions)?,
         }
-        fs::make_folders(&self.name, permissions)?;
+        writer.make_folders(&self.name, permissions)?;
         Ok(Report::succeeded(format!("Directory {} created", self.name)).with_changes(self.changes(changes)))
     }
 }
@@ -224,11 +227,13 @@ impl Repair {
         Ok((!changes.is_empty()).then(|| repair(changes)))
     }
 
-    pub fn apply(&self) -> Result<()> {
+    pub fn apply(&self, writer: &Writer) -> Result<()> {
         let target = self.follows_link.then(|| self.path.canonicalize()).transpose().or_cannot("follow", &self.path)?;
         let path = target.as_ref().unwrap_or(&self.path);
         // In a busy folder, a file may be gone by now.
-        self.access.permissions()?.apply(path).or_else(|error| fs::lstat(path)?.map_or(Ok(()), |_| Err(error)))
+        writer
+            .set_permissions(path, self.access.permissions()?)
+            .or_else(|error| fs::lstat(path)?.map_or(Ok(()), |_| Err(error)))
     }
 }
 
@@ -256,15 +261,16 @@ impl Intent for Upkeep {
         Report::would_change(format!("The directory {} is set to be changed", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let mut changes = self.changes();
         for repair in &self.repairs {
-            repair.apply()?;
+            repair.apply(writer)?;
             // Salt repeats them at the top.
             changes.extend(repair.changes.clone());
         }
         if !self.strays.is_empty() {
-            changes.insert("removed", clean::remove(&self.strays)?);
+            changes.insert("removed", clean::remove(writer, &self.strays)?);
         }
         Ok(Report::succeeded(format!("Directory {} updated", self.name)).with_changes(changes))
     }

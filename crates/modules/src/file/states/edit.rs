@@ -1,12 +1,13 @@
 //! What the states that edit a file have in common.
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::arguments::OneOrMany;
 use brine_functions::{Context, Result, fail};
 use brine_system::fs::Permissions;
 use brine_value::{Map, Value, map};
 
 use super::prepare_parent;
+use crate::handles::Writes;
 use crate::shared::access::Access;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::source::{Address, Request};
@@ -60,10 +61,11 @@ impl Intent for Edit {
         Report::would_change(format!("File {} is set to be updated", self.name)).with_changes(changes.clone())
     }
 
-    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let permissions = self.access.permissions()?;
-        prepare_parent(&self.name, self.makedirs, Permissions::default())?;
-        self.file.save(&self.new, self.backup.as_ref(), permissions)?;
+        prepare_parent(writer, &self.name, self.makedirs, Permissions::default())?;
+        self.file.save(writer, &self.new, self.backup.as_ref(), permissions)?;
         if self.changes.is_empty() {
             self.changes.insert("new", self.name.to_string());
         }

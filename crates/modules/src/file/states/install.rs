@@ -3,14 +3,16 @@
 use std::fs::Metadata;
 use std::path::PathBuf;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::{Context, Result, fail};
-use brine_system::fs::{self, Draft, Flags, Mode, OrCannot, Permissions};
+use brine_system::Writer;
+use brine_system::fs::{self, Flags, Mode, OrCannot, Permissions};
 use brine_value::{Map, map};
 
 use super::content::Content;
 use super::vetting::Vetting;
 use super::{backup, prepare_parent};
+use crate::handles::{Reads, Writes};
 use crate::shared::access::Access;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::diff;
@@ -90,6 +92,7 @@ impl Wanted {
 
     /// For a file that is not there, or whose place is going to be cleared.
     pub fn create(mut self, context: &Context, path: PathBuf, replaces_link: bool) -> Result<Install> {
+        let reader = &context.reader();
         let mut predicted = map! { "newfile" => self.name.to_string() };
         let mut changes = match &mut self.content {
             None => map! { "new" => format!("file {} created", self.name) },
@@ -102,7 +105,7 @@ impl Wanted {
         if changes.get("diff").is_some_and(|diff| diff.as_str() != Some("New file")) {
             predicted = changes.clone();
         }
-        let reported_mode = self.access.mode.or_else(|| self.has_source.then(fs::new_file_mode));
+        let reported_mode = self.access.mode.or_else(|| self.has_source.then(|| reader.new_file_mode()));
         changes.extend(self.access.with_mode(reported_mode).changes_from_new(PRIVATE));
         self.content.get_or_insert(Content::Bytes(Vec::new()));
         Ok(Install { wanted: self, path, is_new: true, old_flags: None, predicted, changes })
@@ -125,33 +128,34 @@ impl Intent for Install {
             .with_changes(self.predicted.clone())
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let permissions = self.wanted.access.permissions()?;
         let locked = self.old_flags.filter(|flags| flags.unlocked() != *flags);
-        locked.iter().try_for_each(|flags| flags.unlocked().apply(&self.path))?;
+        locked.iter().try_for_each(|flags| writer.set_flags(&self.path, flags.unlocked()))?;
         let outcome = match &self.wanted.content {
-            Some(content) => self.write(turn.context, content, permissions),
-            None => permissions.apply(&self.path),
+            Some(content) => self.write(turn.context, writer, content, permissions),
+            None => writer.set_permissions(&self.path, permissions),
         };
         let flags = if outcome.is_ok() { self.wanted.flags.filter(|_| self.path.is_file()) } else { locked };
-        outcome.and(flags.iter().try_for_each(|flags| flags.apply(&self.path)))?;
+        outcome.and(flags.iter().try_for_each(|flags| writer.set_flags(&self.path, *flags)))?;
         Ok(Report::succeeded(format!("File {} updated", self.wanted.name)).with_changes(self.changes))
     }
 }
 
 impl Install {
-    fn write(&self, context: &Context, content: &Content, permissions: Permissions) -> Result<()> {
+    fn write(&self, context: &Context, writer: &Writer, content: &Content, permissions: Permissions) -> Result<()> {
         let options = &self.wanted.options;
-        let vetted = options.vetting.vet(context, content, permissions)?;
+        let vetted = options.vetting.vet(context, writer, content, permissions)?;
         let folder_mode = options.dir_mode.or(permissions.mode.map(Mode::for_folder));
-        prepare_parent(&self.path, options.makedirs, Permissions { mode: folder_mode, ..permissions })?;
-        let mut draft = Draft::new(&self.path)?;
+        prepare_parent(writer, &self.path, options.makedirs, Permissions { mode: folder_mode, ..permissions })?;
+        let mut draft = writer.draft(&self.path)?;
         match vetted {
             Some(mut file) => std::io::copy(&mut file, &mut draft).map(drop).or_cannot("write", &self.path)?,
             None => content.write_to(context, &mut draft)?,
         }
         if options.keeps_backup && !self.is_new {
-            backup::keep(&self.path)?;
+            backup::keep(writer, &self.path)?;
         }
         draft.commit(permissions)
     }

@@ -30,13 +30,14 @@ mod vetting;
 use std::path::Path;
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 
 /// Sees to the folder that `path` goes in. This is for `apply`: in test mode, an earlier state may be going to make it.
-fn prepare_parent(path: &Path, makedirs: bool, permissions: Permissions) -> Result<()> {
+fn prepare_parent(writer: &Writer, path: &Path, makedirs: bool, permissions: Permissions) -> Result<()> {
     let folder = fs::parent(path);
     if !makedirs && !folder.is_dir() {
         fail!("Parent directory not present: {}; makedirs would create it", folder.display());
     }
-    fs::make_folders(folder, permissions)
+    writer.make_folders(folder, permissions)
 }

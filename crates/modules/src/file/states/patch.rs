@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_system::fs;
@@ -6,6 +6,7 @@ use brine_system::process::{Command, Output};
 use brine_value::{Map, map};
 
 use crate::cmd::invocation::Words;
+use crate::handles::{Reads, Writes};
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::source::{Address, Request};
@@ -44,6 +45,7 @@ arguments! {
 }
 
 fn check(turn: &StateContext<'_>, state: Patch) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let Some(found) = fs::stat(&state.name)? else { fail!("{} does not exist", state.name) };
     let request = Request {
         addresses: state.source.0,
@@ -63,10 +65,10 @@ fn check(turn: &StateContext<'_>, state: Patch) -> Result<CheckResult> {
     let command = if found.is_dir() { command.cwd(&*state.name) } else { command.arg(&*state.name) };
 
     // The reverse comes first: a patch that only adds lines can be applied again and again.
-    if command.clone().args(["--dry-run", "--reverse", "--fuzz=0"]).run()?.status.is_success() {
+    if command.clone().args(["--dry-run", "--reverse", "--fuzz=0"]).query(reader)?.status.is_success() {
         return Ok(CheckResult::unchanged("Patch was already applied"));
     }
-    let trial = command.clone().arg("--dry-run").run()?;
+    let trial = command.clone().arg("--dry-run").query(reader)?;
     if !trial.status.is_success() {
         fail!("Patch would not apply cleanly\n{}", trial.complaint());
     }
@@ -92,8 +94,8 @@ impl Intent for Patching {
         Report::would_change("The patch would be applied").with_changes(changes(&self.trial))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        let output = self.command.run()?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let output = self.command.run(&turn.writer())?;
         let report = match output.status.is_success() {
             true => Report::succeeded("Patch successfully applied"),
             false => Report::failed("Failed to apply patch"),

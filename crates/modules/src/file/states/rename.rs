@@ -1,10 +1,11 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
 use brine_system::fs::{self, Permissions};
 use brine_value::map;
 
 use super::prepare_parent;
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
 
@@ -46,14 +47,15 @@ impl Intent for Rename {
         Report::would_change(format!("File \"{}\" is set to be moved to \"{}\"", self.source, self.name))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self { name, source, makedirs, .. } = *self;
-        prepare_parent(&name, makedirs, Permissions::default())?;
+        prepare_parent(writer, &name, makedirs, Permissions::default())?;
         // One file replaces another in a single step.
         if name.is_dir() || source.is_dir() {
-            fs::remove(&name)?;
+            writer.remove(&name)?;
         }
-        fs::rename(&source, &name)?;
+        writer.rename(&source, &name)?;
         let report = Report::succeeded(format!("Moved \"{source}\" to \"{name}\""));
         Ok(report.with_changes(map! { name.to_string() => source.to_string() }))
     }

@@ -2,14 +2,16 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
 use brine_system::fs::{self, Mode, OrCannot};
 use brine_value::map;
 
 use super::prepare_parent;
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::access::{Access, Principal};
 use crate::shared::arguments::AbsolutePath;
@@ -54,8 +56,8 @@ arguments! {
 fn check(_: &StateContext<'_>, state: Symlink) -> Result<CheckResult> {
     let mut access = Access { user: state.user.or(|| state.owner), group: state.group, mode: state.mode };
     if let Some(link) = fs::lstat(&state.name)?.filter(|found| found.is_symlink() && state.inherit_user_and_group) {
-        access.user = access.user.or(|| Principal::with_id(link.uid()));
-        access.group = access.group.or(|| Principal::with_id(link.gid()));
+        access.user = access.user.or_id(link.uid())?;
+        access.group = access.group.or_id(link.gid())?;
     }
     let backup = match state.backupname.as_deref().map(Path::new) {
         Some(path) if path.is_relative() && path.components().count() != 1 => {
@@ -67,7 +69,7 @@ fn check(_: &StateContext<'_>, state: Symlink) -> Result<CheckResult> {
     let link = Link {
         name: state.name,
         target: state.target,
-        access: access.completed(),
+        access: access.completed()?,
         makedirs: state.makedirs,
         force: state.force,
         replaces_files: state.atomic,
@@ -107,7 +109,7 @@ impl Link {
             Some(found) if !found.is_symlink() => self.check_obstacle(&found).map(|()| Work::Displace)?,
             Some(_) if self.name.read_link().or_cannot("read", &self.name)? != Path::new(&self.target) => Work::Repoint,
             Some(found) if self.access.changes(&found).is_empty() => return Ok(None),
-            Some(found) => Work::Own(format!("{}:{}", User::name_of(found.uid()), Group::name_of(found.gid()))),
+            Some(found) => Work::Own(format!("{}:{}", User::name_of(found.uid())?, Group::name_of(found.gid())?)),
         };
         Ok(Some(Linking(self, work)))
     }
@@ -126,16 +128,12 @@ impl Link {
         }
     }
 
-    fn displace(&self) -> Result<()> {
+    fn displace(&self, writer: &Writer) -> Result<()> {
         let Some(backup) = &self.backup else {
-            return if self.name.is_dir() { fs::remove(&self.name).map(drop) } else { Ok(()) };
+            return if self.name.is_dir() { writer.remove(&self.name).map(drop) } else { Ok(()) };
         };
-        fs::remove(backup)?;
-        if self.may_copy {
-            fs::rename(&self.name, backup)
-        } else {
-            std::fs::rename(&*self.name, backup).or_cannot("move", &self.name)
-        }
+        writer.remove(backup)?;
+        if self.may_copy { writer.rename(&self.name, backup) } else { writer.rename_in_place(&self.name, backup) }
     }
 }
 
@@ -155,23 +153,24 @@ impl Intent for Linking {
         Report::would_change(comment).with_changes(changes)
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self(link, work) = *self;
         let Link { name, target, access, .. } = &link;
         let permissions = access.permissions()?;
         match work {
             Work::Own(_) => {
-                permissions.apply(name)?;
+                writer.set_permissions(name, permissions)?;
                 let owners = format!("{}:{}", access.user.given, access.group.given);
                 let report = Report::succeeded(format!("Set ownership of symlink {name} to {owners}"));
                 return Ok(report.with_changes(map! { "ownership" => owners }));
             }
-            Work::Create => prepare_parent(name, link.makedirs, permissions)?,
-            Work::Displace => link.displace()?,
+            Work::Create => prepare_parent(writer, name, link.makedirs, permissions)?,
+            Work::Displace => link.displace(writer)?,
             Work::Repoint => {}
         }
-        fs::link(target, name)?;
-        permissions.apply(name)?;
+        writer.link(target, name)?;
+        writer.set_permissions(name, permissions)?;
         let report = Report::succeeded(format!("Created new symlink {name} -> {target}"));
         Ok(report.with_changes(map! { "new" => name.to_string() }))
     }

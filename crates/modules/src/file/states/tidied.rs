@@ -2,13 +2,14 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, OneOrMany, Only};
 use brine_functions::{Error, Result, arguments, fail};
 use brine_system::fs::{self, Entry};
 use brine_value::{Map, Value, map};
 use jiff::{Timestamp, Zoned};
 
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::arguments::{AbsolutePath, shown};
 use crate::shared::pattern::Pattern;
@@ -132,8 +133,9 @@ impl Intent for Tidying {
         Report::would_change(format!("{} is set for tidy", self.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        self.doomed.iter().try_for_each(|path| fs::remove(path).map(drop))?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        self.doomed.iter().try_for_each(|path| writer.remove(path).map(drop))?;
         let comment = format!("Removed {} files or directories from directory {}", self.doomed.len(), self.name);
         Ok(Report::succeeded(comment).with_changes(self.changes()))
     }

@@ -1,9 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_system::fs::{self, Permissions};
 use brine_value::{Map, map};
 
 use super::prepare_parent;
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
 
@@ -46,10 +47,11 @@ impl Intent for Touching {
         Report::would_change(format!("File {} is set to be {deed}", self.state.name)).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Touch { name, atime, mtime, makedirs } = &self.state;
-        prepare_parent(name, *makedirs, Permissions::default())?;
-        fs::touch(name, *atime, *mtime)?;
+        prepare_parent(writer, name, *makedirs, Permissions::default())?;
+        writer.touch(name, *atime, *mtime)?;
         let deed = if self.is_new { "Created empty file" } else { "Updated times on" };
         Ok(Report::succeeded(format!("{deed} {name}")).with_changes(self.changes()))
     }

@@ -1,5 +1,6 @@
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::Result;
+use brine_system::Writer;
 use brine_value::map;
 
 use crate::git::{Repository, redacted};
@@ -43,12 +44,12 @@ enum Step {
 }
 
 impl Effect for Step {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         match self {
             Self::Clone(repository, url, branch) => {
-                repository.clone_from(&url, branch.iter().flat_map(|branch| ["--branch", branch]))
+                repository.clone_from(writer, &url, branch.iter().flat_map(|branch| ["--branch", branch]))
             }
-            Self::Switch(repository, branch) => repository.run(["checkout", &branch, "--"]),
+            Self::Switch(repository, branch) => repository.run(writer, ["checkout", &branch, "--"]),
         }
     }
 }

@@ -7,6 +7,7 @@ use brine_system::process::Command;
 use brine_value::{Map, map};
 
 use crate::git;
+use crate::handles::Reads;
 use crate::registry::register_states;
 use crate::shared::arguments::{AbsolutePath, CommaList};
 use crate::shared::change::Change;
@@ -78,7 +79,7 @@ fn set(turn: &StateContext<'_>, state: Set) -> Result<CheckResult> {
         _ => fail!("exactly one of 'value' and 'multivar' is needed"),
     };
     let config = config(turn, state.user.as_deref(), state.repo.as_ref(), state.global)?;
-    let listed = config.clone().args(["--get-all", &state.name]).read_accepting(&[1])?;
+    let listed = config.clone().args(["--get-all", &state.name]).read_accepting(&turn.context.reader(), &[1])?;
     let current: Vec<_> = listed.split_terminator('\0').map(str::to_owned).collect();
     if current == wanted {
         return Ok(CheckResult::unchanged(format!("'{}' is already set", state.name)));
@@ -94,7 +95,11 @@ fn set(turn: &StateContext<'_>, state: Set) -> Result<CheckResult> {
 fn unset(turn: &StateContext<'_>, state: Unset) -> Result<CheckResult> {
     let config = config(turn, state.user.as_deref(), state.repo.as_ref(), state.global)?;
     let keys = format!("^{}$", state.name.trim_start_matches('^').trim_end_matches('$'));
-    let listed = config.clone().args(["--get-regexp", "--", &keys]).args(&state.value_regex).read_accepting(&[1])?;
+    let listed = config
+        .clone()
+        .args(["--get-regexp", "--", &keys])
+        .args(&state.value_regex)
+        .read_accepting(&turn.context.reader(), &[1])?;
     let mut matches = BTreeMap::<_, Vec<_>>::new();
     for entry in listed.split_terminator('\0') {
         let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));

@@ -1,9 +1,11 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Error, Result};
+use brine_system::Writer;
 use brine_value::{Map, map};
 
 use super::Progress;
 use crate::git::{Repository, Revision, redacted, refspecs};
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shared::programs::Operand;
 
@@ -96,36 +98,43 @@ impl Detaching {
         map! { "HEAD" => map! { "old" => self.head.clone(), "new" => commit } }
     }
 
-    fn perform(&self, progress: &mut Progress) -> Result<()> {
+    fn perform(&self, writer: &Writer, progress: &mut Progress) -> Result<()> {
         let Self { state, repository, .. } = self;
         match self.preparation {
             Preparation::Clone { clears } => {
                 if clears {
-                    super::clear(&state.target)?;
+                    super::clear(writer, &state.target)?;
                     progress.changes.insert("forced clone", true);
                 }
-                repository.clone_from(&state.name, ["--no-checkout", "--origin", &state.remote])?;
+                repository.clone_from(writer, &state.name, ["--no-checkout", "--origin", &state.remote])?;
                 progress.steps.push(format!("{} cloned to {}", redacted(&state.name), state.target));
             }
             Preparation::Fetch { sets_url } => {
                 if sets_url {
-                    repository.set_url(&state.remote, &state.name)?;
+                    repository.set_url(writer, &state.remote, &state.name)?;
                     progress.steps.push(format!("Remote '{}' set to {}", state.remote, redacted(&state.name)));
                 }
-                repository.git(["fetch", "--force", &state.remote]).args(refspecs(&state.remote, "*", "*")).read()?;
+                repository
+                    .git(["fetch", "--force", &state.remote])
+                    .args(refspecs(&state.remote, "*", "*"))
+                    .execute(writer)?;
             }
             Preparation::None(_) => {}
         }
         let commit = state.resolve(repository)?;
         if state.hard_reset {
-            repository.run(["reset", "--hard", "HEAD"])?;
+            repository.run(writer, ["reset", "--hard", "HEAD"])?;
         }
         if self.head.as_ref() != Some(&commit) {
-            repository.git(["checkout", "--detach"]).flags([(state.force_checkout, "--force")]).arg(&commit).read()?;
+            repository
+                .git(["checkout", "--detach"])
+                .flags([(state.force_checkout, "--force")])
+                .arg(&commit)
+                .execute(writer)?;
             progress.steps.push(format!("Commit {commit} was checked out at {}", state.target));
             progress.changes.extend(self.changes(&commit));
         }
-        if state.submodules { repository.update_submodules() } else { Ok(()) }
+        if state.submodules { repository.update_submodules(writer) } else { Ok(()) }
     }
 }
 
@@ -144,7 +153,8 @@ impl Intent for Detaching {
         }
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        Ok(Progress::of(&self.state.target, |progress| self.perform(progress)))
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        Ok(Progress::of(&self.state.target, |progress| self.perform(writer, progress)))
     }
 }

@@ -43,6 +43,7 @@ use std::path::Path;
 
 use brine_engine::Report;
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, OrCannot};
 use brine_value::Map;
 
@@ -59,9 +60,9 @@ fn needs_clearing(target: &Path, permit: &str, is_permitted: bool) -> Result<boo
     Ok(is_permitted)
 }
 
-fn clear(folder: &Path) -> Result<()> {
+fn clear(writer: &Writer, folder: &Path) -> Result<()> {
     let mut entries = folder.read_dir().or_cannot("list", folder)?;
-    entries.try_for_each(|entry| fs::remove(&entry.or_cannot("list", folder)?.path()).map(drop))
+    entries.try_for_each(|entry| writer.remove(&entry.or_cannot("list", folder)?.path()).map(drop))
 }
 
 /// What a state of several steps has done so far.

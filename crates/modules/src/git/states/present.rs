@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, arguments};
+use brine_system::Writer;
 use brine_value::map;
 
 use crate::git::{Access, Repository};
@@ -60,7 +61,7 @@ fn check(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
 struct Clearing(PathBuf);
 
 impl Effect for Clearing {
-    fn perform(self) -> Result<()> {
-        super::clear(&self.0)
+    fn perform(self, writer: &Writer) -> Result<()> {
+        super::clear(writer, &self.0)
     }
 }

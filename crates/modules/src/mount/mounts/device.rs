@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use brine_functions::{Result, fail};
+use brine_system::Reader;
 use brine_system::fs::read_or_empty;
 use brine_system::process::Command;
 
@@ -18,24 +19,24 @@ fn tag_of(device: &str) -> Option<(String, &str)> {
 }
 
 /// The device that a tag such as `UUID=…` or a link stands for. Any other name stands for itself.
-pub fn path_of(device: &str) -> Option<String> {
+pub fn path_of(reader: &Reader, device: &str) -> Option<String> {
     let Some((tag, value)) = tag_of(device) else { return Some(real_path(device)) };
     let link = format!("/dev/disk/by-{}/{value}", tag.to_lowercase());
-    let ask = || Command::new("blkid").args(["-l", "-o", "device", "-t", &format!("{tag}={value}")]).read().ok();
+    let ask = || Command::new("blkid").args(["-l", "-o", "device", "-t", &format!("{tag}={value}")]).read(reader).ok();
     if Path::new(&link).exists() { Some(link) } else { ask() }.map(|path| real_path(&path))
 }
 
 /// The device's name of one `kind`: `device`, or a tag such as `uuid`.
-pub fn rename(device: &str, kind: &str) -> Result<String> {
+pub fn rename(reader: &Reader, device: &str, kind: &str) -> Result<String> {
     let tag = kind.to_uppercase();
     if tag_of(device).map_or(tag == "DEVICE", |(own, _)| own == tag) {
         return Ok(device.to_owned());
     }
-    let renamed = path_of(device).and_then(|path| {
+    let renamed = path_of(reader, device).and_then(|path| {
         if tag == "DEVICE" {
             return Some(path);
         }
-        let value = Command::new("blkid").args(["-o", "value", "-s", &tag, "--", &path]).read().ok()?;
+        let value = Command::new("blkid").args(["-o", "value", "-s", &tag, "--", &path]).read(reader).ok()?;
         (!value.is_empty()).then(|| format!("{tag}={value}"))
     });
     let Some(renamed) = renamed else { fail!("the device {device} has no {kind}") };
@@ -43,7 +44,7 @@ pub fn rename(device: &str, kind: &str) -> Result<String> {
 }
 
 /// Whether `mount` shows the device that `wanted` names. An error if that cannot be told, since a no unmounts it.
-pub fn is_mounted_as(wanted: &Entry, mount: &Mount) -> Result<bool> {
+pub fn is_mounted_as(reader: &Reader, wanted: &Entry, mount: &Mount) -> Result<bool> {
     if wanted.is_bind() {
         let identity = |path: &str| std::fs::metadata(path).map(|found| (found.dev(), found.ino())).ok();
         let Some(source) = identity(&wanted.device) else { fail!("{} does not exist", wanted.device) };
@@ -52,7 +53,7 @@ pub fn is_mounted_as(wanted: &Entry, mount: &Mount) -> Result<bool> {
     // FUSE's older spelling is `program#device`.
     let name =
         wanted.device.split_once('#').filter(|_| wanted.fstype == "fuse").map_or(&*wanted.device, |(_, name)| name);
-    let Some(path) = path_of(name) else { fail!("there is no device with {name}") };
+    let Some(path) = path_of(reader, name) else { fail!("there is no device with {name}") };
     let device_number =
         |path: &str| std::fs::metadata(path).ok().map(|found| found.rdev()).filter(|number| *number != 0);
     let holds_point =

@@ -9,6 +9,7 @@ use brine_functions::Result;
 use brine_system::accounts::User;
 use brine_system::fs::{self, Permissions};
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::{Map, map};
 
 use super::fstab::{Entry, unescape};
@@ -61,8 +62,8 @@ pub fn swaps() -> Result<Map> {
 }
 
 /// The facts of a swap area, if it is in use.
-pub fn swap(device: &str) -> Result<Option<Map>> {
-    let path = device::path_of(device).unwrap_or_default();
+pub fn swap(reader: &Reader, device: &str) -> Result<Option<Map>> {
+    let path = device::path_of(reader, device).unwrap_or_default();
     Ok(swaps()?.get(path.as_str()).and_then(|facts| facts.as_map()).cloned())
 }
 
@@ -90,7 +91,10 @@ pub fn unmount_lazily(point: &str, user: Option<User>) -> Command {
 pub struct MakePoint(pub String, pub Option<User>);
 
 impl Effect for MakePoint {
-    fn perform(self) -> Result<()> {
-        fs::make_folders(Path::new(&self.0), Permissions { uid: self.1.map(|user| user.uid), ..Permissions::default() })
+    fn perform(self, writer: &Writer) -> Result<()> {
+        writer.make_folders(
+            Path::new(&self.0),
+            Permissions { uid: self.1.map(|user| user.uid), ..Permissions::default() },
+        )
     }
 }

@@ -82,8 +82,8 @@ impl Dialect {
         };
         let number = match key {
             "size" | "nr_inodes" => bytes(value),
-            "uid" => User::named(value).map(|user| user.uid.into()),
-            "gid" => Group::named(value).map(|group| group.gid.into()),
+            "uid" => User::named(value).ok().flatten().map(|user| user.uid.into()),
+            "gid" => Group::named(value).ok().flatten().map(|group| group.gid.into()),
             _ => None,
         };
         let value = number.or_else(|| value.parse().ok()).map_or_else(|| value.to_owned(), |number| number.to_string());

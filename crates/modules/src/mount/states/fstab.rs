@@ -4,6 +4,7 @@ use brine_functions::{Result, arguments};
 use brine_value::map;
 
 use super::default_config;
+use crate::handles::Reads;
 use crate::mount::fstab::{Edit, Entry, Fstab, MatchOn};
 use crate::mount::mounts::{self, device};
 use crate::registry::register_states;
@@ -57,9 +58,10 @@ arguments! {
     }
 }
 
-fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
+fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let wanted = Entry {
-        device: state.mount_by.map_or(Ok(state.name.clone()), |kind| device::rename(&state.name, &kind))?,
+        device: state.mount_by.map_or(Ok(state.name.clone()), |kind| device::rename(reader, &state.name, &kind))?,
         point: state.fs_file,
         fstype: state.fs_vfstype,
         options: state.fs_mntops.0,
@@ -84,9 +86,11 @@ fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     })
 }
 
-fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
+fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     // A device that is gone has no other name to look up, so its mount point has to do.
-    let device = state.mount_by.map_or(Some(state.name.clone()), |kind| device::rename(&state.name, &kind).ok());
+    let device =
+        state.mount_by.map_or(Some(state.name.clone()), |kind| device::rename(reader, &state.name, &kind).ok());
     let mut fstab = Fstab::read(&state.config)?;
     let subject = format!("The entry for {} in {}", state.fs_file, state.config.display());
     if !fstab.remove(&state.fs_file, device.as_deref()) {

@@ -1,12 +1,14 @@
 use std::path::Path;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::{Account, User};
+use brine_system::{Reader, Writer};
 use brine_value::{Map, Value};
 
 use super::{default_config, persist_word};
+use crate::handles::{Reads, Writes};
 use crate::mount::fstab::{Edit, Entry, Fstab, MatchOn};
 use crate::mount::mounts::options::Dialect;
 use crate::mount::mounts::{self, MakePoint, Mount, device};
@@ -80,9 +82,15 @@ impl Mounted {
         Dialect { unlisted, translations: self.extra_mount_translate_options.clone() }
     }
 
-    fn step(&self, wanted: &Entry, active: Option<&Mount>, recorded: &[String]) -> Result<Option<Step>> {
+    fn step(
+        &self,
+        reader: &Reader,
+        wanted: &Entry,
+        active: Option<&Mount>,
+        recorded: &[String],
+    ) -> Result<Option<Step>> {
         let Some(active) = active else { return Ok(Some(Step::Mount)) };
-        if !self.is_alias(&active.device)? && !device::is_mounted_as(wanted, active)? {
+        if !self.is_alias(&active.device)? && !device::is_mounted_as(reader, wanted, active)? {
             return Ok(Some(Step::Replace { current: active.device.clone() }));
         }
         let options = self.dialect().differences(&wanted.options, &active.options, recorded).join(",");
@@ -105,7 +113,8 @@ impl Mounted {
     }
 }
 
-fn check(_: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
+fn check(turn: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let mut wanted = state.entry()?;
     let active = mounts::at(&wanted.point)?;
     let mut fstab = Fstab::read(&state.config)?;
@@ -114,7 +123,7 @@ fn check(_: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
         wanted.options.extend(inherited_options(&wanted, &recorded)?);
     }
     let recorded = if state.persist { recorded } else { wanted.options.clone() };
-    let step = if state.mount { state.step(&wanted, active.as_ref(), &recorded)? } else { None };
+    let step = if state.mount { state.step(reader, &wanted, active.as_ref(), &recorded)? } else { None };
     let edit = state.persist.then(|| fstab.set(&wanted, &state.match_on)).flatten();
     let makes_point = state.mkmnt && !Path::new(&wanted.point).exists();
     if step.is_none() && edit.is_none() && !makes_point {
@@ -178,38 +187,38 @@ impl Work {
         format!("{} {tense} {}", self.wanted.point, actions.join(" and "))
     }
 
-    fn perform(self, changes: &mut Map) -> Result<()> {
+    fn perform(self, writer: &Writer, changes: &mut Map) -> Result<()> {
         let user = self.user.as_deref().map(User::require).transpose()?;
         let Entry { point, device, .. } = &self.wanted;
-        self.makes_point.then(|| MakePoint(point.clone(), user.clone())).perform()?;
+        self.makes_point.then(|| MakePoint(point.clone(), user.clone())).perform(writer)?;
         let (mount, unmount) = (mounts::mount(&self.wanted, user.clone()), mounts::unmount(point, user.clone()));
         match self.step {
             None => {}
             Some(Step::Mount) if !Path::new(point).exists() => fail!("Mount directory is not present"),
             Some(Step::Mount) => {
-                mount.perform()?;
+                mount.perform(writer)?;
                 changes.insert("mount", true);
             }
             Some(Step::Remount { options }) => {
-                mounts::remount(&self.wanted, user).perform()?;
+                mounts::remount(&self.wanted, user).perform(writer)?;
                 changes.insert("umount", format!("Forced remount because options ({options}) changed"));
             }
             Some(Step::MountAgain { options }) => {
-                unmount.perform().or_else(|_| mounts::unmount_lazily(point, user).perform())?;
+                unmount.perform(writer).or_else(|_| mounts::unmount_lazily(point, user).perform(writer))?;
                 changes.insert("umount", format!("Forced unmount and mount because options ({options}) changed"));
-                mount.perform()?;
+                mount.perform(writer)?;
             }
             Some(Step::Replace { current }) => {
-                unmount.perform()?;
+                unmount.perform(writer)?;
                 let reason =
                     format!("Forced unmount because devices don't match. Wanted: {device}, current: {current}");
                 changes.insert("umount", reason);
-                mount.perform()?;
+                mount.perform(writer)?;
                 changes.insert("mount", true);
             }
         }
         if let Some((edit, fstab)) = self.record {
-            fstab.perform()?;
+            fstab.perform(writer)?;
             changes.insert("persist", persist_word(edit));
         }
         Ok(())
@@ -222,9 +231,9 @@ impl Intent for Work {
     }
 
     /// What was done before a failure is still reported.
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let (summary, mut changes) = (self.summary("was"), Map::new());
-        let report = match self.perform(&mut changes) {
+        let report = match self.perform(&turn.writer(), &mut changes) {
             Ok(()) => Report::succeeded(summary),
             Err(fault) => Report::failed(fault.to_string()),
         };

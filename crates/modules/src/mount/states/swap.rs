@@ -1,9 +1,10 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, arguments};
 use brine_system::process::Command;
 use brine_value::Map;
 
 use super::{default_config, persist_word};
+use crate::handles::{Reads, Writes};
 use crate::mount::fstab::{Edit, Entry, Fstab, MatchOn};
 use crate::mount::mounts;
 use crate::registry::register_states;
@@ -26,12 +27,13 @@ arguments! {
     }
 }
 
-fn check(_: &StateContext<'_>, state: Swap) -> Result<CheckResult> {
+fn check(turn: &StateContext<'_>, state: Swap) -> Result<CheckResult> {
+    let reader = &turn.context.reader();
     let (point, fstype) = ("none".into(), "swap".into());
     let wanted = Entry { device: state.name, point, fstype, options: Vec::new(), dump: 0, pass: 0 }.tidied()?;
     let mut fstab = Fstab::read(&state.config)?;
     let edit = state.persist.then(|| fstab.set(&wanted, &MatchOn::default())).flatten();
-    let activates = mounts::swap(&wanted.device)?.is_none();
+    let activates = mounts::swap(reader, &wanted.device)?.is_none();
     if edit.is_none() && !activates {
         return Ok(CheckResult::unchanged(format!("Swap {} already active", wanted.device)));
     }
@@ -56,14 +58,15 @@ impl Intent for Work {
         Report::would_change(self.summary("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let (summary, mut changes) = (self.summary("was"), Map::new());
         if self.activates {
-            Command::new("swapon").args(["--", &self.device]).perform()?;
-            changes = mounts::swap(&self.device)?.unwrap_or_default();
+            Command::new("swapon").args(["--", &self.device]).perform(writer)?;
+            changes = mounts::swap(writer, &self.device)?.unwrap_or_default();
         }
         if let Some((edit, fstab)) = self.record {
-            fstab.perform()?;
+            fstab.perform(writer)?;
             changes.insert("persist", persist_word(edit));
         }
         Ok(Report::succeeded(summary).with_changes(changes))

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use brine_functions::Result;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::{Map, Value};
 
 use super::manager::{Manager, any_moves};
@@ -23,20 +24,23 @@ const UNATTENDED: [(&str, &str); 4] = [
 const LOCK_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const LOCK_POLL: Duration = Duration::from_secs(1);
 
-pub struct Apt(pub Options);
+pub struct Apt {
+    pub options: Options,
+    pub reader: Reader,
+}
 
 impl Apt {
     fn command(&self, program: &str) -> Command {
         // `LC_ALL` would override the C locale, on which reading the output depends.
-        let command = Command::new(program).envs(UNATTENDED).env("LC_ALL", "").envs(self.0.env.0.clone());
+        let command = Command::new(program).envs(UNATTENDED).env("LC_ALL", "").envs(self.options.env.0.clone());
         // Or apt would take an unknown name for a regular expression.
         let command = command.args(["-q", "-o", "APT::Cmd::Pattern-Only=true"]);
-        command.option("-o", self.0.repository().map(|release| format!("APT::Default-Release={release}")))
+        command.option("-o", self.options.repository().map(|release| format!("APT::Default-Release={release}")))
     }
 
     /// `apt-get`, ready to change packages without asking.
     fn changer(&self) -> Command {
-        let options = &self.0;
+        let options = &self.options;
         let flags = [
             (options.force_conf_new, "--option=DPkg::Options::=--force-confnew"),
             (!options.force_conf_new, "--option=DPkg::Options::=--force-confold"),
@@ -51,24 +55,24 @@ impl Apt {
     }
 
     fn upgrade_verb(&self) -> &'static str {
-        if self.0.is_dist_upgrade() { "dist-upgrade" } else { "upgrade" }
+        if self.options.is_dist_upgrade() { "dist-upgrade" } else { "upgrade" }
     }
 
     fn policy(&self, names: &[String]) -> Result<output::Policy> {
-        Ok(output::policy(&self.command("apt-cache").arg("policy").args(names).read()?))
+        Ok(output::policy(&self.command("apt-cache").arg("policy").args(names).read(&self.reader)?))
     }
 
     fn are_lists_valid(&self) -> bool {
         let changed = Path::new("/var/lib/apt/lists").metadata().and_then(|folder| folder.modified());
-        changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < self.0.cache_valid_time))
+        changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() < self.options.cache_valid_time))
     }
 }
 
 /// apt can wait for only one of its three locks, and only in recent versions.
-fn patiently(command: &Command) -> Result<String> {
+fn patiently(attempt: impl Fn() -> Result<String>) -> Result<String> {
     let start = Instant::now();
     loop {
-        match command.read() {
+        match attempt() {
             Err(error) if output::is_busy(&error.to_string()) && start.elapsed() < LOCK_PATIENCE => {
                 std::thread::sleep(LOCK_POLL);
             }
@@ -83,8 +87,11 @@ impl Manager for Apt {
             return Ok(Map::new().into());
         }
         // apt refuses to prefer a release whose list it has not fetched yet.
-        let plain = Self(Options { fromrepo: None, repo: None, ..self.0.clone() });
-        Ok(output::fetched(&patiently(&plain.command("apt-get").arg("update"))?).into())
+        let plain = Self {
+            options: Options { fromrepo: None, repo: None, ..self.options.clone() },
+            reader: self.reader.clone(),
+        };
+        Ok(output::fetched(&patiently(|| plain.command("apt-get").arg("update").read(&self.reader))?).into())
     }
 
     fn candidates(&self, names: &[String]) -> Result<Offers> {
@@ -96,29 +103,33 @@ impl Manager for Apt {
     }
 
     fn upgrades(&self) -> Result<Offers> {
-        Ok(output::upgrades(&self.changer().args(["--simulate", self.upgrade_verb()]).read()?))
+        Ok(output::upgrades(&self.changer().args(["--simulate", self.upgrade_verb()]).read(&self.reader)?))
     }
 
-    fn install(&self, targets: &[Target]) -> Result<()> {
+    fn install(&self, writer: &Writer, targets: &[Target]) -> Result<()> {
         let flags = [
             (any_moves(targets, Move::Back), "--allow-downgrades"),
             (any_moves(targets, Move::Again), "--reinstall"),
-            (self.0.only_upgrade, "--only-upgrade"),
+            (self.options.only_upgrade, "--only-upgrade"),
         ];
-        patiently(&self.changer().flags(flags).arg("install").args(targets.iter().map(Target::argument))).map(drop)
+        patiently(|| {
+            self.changer().flags(flags).arg("install").args(targets.iter().map(Target::argument)).execute(writer)
+        })
+        .map(drop)
     }
 
-    fn remove(&self, targets: &[Target], purge: bool) -> Result<()> {
+    fn remove(&self, writer: &Writer, targets: &[Target], purge: bool) -> Result<()> {
         let names = targets.iter().map(|target| &target.name);
-        patiently(&self.changer().arg(if purge { "purge" } else { "remove" }).args(names)).map(drop)
+        patiently(|| self.changer().arg(if purge { "purge" } else { "remove" }).args(names.clone()).execute(writer))
+            .map(drop)
     }
 
-    fn upgrade_all(&self) -> Result<()> {
-        patiently(&self.changer().arg(self.upgrade_verb())).map(drop)
+    fn upgrade_all(&self, writer: &Writer) -> Result<()> {
+        patiently(|| self.changer().arg(self.upgrade_verb()).execute(writer)).map(drop)
     }
 
-    fn autoremove(&self, purge: bool) -> Result<()> {
-        patiently(&self.changer().flags([(purge, "--purge")]).arg("autoremove")).map(drop)
+    fn autoremove(&self, writer: &Writer, purge: bool) -> Result<()> {
+        patiently(|| self.changer().flags([(purge, "--purge")]).arg("autoremove").execute(writer)).map(drop)
     }
 
     fn holds(&self, inventory: &Inventory) -> Result<BTreeSet<String>> {
@@ -126,7 +137,8 @@ impl Manager for Apt {
         Ok(held.map(|(name, _)| name.clone()).collect())
     }
 
-    fn set_hold(&self, name: &str, is_held: bool) -> Result<()> {
-        patiently(&self.command("apt-mark").args([if is_held { "hold" } else { "unhold" }, name])).map(drop)
+    fn set_hold(&self, writer: &Writer, name: &str, is_held: bool) -> Result<()> {
+        patiently(|| self.command("apt-mark").args([if is_held { "hold" } else { "unhold" }, name]).execute(writer))
+            .map(drop)
     }
 }

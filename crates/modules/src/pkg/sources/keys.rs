@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Mode, OrCannot, Permissions};
 use brine_system::process::{Command, which};
 
+use crate::handles::Reads;
 use crate::shared::source::Source;
 
 pub enum Key {
@@ -37,14 +39,16 @@ impl Keyring {
         matches!(self, Self::File(path) if !path.exists())
     }
 
-    pub fn add(&self, context: &Context, key: &Key) -> Result<()> {
+    pub fn add(&self, context: &Context, writer: &Writer, key: &Key) -> Result<()> {
         let content = key.fetch(context)?;
-        let Self::File(path) = self else { return apt_key().args(["add", "-"]).stdin(content).read().map(drop) };
+        let Self::File(path) = self else {
+            return apt_key().args(["add", "-"]).stdin(content).execute(writer).map(drop);
+        };
         // apt goes by the suffix to tell text from binary.
         let packets = dearmor(&content)?;
         let content = if path.extension().is_some_and(|suffix| suffix == "asc") { content } else { packets };
-        fs::make_folders(fs::parent(path), Permissions::with_mode(Mode::new(0o755)))?;
-        fs::write(path, &content, Permissions::with_mode(Mode::new(0o644)))
+        writer.make_folders(fs::parent(path), Permissions::with_mode(Mode::new(0o755)))?;
+        writer.write(path, &content, Permissions::with_mode(Mode::new(0o644)))
     }
 }
 
@@ -54,14 +58,15 @@ pub fn apt_key() -> Command {
 
 impl Key {
     fn fetch(&self, context: &Context) -> Result<Vec<u8>> {
+        let reader = &context.reader();
         match self {
             Self::Address(address) => Source::require(context, address)?.read(context),
             Self::Text(text) => Ok(text.clone().into_bytes()),
             Self::Server { address, ids } => {
                 let home = tempfile::tempdir().or_cannot("write in", &std::env::temp_dir())?;
                 let gpg = Command::new("gpg").args(["--batch", "--homedir"]).arg(home.path());
-                gpg.clone().args(["--keyserver", address, "--recv-keys", "--"]).args(ids).read()?;
-                gpg.args(["--armor", "--export", "--"]).args(ids).read().map(|text| (text + "\n").into_bytes())
+                gpg.clone().args(["--keyserver", address, "--recv-keys", "--"]).args(ids).read(reader)?;
+                gpg.args(["--armor", "--export", "--"]).args(ids).read(reader).map(|text| (text + "\n").into_bytes())
             }
         }
     }

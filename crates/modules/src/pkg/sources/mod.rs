@@ -7,7 +7,7 @@ mod stanza;
 use std::path::{Path, PathBuf};
 
 use brine_functions::Result;
-use brine_system::fs;
+use brine_system::Writer;
 
 use crate::shared::control;
 use crate::shared::effect::Effect;
@@ -125,12 +125,12 @@ impl Sources {
 
 impl Effect for Sources {
     /// A file in `sources.list.d` goes with its last entry.
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         self.0.iter().filter(|file| file.is_edited).try_for_each(|file| {
             if file.path.starts_with(FOLDER) && file.blocks.iter().all(|block| file.entries_of(block).is_empty()) {
-                return fs::remove(&file.path).map(drop);
+                return writer.remove(&file.path).map(drop);
             }
-            Rewrite::new(&file.path, file.text()).perform()
+            Rewrite::new(&file.path, file.text()).perform(writer)
         })
     }
 }

@@ -1,7 +1,8 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::{Result, fail};
 
 use super::{conclude, listed};
+use crate::handles::Writes;
 use crate::pkg::{Item, Items, Packages, Target, package_arguments};
 use crate::registry::register_states;
 use crate::shared::arguments::CommaList;
@@ -48,8 +49,12 @@ impl Intent for Completion {
         Report::would_change(format!("The following packages would be installed: {}", listed(&self.names)))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        let done = self.packages.install(self.names.iter().map(|name| Target::new(name, None)).collect(), false)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let done = self.packages.install(
+            &turn.writer(),
+            self.names.iter().map(|name| Target::new(name, None)).collect(),
+            false,
+        )?;
         let inventory = self.packages.inventory()?;
         let unmet: Vec<_> =
             self.names.iter().map(String::as_str).filter(|name| !inventory.installed.has(name)).collect();

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::IgnoredKeywords;
 use brine_functions::{Result, arguments, fail};
+use brine_system::Writer;
 use brine_value::Map;
 
+use crate::handles::Writes;
 use crate::pkg::{Family, Item, Items, Options, Packages, hold_result};
 use crate::registry::register_states;
 
@@ -61,8 +63,8 @@ impl Holds {
     }
 
     /// The old and new status of each package.
-    pub fn apply(&self, packages: &Packages) -> Result<Map> {
-        self.0.iter().map(|(name, &is_held)| Ok((name, packages.set_hold(name, is_held)?))).collect()
+    pub fn apply(&self, writer: &Writer, packages: &Packages) -> Result<Map> {
+        self.0.iter().map(|(name, &is_held)| Ok((name, packages.set_hold(writer, name, is_held)?))).collect()
     }
 }
 
@@ -110,10 +112,10 @@ impl Intent for Change {
         Report::succeeded(self.holds.describe("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
         for (name, &is_held) in &self.holds.0 {
-            match self.packages.set_hold(name, is_held) {
+            match self.packages.set_hold(&turn.writer(), name, is_held) {
                 Ok(change) => drop(changes.insert(name, hold_result(name, is_held, change))),
                 Err(error) => return Ok(Report::failed(error.to_string()).with_changes(changes)),
             }

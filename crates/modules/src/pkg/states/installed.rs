@@ -1,4 +1,4 @@
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{Only, Unsupported};
 use brine_functions::{Context, Result, fail};
 use brine_value::{Map, Value, map};
@@ -6,9 +6,8 @@ use brine_value::{Map, Value, map};
 use super::held::Holds;
 use super::{conclude, listed};
 use crate::debconf;
-use crate::pkg::{
-    Inventory, Item, Items, PackageFile, Packages, Requirement, Target, needs_refresh, package_arguments,
-};
+use crate::handles::Writes;
+use crate::pkg::{Inventory, Item, Items, PackageFile, Packages, Requirement, Target, package_arguments};
 use crate::registry::register_states;
 
 register_states! {
@@ -75,7 +74,7 @@ impl Need {
 
 fn check(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     let packages = state.packages(turn.context)?;
-    let mut refresh = needs_refresh(state.refresh);
+    let mut refresh = packages.needs_refresh(state.refresh);
     let (items, needs) = match (state.pkgs.clone(), state.sources.clone().filter(|sources| !sources.0.is_empty())) {
         (Some(pkgs), Some(_)) if !pkgs.0.is_empty() => fail!("only one of 'pkgs' and 'sources' can be given"),
         (_, Some(Items(items))) => {
@@ -169,16 +168,19 @@ impl Intent for Installation {
             .with_changes(self.needs.iter().map(change).collect())
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let targets = self.needs.iter().map(|need| need.target(&self.packages)).collect::<Result<_>>()?;
         if let Some(address) = &self.state.debconf {
-            debconf::set(&debconf::fetch(turn.context, address, None)?)?;
+            debconf::set(writer, &debconf::fetch(turn.context, address, None)?)?;
         }
-        let done = self.packages.install(targets, self.state.reinstall)?;
+        let done = self.packages.install(writer, targets, self.state.reinstall)?;
         let success = format!("The following packages were installed/updated: {}", self.summary());
         let mut report = conclude(done, &self.unmet()?, "install/update", success);
         if let Some(is_held) = self.state.hold.filter(|_| report.outcome == Outcome::Succeeded) {
-            match Holds::towards(&self.packages, &self.names, is_held).and_then(|holds| holds.apply(&self.packages)) {
+            match Holds::towards(&self.packages, &self.names, is_held)
+                .and_then(|holds| holds.apply(writer, &self.packages))
+            {
                 Ok(holds) => add_holds(&mut report.changes, holds),
                 Err(error) => report = Report::failed(error.to_string()).with_changes(report.changes),
             }
@@ -209,7 +211,7 @@ impl Intent for OnlyHolds {
         Report::would_change(self.1.describe("would be"))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        Ok(Report::succeeded(self.1.describe("is now")).with_changes(self.1.apply(&self.0)?))
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        Ok(Report::succeeded(self.1.describe("is now")).with_changes(self.1.apply(&turn.writer(), &self.0)?))
     }
 }

@@ -1,10 +1,11 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, fail};
 use brine_value::{Map, map};
 
 use super::{conclude, listed};
-use crate::pkg::{Items, Offers, Packages, Target, needs_refresh, package_arguments};
+use crate::handles::Writes;
+use crate::pkg::{Items, Offers, Packages, Target, package_arguments};
 use crate::registry::register_states;
 
 register_states! {
@@ -43,7 +44,7 @@ fn latest(turn: &StateContext<'_>, state: Latest) -> Result<CheckResult> {
     if names.is_empty() {
         return Ok(CheckResult::unchanged("No packages to install provided"));
     }
-    packages.refresh_if(needs_refresh(state.refresh))?;
+    packages.refresh_if(packages.needs_refresh(state.refresh))?;
     let (offers, inventory) = (packages.newer(&names)?, packages.inventory()?);
     let unknown = listed(names.iter().filter(|name| !offers.contains_key(*name) && !inventory.installed.has(name)));
     if !unknown.is_empty() {
@@ -100,13 +101,14 @@ impl Intent for Upgrade {
             .with_changes(self.expected.clone())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         if self.scope == Scope::System {
-            let done = self.packages.transact(|manager| manager.upgrade_all())?;
+            let done = self.packages.transact(|manager| manager.upgrade_all(writer))?;
             return Ok(conclude(done, &[], "update", "Upgrade ran successfully".into()));
         }
         let targets = self.offers.iter().map(|(name, version)| Target::new(name, Some(version.clone())));
-        let done = self.packages.install(targets.collect(), false)?;
+        let done = self.packages.install(writer, targets.collect(), false)?;
         let unmet: Vec<_> =
             self.offers.keys().map(String::as_str).filter(|name| done.changes.get(*name).is_none()).collect();
         let success =

@@ -1,8 +1,9 @@
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::Result;
 use brine_value::map;
 
 use super::{conclude, listed};
+use crate::handles::Writes;
 use crate::pkg::{Item, Items, Packages, Target, package_arguments};
 use crate::registry::register_states;
 
@@ -67,8 +68,8 @@ impl Intent for Removal {
         Report::would_change(self.summary("will be")).with_changes(changes.collect())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        let done = self.packages.remove(&self.targets, self.purge)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let done = self.packages.remove(&turn.writer(), &self.targets, self.purge)?;
         let left = self.packages.present(&self.items, self.purge)?;
         let unmet: Vec<_> = left.iter().map(|target| target.name.as_str()).collect();
         Ok(conclude(done, &unmet, self.verb(), self.summary("were")))

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Context, Result, fail};
+use brine_system::Writer;
 use brine_value::{Map, Value, map};
 
 use super::ppa::Ppa;
@@ -164,11 +165,11 @@ struct Reconfiguration {
 
 impl Effect for Reconfiguration {
     /// The key comes first: a source without it would break every later refresh.
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         if let Some((key, keyring)) = &self.key {
-            keyring.add(&self.context, key)?;
+            keyring.add(&self.context, writer, key)?;
         }
-        self.sources.perform()?;
+        self.sources.perform(writer)?;
         Packages::new(&self.context, Options::default())?.refresh_if(self.refresh)
     }
 }

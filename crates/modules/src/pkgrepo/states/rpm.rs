@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use brine_engine::CheckResult;
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 use brine_system::process::Command;
 use brine_value::{Map, Value, map};
@@ -131,12 +132,12 @@ struct RepoFile {
 
 impl Effect for RepoFile {
     /// A file goes with its last repository.
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         if self.ini.describe().is_empty() {
-            return fs::remove(&self.path).map(drop);
+            return writer.remove(&self.path).map(drop);
         }
-        fs::make_folders(fs::parent(&self.path), Permissions::default())?;
-        self.ini.perform()
+        writer.make_folders(fs::parent(&self.path), Permissions::default())?;
+        self.ini.perform(writer)
     }
 }
 

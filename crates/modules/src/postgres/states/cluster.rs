@@ -4,8 +4,10 @@ use brine_engine::{CheckResult, StateContext};
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::User;
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::map;
 
+use crate::handles::Reads;
 use crate::postgres;
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
@@ -74,8 +76,8 @@ arguments! {
 }
 
 /// A cluster's port and data folder.
-fn find(version: &str, name: &str) -> Result<Option<[String; 2]>> {
-    let listed = Command::new("pg_lsclusters").arg("--no-header").read()?;
+fn find(reader: &Reader, version: &str, name: &str) -> Result<Option<[String; 2]>> {
+    let listed = Command::new("pg_lsclusters").arg("--no-header").read(reader)?;
     Ok(listed.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [its_version, its_name, port, _, _, folder, ..] if (its_version, its_name) == (version, name) => {
             Some([port.into(), folder.into()])
@@ -84,9 +86,9 @@ fn find(version: &str, name: &str) -> Result<Option<[String; 2]>> {
     }))
 }
 
-fn present(_: &StateContext<'_>, state: Cluster) -> Result<CheckResult> {
+fn present(turn: &StateContext<'_>, state: Cluster) -> Result<CheckResult> {
     let label = format!("{}/{}", state.version, state.name);
-    if let Some([port, folder]) = find(&state.version, &state.name)? {
+    if let Some([port, folder]) = find(&turn.context.reader(), &state.version, &state.name)? {
         if state.port.is_some_and(|wanted| wanted != port) || state.datadir.is_some_and(|wanted| wanted != folder) {
             fail!("Cluster {label} has the port {port} and the folder {folder}, which cannot be changed");
         }
@@ -102,8 +104,8 @@ fn present(_: &StateContext<'_>, state: Cluster) -> Result<CheckResult> {
     Ok(Change::new(creation, format!("Cluster {label}"), "created").reporting(map! { label => "Present" }))
 }
 
-fn absent(_: &StateContext<'_>, NoCluster { name, version }: NoCluster) -> Result<CheckResult> {
-    if find(&version, &name)?.is_none() {
+fn absent(turn: &StateContext<'_>, NoCluster { name, version }: NoCluster) -> Result<CheckResult> {
+    if find(&turn.context.reader(), &version, &name)?.is_none() {
         return Ok(CheckResult::unchanged(format!("Cluster {version}/{name} is not present")));
     }
     let removal = Command::new("pg_dropcluster").args(["--stop", &version, &name]);
@@ -133,8 +135,8 @@ struct Initialisation {
 }
 
 impl Effect for Initialisation {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         let file = self.password.map(|password| private_file(password.as_bytes(), self.owner.as_ref())).transpose()?;
-        self.initdb.user(self.owner).option("--pwfile", file.as_ref().map(|file| file.display())).perform()
+        self.initdb.user(self.owner).option("--pwfile", file.as_ref().map(|file| file.display())).perform(writer)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::{Result, fail};
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::Map;
 
+use crate::handles::Writes;
 use crate::service::systemd::{self, Activity, Status, Unit};
 use crate::shared::effect::Effect;
 
@@ -45,8 +47,15 @@ pub struct Adjustment {
 }
 
 impl Adjustment {
-    pub fn towards(goal: Goal, name: &str, unit: Unit, status: Status, unmasking: Vec<Command>) -> Result<Self> {
-        let unmet = goal.unmet(status.activity, goal.is_enabled.map(|_| unit.is_enabled()).transpose()?);
+    pub fn towards(
+        reader: &Reader,
+        goal: Goal,
+        name: &str,
+        unit: Unit,
+        status: Status,
+        unmasking: Vec<Command>,
+    ) -> Result<Self> {
+        let unmet = goal.unmet(status.activity, goal.is_enabled.map(|_| unit.is_enabled(reader)).transpose()?);
         let (name, is_stale) = (name.to_owned(), status.is_stale);
         Ok(Self { name, unit, goal, unmet, is_stale, unmasking, no_block: false, delay: Duration::ZERO })
     }
@@ -77,22 +86,22 @@ impl Adjustment {
     }
 
     /// Salt's `changes` has one entry: whether the service runs now, or true if it was enabled or disabled.
-    fn carry_out(&self, changes: &mut Map) -> Result<()> {
-        self.is_stale.then(systemd::reload_daemon).perform()?;
-        self.unmasking.clone().perform()?;
+    fn carry_out(&self, writer: &Writer, changes: &mut Map) -> Result<()> {
+        self.is_stale.then(systemd::reload_daemon).perform(writer)?;
+        self.unmasking.clone().perform(writer)?;
         let mut is_as_wanted = true;
         if let Some(is_running) = self.unmet.is_running {
             let verb = if is_running { "start" } else { "stop" };
-            self.unit.command(verb).flags([(self.no_block, "--no-block")]).perform()?;
+            self.unit.command(verb).flags([(self.no_block, "--no-block")]).perform(writer)?;
             std::thread::sleep(self.delay);
-            is_as_wanted = self.no_block || (self.unit.status()?.activity == Activity::Running) == is_running;
+            is_as_wanted = self.no_block || (self.unit.status(writer)?.activity == Activity::Running) == is_running;
             if is_as_wanted {
                 changes.insert(&self.name, is_running);
             }
         }
         if let Some(is_enabled) = self.unmet.is_enabled {
-            self.unit.command(if is_enabled { "enable" } else { "disable" }).perform()?;
-            if self.unit.is_enabled()? == is_enabled {
+            self.unit.command(if is_enabled { "enable" } else { "disable" }).perform(writer)?;
+            if self.unit.is_enabled(writer)? == is_enabled {
                 changes.insert(&self.name, true);
             }
         }
@@ -117,9 +126,9 @@ impl Intent for Adjustment {
         }
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let mut changes = Map::new();
-        let report = match self.carry_out(&mut changes) {
+        let report = match self.carry_out(&turn.writer(), &mut changes) {
             Ok(()) if changes.is_empty() && self.unmet.is_enabled.is_some() => {
                 Report::succeeded(format!("Service {} is static, or is enabled by other means", self.name))
             }

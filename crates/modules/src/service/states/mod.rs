@@ -6,9 +6,11 @@ use brine_engine::{CheckResult, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_system::process::Command;
+use brine_system::{Reader, Writer};
 use brine_value::{Value, map};
 
 use self::adjustment::{Adjustment, Goal};
+use crate::handles::Reads;
 use crate::registry::register_states;
 use crate::service::systemd::{self, Activity, Unit};
 use crate::shared::arguments::Switch;
@@ -22,9 +24,9 @@ register_states! {
     /// Stops a service.
     "service.dead" => dead, react: stop;
     /// Has a service start at boot.
-    "service.enabled" => |_: &StateContext<'_>, state| at_boot(state, true);
+    "service.enabled" => |turn: &StateContext<'_>, state| at_boot(&turn.context.reader(), state, true);
     /// Keeps a service from starting at boot.
-    "service.disabled" => |_: &StateContext<'_>, state| at_boot(state, false);
+    "service.disabled" => |turn: &StateContext<'_>, state| at_boot(&turn.context.reader(), state, false);
     /// Keeps a service from being started at all.
     "service.masked" => |_: &StateContext<'_>, state| mask(state, true);
     /// Lifts a mask.
@@ -97,19 +99,19 @@ impl Service {
         Ok(delay)
     }
 
-    fn check(&self, is_running: bool) -> Result<CheckResult> {
+    fn check(&self, reader: &Reader, is_running: bool) -> Result<CheckResult> {
         let unit = self.unit()?;
         if systemd::is_offline()? {
             return Ok(CheckResult::unchanged(OFFLINE));
         }
-        let status = unit.status()?;
+        let status = unit.status(reader)?;
         if !status.exists {
             let report = if is_running { Report::failed } else { Report::succeeded };
             return Ok(CheckResult::needs_change(Awaited(report(unavailable(&self.name)))));
         }
         let unmasking = unit.unmasking(is_running && self.unmask, is_running && self.unmask_runtime);
         let goal = Goal { is_running: Some(is_running), is_enabled: self.enable.map(|enable| enable.0) };
-        let adjustment = Adjustment::towards(goal, &self.name, unit, status, unmasking)?;
+        let adjustment = Adjustment::towards(reader, goal, &self.name, unit, status, unmasking)?;
         Ok(adjustment.paced(self.no_block, self.delay()?).checked())
     }
 
@@ -125,20 +127,20 @@ fn unavailable(name: &str) -> String {
     format!("The named service {name} is not available")
 }
 
-fn running(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
-    state.check(true)
+fn running(turn: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    state.check(&turn.context.reader(), true)
 }
 
-fn dead(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
-    state.check(false)
+fn dead(turn: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+    state.check(&turn.context.reader(), false)
 }
 
-fn restart(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+fn restart(turn: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     let unit = state.unit()?;
     if systemd::is_offline()? {
         return Ok(CheckResult::unchanged(OFFLINE));
     }
-    let verb = match (unit.status()?.activity, state.reload, state.force) {
+    let verb = match (unit.status(&turn.context.reader())?.activity, state.reload, state.force) {
         (Activity::Stopped, ..) => "start",
         (Activity::Running, true, false) => "reload",
         (Activity::Running, true, true) => "force-reload",
@@ -147,9 +149,9 @@ fn restart(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     state.react(unit, verb)
 }
 
-fn stop(_: &StateContext<'_>, state: Service) -> Result<CheckResult> {
+fn stop(turn: &StateContext<'_>, state: Service) -> Result<CheckResult> {
     let unit = state.unit()?;
-    if unit.status()?.activity == Activity::Stopped {
+    if unit.status(&turn.context.reader())?.activity == Activity::Stopped {
         return Ok(CheckResult::unchanged("Service is already stopped"));
     }
     state.react(unit, "stop")
@@ -162,22 +164,22 @@ struct Reaction {
 }
 
 impl Effect for Reaction {
-    fn perform(self) -> Result<()> {
-        self.unit.fresh_status()?;
-        self.command.perform().map(|()| std::thread::sleep(self.delay))
+    fn perform(self, writer: &Writer) -> Result<()> {
+        self.unit.fresh_status(writer)?;
+        self.command.perform(writer).map(|()| std::thread::sleep(self.delay))
     }
 }
 
-fn at_boot(state: AtBoot, is_enabled: bool) -> Result<CheckResult> {
+fn at_boot(reader: &Reader, state: AtBoot, is_enabled: bool) -> Result<CheckResult> {
     let unit = Unit::new(&state.name)?;
-    let status = unit.status()?;
+    let status = unit.status(reader)?;
     if !status.exists {
         let comment = unavailable(&state.name);
         return Ok(if is_enabled { Awaited::or_fail(comment) } else { CheckResult::unchanged(comment) });
     }
     let unmasking = unit.unmasking(is_enabled && state.unmask, is_enabled && state.unmask_runtime);
     let goal = Goal { is_running: None, is_enabled: Some(is_enabled) };
-    Ok(Adjustment::towards(goal, &state.name, unit, status, unmasking)?.checked())
+    Ok(Adjustment::towards(reader, goal, &state.name, unit, status, unmasking)?.checked())
 }
 
 fn mask(state: Mask, is_masked: bool) -> Result<CheckResult> {

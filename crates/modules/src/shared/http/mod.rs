@@ -123,7 +123,8 @@ impl Resolver for StaticResolver {
         const CAPACITY: usize = 16;
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
         let mut found = self.empty();
-        for address in uri.host().map(super::dns::resolve).unwrap_or_default().into_iter().take(CAPACITY) {
+        let addresses = uri.host().map(super::dns::resolve).transpose().map_err(std::io::Error::other)?;
+        for address in addresses.unwrap_or_default().into_iter().take(CAPACITY) {
             found.push(SocketAddr::new(address, port));
         }
         if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use brine_functions::files::FileInfo;
 use brine_functions::{Context, Error, Result, TreePath, fail};
-use brine_system::fs::{self, Draft, Mode, OrCannot, Permissions};
+use brine_system::Writer;
+use brine_system::fs::{self, Mode, OrCannot, Permissions};
 
+use crate::handles::Reads;
 use crate::shared::checksum::{Algorithm, Checksum};
 use crate::shared::http::{Download, is_web_address};
 
@@ -42,7 +44,9 @@ impl Source {
         let path = Path::new(address.strip_prefix("file://").unwrap_or(address));
         match address.split_once("://") {
             _ if path.is_absolute() => Self::local(address, path),
-            _ if is_web_address(address) => Ok(Some(Self::on_web(address, Download::new(context, address, true)?))),
+            _ if is_web_address(address) => {
+                Ok(Some(Self::on_web(context, address, Download::new(context, address, true)?)))
+            }
             Some((scheme, _)) => fail!("brine does not support {scheme}:// sources"),
             None => fail!("the source '{address}' is neither an address such as salt://… nor an absolute path"),
         }
@@ -68,8 +72,8 @@ impl Source {
         }))
     }
 
-    fn on_web(address: &str, download: Download) -> Self {
-        Self { address: address.to_owned(), location: Location::Web(download), mode: fs::new_file_mode() }
+    fn on_web(context: &Context, address: &str, download: Download) -> Self {
+        Self { address: address.to_owned(), location: Location::Web(download), mode: context.reader().new_file_mode() }
     }
 
     pub fn file_name(&self) -> &str {
@@ -126,8 +130,8 @@ impl Source {
     }
 
     /// Makes the file at `path` a copy, all at once.
-    pub fn save_as(&self, context: &Context, path: &Path) -> Result<()> {
-        let mut draft = Draft::new(path)?;
+    pub fn save_as(&self, context: &Context, writer: &Writer, path: &Path) -> Result<()> {
+        let mut draft = writer.draft(path)?;
         self.copy_to(context, &mut draft)?;
         draft.commit(Permissions::default())
     }

@@ -65,7 +65,7 @@ impl Request {
                 }
                 (Location::Web(mut download), Some(hash)) => {
                     download.checksum = Some(self.expected(context, url, hash)?);
-                    Ok(Some(Source::on_web(url, download)))
+                    Ok(Some(Source::on_web(context, url, download)))
                 }
                 (Location::Local(path), Some(hash)) => {
                     self.verify(context, url, &path, hash)?;
@@ -84,7 +84,7 @@ impl Request {
             return Source::find(context, url);
         }
         let download = Download::new(context, url, !self.trusts_any_server)?;
-        Ok((self.addresses.len() == 1 || download.exists()).then(|| Source::on_web(url, download)))
+        Ok((self.addresses.len() == 1 || download.exists()).then(|| Source::on_web(context, url, download)))
     }
 
     fn verify(&self, context: &Context, address: &str, path: &Path, hash: &str) -> Result<()> {
@@ -104,7 +104,7 @@ impl Request {
             fail!("the source_hash '{hash}' is neither a checksum nor the address of a list of them");
         }
         let list = if is_web_address(hash) {
-            Source::on_web(hash, Download::new(context, hash, !self.trusts_any_server)?)
+            Source::on_web(context, hash, Download::new(context, hash, !self.trusts_any_server)?)
         } else {
             Source::require(context, hash)?
         };

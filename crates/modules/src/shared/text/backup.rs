@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use brine_functions::Result;
-use brine_system::fs::{self, Mode, Permissions};
+use brine_system::Writer;
+use brine_system::fs::{Mode, Permissions};
 
 use crate::shared::arguments::BackupSuffix;
 
@@ -25,10 +26,10 @@ impl Backup {
         suffix.0.map(|suffix| Self { suffix, keeps_owner: false })
     }
 
-    pub(super) fn make(&self, original: &Path) -> Result<()> {
+    pub(super) fn make(&self, writer: &Writer, original: &Path) -> Result<()> {
         let mut copy = original.as_os_str().to_owned();
         copy.push(&self.suffix);
-        fs::copy(original, copy.as_ref(), if self.keeps_owner { Permissions::within_reach } else { taken_over })
+        writer.copy(original, copy.as_ref(), if self.keeps_owner { Permissions::within_reach } else { taken_over })
     }
 }
 

@@ -6,6 +6,7 @@ mod substitution;
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::fs::{self, Permissions};
 
 use crate::shared::diff;
@@ -61,15 +62,15 @@ impl TextFile {
     }
 
     /// Replaces the file's content, after making any backup.
-    pub fn save(&self, new: &str, backup: Option<&Backup>, permissions: Permissions) -> Result<()> {
+    pub fn save(&self, writer: &Writer, new: &str, backup: Option<&Backup>, permissions: Permissions) -> Result<()> {
         let content = match self.encoding {
             Encoding::Latin1 => self.encoding.encode(new.to_owned(), Unencodable::Strict)?,
             _ => unescape(new),
         };
         if let Some(backup) = backup.filter(|_| self.exists) {
-            backup.make(&self.path)?;
+            backup.make(writer, &self.path)?;
         }
-        fs::write(&self.path, &content, permissions)
+        writer.write(&self.path, &content, permissions)
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
 use brine_system::fs::{self, Mode, Permissions};
 use brine_system::process::Command;
@@ -36,16 +37,19 @@ impl Edits {
             let number = uid.to_string();
             edits.push("uid", uid, modify(name, ["-u", &number].into_iter().chain((!state.unique).then_some("-o"))));
         }
-        let namesake = Some(name).filter(|name| state.usergroup == Some(true) && Group::named(name).is_some());
+        let namesake = (state.usergroup == Some(true) && Group::named(name)?.is_some()).then_some(name);
         let primary = state.gid.as_ref().or(namesake);
-        let primary_id = primary.and_then(|group| Group::lookup(group).map(|group| group.gid).or(group.parse().ok()));
+        let primary_id = match primary {
+            Some(group) => Group::lookup(group)?.map(|group| group.gid).or(group.parse().ok()),
+            None => None,
+        };
         if let Some(group) = primary.filter(|_| primary_id != Some(user.gid)) {
             if !state.allow_gid_change {
                 fail!("changing the gid from {} to {group} needs 'allow_gid_change'", user.gid);
             }
             edits.push("gid", group, modify(name, ["-g", group]));
         }
-        edits.set_groups(state, user, primary_id.unwrap_or(user.gid));
+        edits.set_groups(state, user, primary_id.unwrap_or(user.gid))?;
         edits.set_home(state, user);
         if let Some(shell) = state.shell.as_ref().filter(|shell| **shell != user.shell) {
             edits.push("shell", shell, modify(name, ["-s", shell]));
@@ -56,22 +60,23 @@ impl Edits {
         Ok(edits)
     }
 
-    fn set_groups(&mut self, state: &Present, user: &User, primary: u32) {
-        let mut wanted = state.all_groups();
+    fn set_groups(&mut self, state: &Present, user: &User, primary: u32) -> Result<()> {
+        let mut wanted = state.all_groups()?;
         let only_adds = !state.remove_groups || (state.groups.is_none() && wanted.is_empty());
         // A user who is to leave no group stays a member of the old primary one.
-        wanted.extend(Group::with_id(user.gid).filter(|_| only_adds));
+        wanted.extend(Group::with_id(user.gid)?.filter(|_| only_adds));
         wanted.retain(|group| group.gid != primary);
         let ids: BTreeSet<_> = wanted.iter().map(|group| group.gid).collect();
         // An old primary group is no membership, and one in the user's own group is never a reason to act.
-        let namesake = Group::named(&user.name).map(|group| group.gid).filter(|gid| !ids.contains(gid));
+        let namesake = Group::named(&user.name)?.map(|group| group.gid).filter(|gid| !ids.contains(gid));
         let is_other = |gid: &u32| ![Some(primary), Some(user.gid), namesake].contains(&Some(*gid));
-        let current: BTreeSet<_> = user.group_ids().into_iter().filter(is_other).collect();
+        let current: BTreeSet<_> = user.group_ids()?.into_iter().filter(is_other).collect();
         if current == ids || (only_adds && current.is_superset(&ids)) {
-            return;
+            return Ok(());
         }
         let names = wanted.into_iter().map(|group| group.name).collect::<Vec<_>>().join(",");
         self.push("groups", &names, modify(&user.name, [if only_adds { "-aG" } else { "-G" }, &names]));
+        Ok(())
     }
 
     fn set_home(&mut self, state: &Present, user: &User) {
@@ -93,14 +98,14 @@ impl Edits {
 }
 
 impl Effect for Edits {
-    fn perform(self) -> Result<()> {
+    fn perform(self, writer: &Writer) -> Result<()> {
         self.0.into_iter().try_for_each(|(_, action)| match action {
-            Action::Run(command) => command.perform(),
+            Action::Run(command) => command.perform(writer),
             Action::MakeHome { user, home } => {
                 // The ids are read now, since the edits before this one may have changed them.
                 let user = User::require(&user)?;
-                fs::make_folders(fs::parent(&home), Permissions::default())?;
-                fs::make_folders(
+                writer.make_folders(fs::parent(&home), Permissions::default())?;
+                writer.make_folders(
                     &home,
                     Permissions { uid: Some(user.uid), gid: Some(user.gid), mode: Some(Mode::new(0o755)) },
                 )

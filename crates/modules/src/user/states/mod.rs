@@ -1,7 +1,7 @@
 mod account;
 mod password;
 
-use brine_engine::{CheckResult, Intent, Outcome, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{Ignored, Only};
 use brine_functions::{Result, arguments};
 use brine_system::accounts::{Account, Group, User};
@@ -9,6 +9,7 @@ use brine_value::{Map, Value};
 
 use self::account::Edits;
 use self::password::{Password, REDACTED};
+use crate::handles::Writes;
 use crate::registry::register_states;
 use crate::shadow::Shadow;
 use crate::shared::arguments::CommaList;
@@ -126,11 +127,11 @@ fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
     state.gecos().over("")?;
     let password = Password::wanted_by(&state)?;
     let required = state.groups.iter().flat_map(|groups| &groups.0);
-    let missing: Vec<_> = required.filter(|name| Group::lookup(name).is_none()).map(String::as_str).collect();
+    let missing = missing_groups(required)?;
     if !missing.is_empty() {
         return Ok(Awaited::or_fail(format!("The following group(s) are not present: {}", missing.join(","))));
     }
-    let Some(user) = User::named(&state.name) else {
+    let Some(user) = User::named(&state.name)? else {
         return Ok(CheckResult::needs_change(Creation { state, password }));
     };
     let mut edits = Edits::for_account(&state, &user)?;
@@ -147,10 +148,15 @@ impl Present {
     }
 
     /// `groups`, and those of `optional_groups` that exist.
-    fn all_groups(&self) -> Vec<Group> {
+    fn all_groups(&self) -> Result<Vec<Group>> {
         let names = self.groups.iter().flat_map(|groups| &groups.0).chain(&self.optional_groups.0);
-        names.filter_map(|name| Group::lookup(name)).collect()
+        names.filter_map(|name| Group::lookup(name).transpose()).collect()
     }
+}
+
+fn missing_groups<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Vec<&'a str>> {
+    let if_missing = |name: &'a String| Ok(Group::lookup(name)?.is_none().then_some(name.as_str()));
+    names.into_iter().filter_map(|name| if_missing(name).transpose()).collect()
 }
 
 /// What was changed before a fault is still reported.
@@ -170,10 +176,11 @@ impl Intent for Creation {
         Report::would_change(format!("User {} set to be added", self.state.name))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Self { state, password } = *self;
         let new = NewUser {
-            groups: state.all_groups().into_iter().map(|group| group.name).collect(),
+            groups: state.all_groups()?.into_iter().map(|group| group.name).collect(),
             gecos: state.gecos(),
             name: state.name,
             uid: state.uid,
@@ -186,11 +193,11 @@ impl Intent for Creation {
             system: state.system,
             nologinit: state.nologinit,
         };
-        let mut changes = describe_user(&new.create()?);
+        let mut changes = describe_user(&new.create(writer)?)?;
         if !new.createhome {
             changes.insert("home", "");
         }
-        let outcome = password.set_for_new_user().map(|set| changes.extend(set));
+        let outcome = password.set_for_new_user(writer).map(|set| changes.extend(set));
         Ok(conclude(outcome, format!("New user {} created", new.name), changes))
     }
 }
@@ -203,7 +210,7 @@ struct Update {
 
 impl Update {
     fn attributes(&self) -> Result<[Map; 2]> {
-        Ok([describe_user(&User::require(&self.name)?), Shadow::describe(self.password.entry()?.as_ref())])
+        Ok([describe_user(&User::require(&self.name)?)?, Shadow::describe(self.password.entry()?.as_ref())])
     }
 }
 
@@ -212,9 +219,9 @@ impl Intent for Update {
         Report::would_change(format!("The following user attributes are set to be changed:\n{}", self.edits))
     }
 
-    fn apply(mut self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(mut self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let before = self.attributes()?;
-        let outcome = std::mem::take(&mut self.edits).perform();
+        let outcome = std::mem::take(&mut self.edits).perform(&turn.writer());
         let mut changes = Map::new();
         for (old, new) in before.into_iter().zip(self.attributes()?) {
             changes.extend(new.into_iter().filter(|(key, value)| old.get(key) != Some(value)));
@@ -225,8 +232,8 @@ impl Intent for Update {
 }
 
 fn absent(_: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
-    Ok(match User::named(&state.name) {
-        Some(user) => CheckResult::needs_change(Removal { groups: user.group_names(), state }),
+    Ok(match User::named(&state.name)? {
+        Some(user) => CheckResult::needs_change(Removal { groups: user.group_names()?, state }),
         None => CheckResult::unchanged(format!("User {} is not present", state.name)),
     })
 }
@@ -241,11 +248,10 @@ impl Intent for Removal {
         Report::would_change(format!("User {} set for removal", self.state.name))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
         let name = &self.state.name;
-        tools::delete_user(name, self.state.purge, self.state.force)?;
-        let gone =
-            self.groups.iter().filter(|group| Group::named(group).is_none()).map(|group| format!("{group} group"));
+        tools::delete_user(&turn.writer(), name, self.state.purge, self.state.force)?;
+        let gone = missing_groups(&self.groups)?.into_iter().map(|group| format!("{group} group"));
         let changes = gone.chain([name.clone()]).map(|key| (key, Value::from("removed"))).collect();
         Ok(Report::succeeded(format!("Removed user {name}")).with_changes(changes))
     }

@@ -1,6 +1,7 @@
 //! What `user.present` asks of the shadow file.
 
 use brine_functions::Result;
+use brine_system::Writer;
 use brine_value::Map;
 
 use super::Present;
@@ -95,8 +96,8 @@ impl Password {
     }
 
     /// Returns what Salt reports of it.
-    pub fn set_for_new_user(&self) -> Result<Map> {
-        self.edits(self.entry()?.as_ref())?.perform()?;
+    pub fn set_for_new_user(&self, writer: &Writer) -> Result<Map> {
+        self.edits(self.entry()?.as_ref())?.perform(writer)?;
         let ages = self.ages.iter().filter(|(age, days)| *days != 0 || *age == Age::LastChange);
         let mut changes: Map = ages.map(|(age, days)| (age.argument(), *days)).collect();
         if let Some(secret) = &self.secret {

@@ -212,7 +212,7 @@ impl Recurse {
     }
 
     fn check_link(&self, name: AbsolutePath, target: String) -> Result<Option<Task>> {
-        let access = self.access(self.sym_mode).completed();
+        let access = self.access(self.sym_mode).completed()?;
         let force = self.force_symlinks;
         let link =
             Link { name, target, access, makedirs: true, force, replaces_files: false, backup: None, may_copy: true };

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use brine_engine::{Intent, Report, StateContext};
+use brine_engine::{ApplyContext, Intent, Report};
 use brine_functions::Result;
-use brine_system::fs;
 use brine_value::{Map, map};
 
 use crate::file::states::clean;
 use crate::file::states::directory::Repair;
 use crate::file::states::install::Install;
+use crate::handles::Writes;
 use crate::shared::access::Access;
 use crate::shared::arguments::{AbsolutePath, shown};
 
@@ -30,14 +30,15 @@ impl Intent for Folder {
         Report::would_change("").with_changes(map! { shown(&self.name) => changes })
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let mut changes = self.preview().changes;
         if let Some(repair) = self.repair {
-            repair.apply()?;
+            repair.apply(writer)?;
             changes.extend(repair.changes);
         } else if !self.name.is_dir() {
-            fs::remove(&self.name)?;
-            fs::make_folders(&self.name, self.access.permissions()?)?;
+            writer.remove(&self.name)?;
+            writer.make_folders(&self.name, self.access.permissions()?)?;
         }
         Ok(Report::succeeded("").with_changes(changes))
     }
@@ -50,8 +51,8 @@ impl Intent for InPlaceOfFolder {
         self.1.preview()
     }
 
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
-        fs::remove(&self.0)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        turn.writer().remove(&self.0)?;
         Box::new(self.1).apply(turn)
     }
 }
@@ -74,8 +75,9 @@ impl Intent for Mirroring {
     }
 
     /// As in Salt, a file that fails does not hold up the others.
-    fn apply(self: Box<Self>, turn: &StateContext<'_>) -> Result<Report> {
-        fs::make_folders(&self.name, self.folders.permissions()?)?;
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        writer.make_folders(&self.name, self.folders.permissions()?)?;
         let (mut changes, mut faults) = (Map::new(), Vec::new());
         // Salt does not report that it made the top folder.
         for (path, task) in self.tasks.into_iter().filter(|(path, _)| !self.is_new || *path != shown(&self.name)) {
@@ -84,7 +86,7 @@ impl Intent for Mirroring {
                 Err(error) => faults.push(format!("{path}: {error}")),
             }
         }
-        match clean::remove(&self.strays) {
+        match clean::remove(writer, &self.strays) {
             Ok(removed) => changes.extend((!removed.is_empty()).then(|| ("removed".into(), removed.into()))),
             Err(error) => faults.push(error.to_string()),
         }

@@ -1,12 +1,14 @@
 //! A first clone, and the upkeep of a bare one.
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::Result;
+use brine_system::Writer;
 use brine_value::{Map, map};
 
 use super::Goal;
 use crate::git::states::{Progress, clear, needs_clearing};
 use crate::git::{Revision, redacted};
+use crate::handles::Writes;
 
 struct Cloning {
     goal: Goal,
@@ -29,25 +31,25 @@ impl Cloning {
         changes
     }
 
-    fn perform(&self, progress: &mut Progress) -> Result<()> {
+    fn perform(&self, writer: &Writer, progress: &mut Progress) -> Result<()> {
         let Goal { state, repository } = &self.goal;
         if self.clears {
-            clear(&state.target)?;
+            clear(writer, &state.target)?;
             progress.changes.insert("forced clone", true);
         }
         let depth = state.depth.map(|depth| depth.to_string());
         let options = (state.bare.then_some(if state.mirror { "--mirror" } else { "--bare" }).into_iter())
             .chain((&*state.remote != "origin").then_some(["--origin", &state.remote]).into_iter().flatten())
             .chain(depth.iter().flat_map(|depth| ["--depth", depth, "--branch", &state.rev]));
-        repository.clone_from(&state.name, options)?;
+        repository.clone_from(writer, &state.name, options)?;
         progress.steps.push(format!("{} cloned to {}", redacted(&state.name), state.target));
         progress.changes = self.changes();
         if let Some(wanted) = &self.wanted {
             match &state.branch {
-                Some(branch) => repository.run(["checkout", "-B", branch, &wanted.commit, "--"])?,
-                None => repository.run(["reset", "--hard", &wanted.commit, "--"])?,
+                Some(branch) => repository.run(writer, ["checkout", "-B", branch, &wanted.commit, "--"])?,
+                None => repository.run(writer, ["reset", "--hard", &wanted.commit, "--"])?,
             }
-            self.goal.finish(wanted, progress)?;
+            self.goal.finish(writer, wanted, progress)?;
         }
         if let Some(head) = repository.head()? {
             progress.changes.insert("revision", map! { "old" => None::<String>, "new" => head });
@@ -63,8 +65,9 @@ impl Intent for Cloning {
         Report::would_change(format!("{url} would be cloned to {target}{warning}")).with_changes(self.changes())
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        Ok(Progress::of(&self.goal.state.target, |progress| self.perform(progress)))
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        Ok(Progress::of(&self.goal.state.target, |progress| self.perform(writer, progress)))
     }
 }
 
@@ -75,13 +78,14 @@ impl Intent for BareFetch {
         Report::succeeded(format!("Bare repository at {} would be fetched", self.0.state.target))
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
         let Goal { state, repository } = &self.0;
         if !self.0.has_right_url()? {
-            repository.set_url(&state.remote, &state.name)?;
+            repository.set_url(writer, &state.remote, &state.name)?;
         }
         let old = repository.head()?;
-        self.0.fetch()?;
+        self.0.fetch(writer)?;
         let new = repository.head()?;
         let changes = if old == new {
             Map::new()

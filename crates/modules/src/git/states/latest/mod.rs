@@ -4,6 +4,7 @@ mod update;
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::FromArgument;
 use brine_functions::{Error, Result, fail};
+use brine_system::Writer;
 use brine_value::Value;
 
 use super::Progress;
@@ -121,12 +122,12 @@ impl Goal {
     }
 
     /// The last steps, once the right commit is checked out.
-    fn finish(&self, wanted: &Revision, progress: &mut Progress) -> Result<()> {
+    fn finish(&self, writer: &Writer, wanted: &Revision, progress: &mut Progress) -> Result<()> {
         if let Some(option) = self.tracking_option(wanted)? {
-            self.repository.run(["branch", &option])?;
+            self.repository.run(writer, ["branch", &option])?;
             progress.steps.push("The tracking branch was updated".into());
         }
-        if self.state.submodules { self.repository.update_submodules() } else { Ok(()) }
+        if self.state.submodules { self.repository.update_submodules(writer) } else { Ok(()) }
     }
 
     fn has_right_url(&self) -> Result<bool> {
@@ -134,12 +135,12 @@ impl Goal {
         Ok(url.is_some_and(|url| self.repository.access.leads_to(&url, &self.state.name)))
     }
 
-    fn fetch(&self) -> Result<()> {
+    fn fetch(&self, writer: &Writer) -> Result<()> {
         let Latest { remote, refspec_branch, refspec_tag, force_fetch, .. } = &self.state;
         let refspecs =
             (self.state.fetch_tags && !self.state.mirror).then(|| refspecs(remote, refspec_branch, refspec_tag));
         let fetch = self.repository.git(["fetch"]).flags([(*force_fetch, "--force")]).arg(&**remote);
-        fetch.args(refspecs.into_iter().flatten()).read().map(drop).map_err(|cause| {
+        fetch.args(refspecs.into_iter().flatten()).execute(writer).map(drop).map_err(|cause| {
             let is_rewritten = cause.to_string().contains("non-fast-forward");
             Error::during(if is_rewritten { "Fetch failed, and needs 'force_fetch'" } else { "Fetch failed" }, cause)
         })

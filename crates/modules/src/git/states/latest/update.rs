@@ -1,12 +1,14 @@
 //! Bringing a checkout to the wanted revision, without losing local work unless that was asked for.
 
-use brine_engine::{CheckResult, Intent, Report, StateContext};
+use brine_engine::{ApplyContext, CheckResult, Intent, Report};
 use brine_functions::{Result, fail};
+use brine_system::Writer;
 use brine_value::{Map, glob, map};
 
 use super::{Goal, Reset};
 use crate::git::states::{Progress, up_to_date};
 use crate::git::{Kind, Refs, Revision, redacted, short};
+use crate::handles::Writes;
 
 struct Update {
     goal: Goal,
@@ -116,8 +118,8 @@ impl Update {
         Ok(())
     }
 
-    fn perform(&self, progress: &mut Progress) -> Result<()> {
-        let has_fetched = self.synchronise(progress)?;
+    fn perform(&self, writer: &Writer, progress: &mut Progress) -> Result<()> {
+        let has_fetched = self.synchronise(writer, progress)?;
         if !self.moves_head() {
             progress.steps.push("The remote was fetched, and HEAD was left, since 'update_head' is false".into());
             return Ok(());
@@ -128,40 +130,40 @@ impl Update {
         if let Some((branch, tip)) = &self.switch {
             let checkout =
                 repository.git(["checkout"]).flags([(state.force_checkout, "--force"), (tip.is_none(), "-b")]);
-            checkout.arg(branch).args(tip.is_none().then_some(&self.wanted.commit)).arg("--").read()?;
+            checkout.arg(branch).args(tip.is_none().then_some(&self.wanted.commit)).arg("--").execute(writer)?;
             progress.steps.push(format!("Branch '{branch}' was checked out"));
         }
         let commit = self.wanted.commit.as_str();
         if is_forced || self.is_dirty {
-            repository.run(["reset", "--hard", commit, "--"])?;
+            repository.run(writer, ["reset", "--hard", commit, "--"])?;
             progress.steps.push(format!("Repository was hard-reset to {}", short(commit)));
         } else if !self.wanted.is(repository.head()?.as_deref()) {
-            repository.run(["merge", "--ff-only", commit])?;
+            repository.run(writer, ["merge", "--ff-only", commit])?;
             progress.steps.push(format!("Repository was fast-forwarded to {}", short(commit)));
         }
         progress.changes.extend(self.changes(repository.head()?, is_forced));
-        self.goal.finish(&self.wanted, progress)
+        self.goal.finish(writer, &self.wanted, progress)
     }
 
     /// Brings the remote's address, tags and commits up to date, and tells whether that took a fetch.
-    fn synchronise(&self, progress: &mut Progress) -> Result<bool> {
+    fn synchronise(&self, writer: &Writer, progress: &mut Progress) -> Result<bool> {
         let Goal { state, repository } = &self.goal;
         if self.sets_url {
             if repository.url_of(&state.remote)?.is_none() {
                 progress.changes.insert("new", format!("{} => {}", state.name, state.remote));
             }
-            repository.set_url(&state.remote, &state.name)?;
+            repository.set_url(writer, &state.remote, &state.name)?;
             progress.steps.push(format!("Remote '{}' set to {}", state.remote, redacted(&state.name)));
         }
         if !self.stale_tags.is_empty() {
-            repository.git(["tag", "--delete", "--"]).args(&self.stale_tags).read()?;
+            repository.git(["tag", "--delete", "--"]).args(&self.stale_tags).execute(writer)?;
             progress.changes.insert("deleted_tags", self.stale_tags.clone());
             progress.steps.push(format!("Tags were deleted: {}", self.stale_tags.join(", ")));
         }
         if self.is_fetched && self.new_tags.is_empty() {
             return Ok(false);
         }
-        self.goal.fetch()?;
+        self.goal.fetch(writer)?;
         if !self.new_tags.is_empty() {
             progress.changes.insert("new_tags", self.new_tags.clone());
         }
@@ -201,7 +203,8 @@ impl Intent for Update {
         Report::would_change(format!("Repository would be {verb} to {}", short(commit))).with_changes(changes)
     }
 
-    fn apply(self: Box<Self>, _: &StateContext<'_>) -> Result<Report> {
-        Ok(Progress::of(&self.goal.state.target, |progress| self.perform(progress)))
+    fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
+        let writer = &turn.writer();
+        Ok(Progress::of(&self.goal.state.target, |progress| self.perform(writer, progress)))
     }
 }

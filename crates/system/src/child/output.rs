@@ -1,11 +1,14 @@
 use std::fmt;
 
+/// At most this many bytes are kept of each stream.
+pub const OUTPUT_LIMIT: usize = 16 << 20;
+
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Exited(i32),
     Signalled(i32),
-    /// It was killed, with its process group, when its time was up.
+    /// It was killed, with its whole tree, when its time was up.
     TimedOut,
 }
 
@@ -40,6 +43,8 @@ pub struct Output {
     pub status: Status,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    /// Whether a stream was longer than [`OUTPUT_LIMIT`]. Its last line then says how much was left out.
+    pub is_cut: bool,
 }
 
 impl Output {
@@ -55,6 +60,12 @@ impl Output {
     /// What a failed command had to say: its standard error, or else its standard output.
     pub fn complaint(&self) -> String {
         Some(self.stderr_text()).filter(|text| !text.is_empty()).unwrap_or_else(|| self.stdout_text())
+    }
+
+    /// Returns the status and the complaint, to follow a program's name.
+    pub fn failure(&self) -> String {
+        let complaint = self.complaint();
+        format!("{}{}{complaint}", self.status, if complaint.is_empty() { "" } else { ": " })
     }
 }
 

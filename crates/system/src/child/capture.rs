@@ -2,22 +2,33 @@
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::OwnedFd;
+use std::process::Child;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno, ioctl_fionbio};
+use rustix::io::{Errno, ioctl_fionbio, retry_on_intr};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-use super::command::null;
-use super::live::{Printed, tell};
-use super::running::Running;
-use super::{Command, Output, Status};
+use super::output::{OUTPUT_LIMIT, Output, Status};
+use super::search::which;
+use super::spawn::{Launch, null};
+use super::tree::kill_tree;
 
-/// The most that is kept of each stream.
-const OUTPUT_LIMIT: usize = 16 << 20;
 /// How long after a command's end its children may still add to the output.
 const LINGER: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// A piece of what a command has printed.
+pub struct Printed<'a> {
+    pub pid: u32,
+    pub is_stderr: bool,
+    /// Empty once, when no more will follow.
+    pub bytes: &'a [u8],
+}
+
+pub type Listener = dyn Fn(Printed<'_>) + Send + Sync;
 
 pub struct Pipes<'a> {
     stdin: Option<PipeWriter>,
@@ -75,8 +86,8 @@ struct Stream {
     pipe: Option<PipeReader>,
     data: Vec<u8>,
     dropped: usize,
-    /// The process, and whether this is its standard error, if what comes is passed on.
-    live: Option<(u32, bool)>,
+    /// The listener, the process, and whether this is its standard error, if what comes is passed on.
+    live: Option<(Arc<Listener>, u32, bool)>,
 }
 
 impl Stream {
@@ -104,16 +115,18 @@ impl Stream {
     }
 
     fn pass_on(&self, bytes: &[u8]) {
-        if let (Some((pid, is_stderr)), 0) = (self.live, self.dropped) {
-            tell(Printed { pid, is_stderr, bytes });
+        if let (Some((listener, pid, is_stderr)), 0) = (&self.live, self.dropped) {
+            listener(Printed { pid: *pid, is_stderr: *is_stderr, bytes });
         }
     }
 
     fn finish(mut self) -> Vec<u8> {
         self.pass_on(&[]);
         // A daemon has the other end, and would die of SIGPIPE at its next word if nobody read it.
-        if let Some(pipe) = self.pipe.filter(|pipe| ioctl_fionbio(pipe, false).is_ok()) {
-            drop(Command::new("cat").cwd("/").detach_reading(pipe.into()));
+        if let Some(pipe) = self.pipe.filter(|pipe| ioctl_fionbio(pipe, false).is_ok())
+            && let Some(cat) = which("cat")
+        {
+            drop(Launch::plain(cat, &[], None).detach(Some(pipe.into())));
         }
         if self.dropped > 0 {
             self.data.extend(format!("\n[{} more bytes were left out]", self.dropped).bytes());
@@ -126,30 +139,36 @@ fn is_transient(cause: &io::Error) -> bool {
     matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-pub fn capture(child: Running, mut pipes: Pipes<'_>, timeout: Option<Duration>, is_live: bool) -> io::Result<Output> {
+pub fn capture(
+    child: &Child,
+    mut pipes: Pipes<'_>,
+    timeout: Option<Duration>,
+    listener: Option<Arc<Listener>>,
+) -> io::Result<Output> {
     for (stream, is_stderr) in pipes.streams.iter_mut().zip([false, true]) {
-        stream.live = is_live.then(|| (child.id(), is_stderr));
+        stream.live = listener.clone().map(|listener| (listener, child.id(), is_stderr));
     }
-    let status = attend(&child, &mut pipes, timeout).inspect_err(|_| child.kill())?;
+    let status = attend(child, &mut pipes, timeout).inspect_err(|_| _ = kill_tree(child.id()))?;
     let ended = Instant::now();
     while !pipes.are_closed() && ended.elapsed() < LINGER {
         pipes.pump(LONGEST_PAUSE)?;
     }
+    let is_cut = pipes.streams.iter().any(|stream| stream.dropped > 0);
     let [stdout, stderr] = pipes.streams.map(Stream::finish);
-    Ok(Output { pid: child.id(), status, stdout, stderr })
+    Ok(Output { pid: child.id(), status, stdout, stderr, is_cut })
 }
 
 /// Serves the pipes until the command ends, which their closing neither promises nor is needed for.
-fn attend(child: &Running, pipes: &mut Pipes<'_>, timeout: Option<Duration>) -> io::Result<Status> {
+fn attend(child: &Child, pipes: &mut Pipes<'_>, timeout: Option<Duration>) -> io::Result<Status> {
     let started = Instant::now();
     let mut pause = SHORTEST_PAUSE;
     loop {
         let can_block = pipes.are_closed() && timeout.is_none();
-        if let Some(status) = if can_block { child.wait()? } else { child.try_wait()? } {
+        if let Some(status) = status_of(child, can_block)? {
             return Ok(status);
         }
         if timeout.is_some_and(|limit| started.elapsed() >= limit) {
-            child.kill();
+            kill_tree(child.id());
             return Ok(Status::TimedOut);
         }
         if pipes.are_closed() {
@@ -159,4 +178,12 @@ fn attend(child: &Running, pipes: &mut Pipes<'_>, timeout: Option<Duration>) -> 
             pipes.pump(LONGEST_PAUSE)?;
         }
     }
+}
+
+/// Leaves the child unreaped, so that its id stays its own.
+fn status_of(child: &Child, blocks: bool) -> io::Result<Option<Status>> {
+    let mut options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    options.set(WaitIdOptions::NOHANG, !blocks);
+    let ended = retry_on_intr(|| waitid(WaitId::Pid(Pid::from_child(child)), options))?;
+    Ok(ended.and_then(|end| end.exit_status().map(Status::Exited).or(end.terminating_signal().map(Status::Signalled))))
 }
