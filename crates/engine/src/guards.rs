@@ -1,8 +1,10 @@
 //! `onlyif`, `unless` and `creates`, which come before a state, and `check_cmd`, which comes after it.
 
 use std::path::Path;
+use std::time::Instant;
 
-use brine_functions::{Args, Context, Error, Result, fail};
+use brine_functions::arguments::{FromArgument, is_unset};
+use brine_functions::{Args, Context, Error, ErrorKind, Result, fail};
 use brine_value::{Map, Value, lookup};
 
 use crate::{Outcome, Report, Step, slots};
@@ -15,15 +17,17 @@ pub fn skip_reason(step: &Step, context: &Context, warnings: &mut Vec<String>) -
     let mut comments = Vec::new();
     let mut is_held = false;
     for (keyword, holds_back_if) in [("onlyif", false), ("unless", true)] {
-        let Some(conditions) = step.argument(keyword).map(items).filter(|items| !items.is_empty()) else { continue };
+        // An empty command is a map file's way to give no guard. Run, it would always succeed.
+        let conditions = step.argument(keyword).map(items).unwrap_or_default().iter();
+        let conditions: Vec<_> = conditions.filter(|condition| condition.as_str() != Some("")).collect();
+        if conditions.is_empty() {
+            continue;
+        }
         let mut is_true = true;
         for condition in conditions {
             is_true = match condition {
-                Value::Str(command) => succeeds(command, command_options(step), context).unwrap_or_else(|error| {
-                    // A missing `cwd` or `runas` user, which trees count on to skip the state.
-                    warnings.push(format!("The {keyword} command could not be run: {error}"));
-                    holds_back_if
-                }),
+                Value::Str(command) => succeeds(command, command_options(step), context)
+                    .map_err(|cause| cause.within(format_args!("The {keyword} command gave no answer")))?,
                 Value::Map(call) => {
                     returns_true(call.clone(), context).map_err(|cause| Error::during(keyword, cause))?
                 }
@@ -54,7 +58,7 @@ pub fn skip_reason(step: &Step, context: &Context, warnings: &mut Vec<String>) -
 
 /// Lets the commands under `check_cmd` overrule a state's own outcome.
 pub fn overrule(report: &mut Report, commands: &Value, context: &Context) {
-    for command in items(commands) {
+    for command in items(commands).iter().filter(|command| !is_unset(command)) {
         (report.outcome, report.comment) = match succeeds(&command.to_string(), Map::new(), context) {
             Ok(true) => (Outcome::Succeeded, "check_cmd determined the state succeeded".into()),
             Ok(false) => (Outcome::Failed, "check_cmd determined the state failed".into()),
@@ -79,15 +83,25 @@ fn items(value: &Value) -> &[Value] {
 fn command_options(step: &Step) -> Map {
     let excluded = step.argument("cmd_opts_exclude").map(items).unwrap_or_default();
     let wanted = COMMAND_OPTIONS.into_iter().filter(|&key| !excluded.iter().any(|item| item.as_str() == Some(key)));
-    wanted.filter_map(|key| Some((key, step.argument(key)?.clone()))).collect()
+    wanted.filter_map(|key| Some((key, step.argument(key).filter(|value| !is_unset(value))?.clone()))).collect()
 }
 
+/// Fails if the command did not come to an end of its own, since its status then says nothing of the condition.
 fn succeeds(command: &str, mut options: Map, context: &Context) -> Result<bool> {
     if let Some(shell) = context.grains.get("shell").filter(|_| !options.contains_key("shell")) {
         options.insert("shell", shell.clone());
     }
+    let timeout = options.get("timeout").and_then(|seconds| f64::from_argument(seconds.clone()).ok());
     let args = Args { positional: vec![command.into()], named: options }.with("python_shell", true);
-    Ok(context.call("cmd.retcode", args)?.value == Value::Int(0))
+    let started = Instant::now();
+    let returned = context.call("cmd.retcode", args).map_err(|cause| cause.with_kind(ErrorKind::GuardNotStarted))?;
+    let overrun = timeout.filter(|&seconds| seconds > 0.0 && started.elapsed().as_secs_f64() >= seconds);
+    match (returned.value.as_int(), overrun) {
+        (Some(0), _) => Ok(true),
+        (_, Some(seconds)) => fail!("it timed out after {seconds} seconds"),
+        (Some(status @ ..0), _) => fail!("it was killed by signal {}", status.unsigned_abs()),
+        _ => Ok(false),
+    }
 }
 
 fn returns_true(mut call: Map, context: &Context) -> Result<bool> {

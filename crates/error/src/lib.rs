@@ -24,6 +24,8 @@ pub enum Kind {
     MissingKey,
     /// A YAML mapping has the same key twice.
     DuplicateKey,
+    /// A guard's command could not start, as when its folder or its user is missing.
+    GuardNotStarted,
     /// The job was told to end.
     Interrupted,
 }

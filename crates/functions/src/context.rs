@@ -105,10 +105,10 @@ impl Context {
 
     /// Calls brine's own function, here if it needs no machine.
     pub fn call_native(&self, name: &str, args: Args) -> Result<Return> {
-        match SHARED.find(name) {
+        crate::contain_panic(name, || match SHARED.find(name) {
             Some(function) => (function.body)(self, args),
             None => self.machine.call(self, self.function(name)?, args),
-        }
+        })
     }
 
     /// Returns the Python that takes this call, if any does.

@@ -3,6 +3,7 @@ use std::ops::Deref;
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 
+use crate::arguments::Role;
 use crate::{Args, Arguments, Context, Param, Result};
 
 /// What a function returned.
@@ -27,6 +28,17 @@ pub enum Access {
     /// Changes nothing, so it takes no turn and no lock.
     Reads,
     Changes,
+}
+
+/// Something that callers have to know of a function, and that its access and parameters do not show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// A shell reads its command even within a state. See [`Function::without_shell`].
+    KeepsShell,
+    /// It reads grains and no pillar, so it works while the pillar is broken.
+    NoPillar,
+    /// It reads the pillar whatever its arguments are.
+    NeedsPillar,
 }
 
 /// The context of a function that declares [`Access::Changes`]. Only this leads to a handle that writes.
@@ -54,6 +66,7 @@ pub struct Function {
     pub doc: &'static str,
     pub params: &'static [Param],
     pub access: Access,
+    pub features: &'static [Feature],
     pub body: fn(&Context, Args) -> Result<Return>,
 }
 
@@ -63,30 +76,40 @@ impl Function {
         A::PARAMS
     }
 
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    /// Returns whether it has a parameter of this name, and acts on it.
+    pub fn takes(&self, name: &str) -> bool {
+        self.params.iter().any(|param| param.name() == name && param.role == Role::Honoured)
+    }
+
     /// `args`, made to say that no shell is to read the command, unless they ask for one. That is Salt's default for
     /// a call from within a state, and trees rely on it to pass data unquoted.
     pub fn without_shell(&self, mut args: Args) -> Args {
         const FLAG: &str = "python_shell";
         let position = self.params.iter().position(|param| param.name() == FLAG);
         let is_unset = position.is_some_and(|position| args.positional.len() <= position);
-        if is_unset && self.name != "cmd.shell" && args.named.get(FLAG).is_none_or(Value::is_null) {
+        if is_unset && !self.has(Feature::KeepsShell) && args.named.get(FLAG).is_none_or(Value::is_null) {
             args.named.insert(FLAG, false);
         }
         args
     }
 }
 
-/// Declares a module's functions, each as `"name" => body, access;` under its doc.
+/// Declares a module's functions, each as `"name" => body, access;` under its doc, with any [`Feature`]s last.
 /// A body is `fn(&Context, impl Arguments) -> Result<impl Into<Return>>`. With the access `Changes`, it may take a
 /// [`ChangeContext`] instead.
 #[macro_export]
 macro_rules! functions {
-    ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident;)*) => {
+    ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident $(, $feature:ident)*;)*) => {
         &[$($crate::Function {
             name: $name,
             doc: concat!($($doc),*),
             params: $crate::functions!(@params $access $body),
             access: $crate::Access::$access,
+            features: &[$($crate::Feature::$feature),*],
             body: |context, args| $body($crate::functions!(@context $access context), $crate::Arguments::bind(args)?).map(Into::into),
         }),*]
     };

@@ -31,7 +31,7 @@ mod template;
 
 pub use environment::{Environment, Loader, NoImports, PrintHook};
 pub use error::{Error, Frame, Result};
-pub use filters::{apply_filter, digest};
+pub use filters::{apply_filter, digest, is_private_address};
 pub use object::{Args, Aspect, Dict, List, Native, Object, Text, View};
 pub use render::{LineMap, Rendered};
 pub use syntax::Syntax;

@@ -3,12 +3,14 @@
 
 mod binding;
 mod types;
+mod unset;
 
 use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use binding::{Bound, Converter, Remark, review, with_default, without_default};
 pub use types::{FromArgument, Ignored, IgnoredKeywords, Keywords, OneOrMany, Only, Rest, Switch, Unsupported};
+pub use unset::{OrUnset, is_unset};
 
 use crate::Result;
 

@@ -13,7 +13,7 @@ use crate::{Error, Result, fail};
 
 live_functions! {
     /// The entry of a table whose key matches a grain.
-    "grains.filter_by" => by_grain, Reads;
+    "grains.filter_by" => by_grain, Reads, NoPillar;
     /// The entry of a table whose key matches a value in the pillar.
     "pillar.filter_by" => by_pillar, Reads;
     /// The first entry of a table whose key is a target that matches the host.

@@ -9,13 +9,13 @@ use crate::{Context, Function, Result, arguments, functions};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// All grains.
-    "grains.items" => |context: &Context, Items { sanitize }| Ok(sanitized((*context.grains).clone(), sanitize)), Reads;
+    "grains.items" => |context: &Context, Items { sanitize }| Ok(sanitized((*context.grains).clone(), sanitize)), Reads, NoPillar;
     /// The named grains.
-    "grains.item" => item, Reads;
+    "grains.item" => item, Reads, NoPillar;
     /// The names of all grains.
-    "grains.ls" => names, Reads;
+    "grains.ls" => names, Reads, NoPillar;
     /// Whether a grain has this value, compared as text.
-    "grains.equals" => equals, Reads;
+    "grains.equals" => equals, Reads, NoPillar;
 };
 
 arguments! {

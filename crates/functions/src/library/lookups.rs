@@ -23,11 +23,11 @@ live_functions! {
     /// The keys of a mapping in the pillar.
     "pillar.keys" => pillar_keys, Reads;
     /// The value of a grain, or of a path such as `a:b:c`.
-    "grains.get" => grains_get, Reads;
+    "grains.get" => grains_get, Reads, NoPillar;
     /// The same as `grains.get`.
-    "grains.fetch" => grains_get, Reads;
+    "grains.fetch" => grains_get, Reads, NoPillar;
     /// Whether a grain is set.
-    "grains.has_value" => grains_has_value, Reads;
+    "grains.has_value" => grains_has_value, Reads, NoPillar;
 }
 
 live_arguments! {

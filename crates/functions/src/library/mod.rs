@@ -1,7 +1,6 @@
 //! The functions that need no machine, and so run wherever they are called.
 
 mod config;
-mod crypt;
 mod filter_by;
 mod grains;
 mod hashutil;

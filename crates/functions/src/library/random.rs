@@ -5,9 +5,8 @@ use brine_jinja::limits::MAX_TEXT;
 use brine_jinja::random::Generator;
 use brine_value::Value;
 
-use super::crypt;
 use super::hashutil::Data;
-use crate::{Context, Function, Result, arguments, fail, functions};
+use crate::{Context, Function, Result, arguments, crypt, fail, functions};
 
 const LOWERCASE: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPERCASE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -140,6 +139,6 @@ fn str_encode(_: &Context, Encode { value, encoder }: Encode) -> Result<Value> {
 }
 
 fn shadow_hash(_: &Context, ShadowHash { crypt_salt, password, algorithm }: ShadowHash) -> Result<String> {
-    let or_random = |given: Option<String>| given.map_or_else(|| text_from(crypt::ALPHABET, crypt::MAX_SALT), Ok);
-    crypt::hash(&algorithm, &or_random(password)?, &or_random(crypt_salt)?)
+    let password = password.map_or_else(crypt::random_salt, Ok)?;
+    algorithm.parse::<crypt::Scheme>()?.hash(&password, crypt_salt.as_deref())
 }

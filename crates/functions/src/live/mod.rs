@@ -20,7 +20,7 @@ pub type Body = fn(&Renderer, brine_jinja::Args) -> Result<Object>;
 /// Declares a module's `FUNCTIONS` as [`functions!`](crate::functions!) would, and their `LIVE` bodies by name.
 /// A body is `fn(&Renderer, impl LiveArguments) -> Result<Object>`.
 macro_rules! live_functions {
-    ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident;)*) => {
+    ($($(#[doc = $doc:literal])* $name:literal => $body:expr, $access:ident $(, $feature:ident)*;)*) => {
         pub const LIVE: &[(&str, $crate::live::Body)] = &[$(($name, live_functions!(@bound $body))),*];
 
         pub const FUNCTIONS: &[$crate::Function] = &[$($crate::Function {
@@ -28,6 +28,7 @@ macro_rules! live_functions {
             doc: concat!($($doc),*),
             params: $crate::live::params_of($body),
             access: $crate::Access::$access,
+            features: &[$($crate::Feature::$feature),*],
             body: |context, args| $crate::live::call_with_plain_data(context, args, live_functions!(@bound $body)),
         }),*];
     };

@@ -81,7 +81,8 @@ fn call_with_copies(renderer: &Renderer, name: &str, args: &Args) -> crate::Resu
     let answer = renderer.context().call(name, to_plain(args)?)?;
     // salt-ssh stops at a failed call in a state file, and only there.
     if answer.failed && renderer.role == Role::States {
-        let hint = if name.starts_with("cmd.") { "; pass ignore_retcode=True if the command may fail" } else { "" };
+        let can_ignore = renderer.context().function(name).is_ok_and(|function| function.takes("ignore_retcode"));
+        let hint = if can_ignore { "; pass ignore_retcode=True if the command may fail" } else { "" };
         fail!("the call failed and returned {}{hint}", brine_value::repr::repr(&answer.value));
     }
     Ok(answer.value.into())

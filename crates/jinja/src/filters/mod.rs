@@ -27,6 +27,8 @@ pub(crate) use patterns::pattern;
 use crate::render::Renderer;
 use crate::{Args, Error, Object, Result};
 
+pub use network::is_private_address;
+
 type Plain = fn(&Object, Args) -> Result<Object>;
 type Applying = fn(&mut Renderer<'_>, &Object, Args) -> Result<Object>;
 type Table = [(&'static str, Plain)];

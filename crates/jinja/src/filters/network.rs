@@ -1,7 +1,9 @@
 //! Salt's filters for IP and MAC addresses.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
+
+use ipnet::IpNet;
 
 use super::Table;
 use crate::error::bail;
@@ -16,7 +18,7 @@ pub(super) const FILTERS: &Table = &[
     ("ipaddr", |value, args| addresses(value, args, &[4, 6])),
     ("ipv4", |value, args| addresses(value, args, &[4])),
     ("ipv6", |value, args| addresses(value, args, &[6])),
-    ("ip_host", |value, args| for_each(value, args, |address| Ok(address.with_prefix().to_string().into()))),
+    ("ip_host", |value, args| for_each(value, args, |address| Ok(address.net.to_string().into()))),
     ("network_hosts", |value, args| for_each(value, args, hosts)),
     ("network_size", |value, args| for_each(value, args, |address| address.size().map(Object::Int))),
     ("filter_by_networks", filter_by_networks),
@@ -32,37 +34,48 @@ const CLASSES: &[(&[&str], &str)] = &[
     (&["multicast"], "224.0.0.0/4 ff00::/8"),
     (&["unspecified"], "0.0.0.0 ::"),
     (&["reserved"], "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9"),
-    (&["private"], PRIVATE),
 ];
 const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 \
     192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 \
     ::/127 64:ff9b:1::/48 100::/64 2001::/23 2001:db8::/32 2002::/16 fc00::/7 fe80::/10";
 
+/// Returns whether Python counts an address as private, which takes in every range that is reserved.
+pub fn is_private_address(address: IpAddr) -> bool {
+    is_in(address.to_canonical(), PRIVATE)
+}
+
+fn is_in(address: IpAddr, networks: &str) -> bool {
+    networks.split(' ').filter_map(Address::parse).any(|network| network.net.contains(&address))
+}
+
 /// An address, perhaps with the length of its network's prefix.
 #[derive(Clone, Copy)]
 struct Address {
-    ip: IpAddr,
-    prefix: Option<u32>,
+    net: IpNet,
+    has_prefix: bool,
+}
+
+impl From<IpAddr> for Address {
+    fn from(ip: IpAddr) -> Self {
+        Self { net: ip.into(), has_prefix: false }
+    }
 }
 
 impl Address {
     fn parse(text: &str) -> Option<Self> {
-        let Some((ip, mask)) = text.split_once('/') else { return Some(Self { ip: text.parse().ok()?, prefix: None }) };
-        let netmask =
-            || mask.parse().ok().map(Ipv4Addr::to_bits).filter(|bits| bits.leading_ones() == bits.count_ones());
-        let address =
-            Self { ip: ip.parse().ok()?, prefix: mask.parse().ok().or_else(|| netmask().map(u32::count_ones)) };
-        (address.prefix? <= address.width()).then_some(address)
+        let Some((ip, mask)) = text.split_once('/') else { return text.parse::<IpAddr>().ok().map(Self::from) };
+        let net = match mask.parse() {
+            Ok(length) => IpNet::new(ip.parse().ok()?, length),
+            Err(_) => IpNet::with_netmask(ip.parse().ok()?, IpAddr::V4(mask.parse().ok()?)),
+        };
+        Some(Self { net: net.ok()?, has_prefix: true })
     }
 
     fn of(value: &Object) -> Option<Self> {
         match value {
             Object::Int(number) => {
-                let wide = || u128::try_from(*number).ok().map(|bits| Ipv6Addr::from(bits).into());
-                Some(Self {
-                    ip: u32::try_from(*number).ok().map(|bits| Ipv4Addr::from(bits).into()).or_else(wide)?,
-                    prefix: None,
-                })
+                let narrow = u32::try_from(*number).map(|bits| IpAddr::V4(bits.into()));
+                narrow.or_else(|_| u128::try_from(*number).map(|bits| IpAddr::V6(bits.into()))).ok().map(Self::from)
             }
             _ => Self::parse(value.as_str()?),
         }
@@ -73,57 +86,36 @@ impl Address {
         Ok(address)
     }
 
+    fn ip(self) -> IpAddr {
+        self.net.addr()
+    }
+
     fn version(self) -> i128 {
-        if self.ip.is_ipv4() { 4 } else { 6 }
-    }
-
-    fn width(self) -> u32 {
-        if self.ip.is_ipv4() { 32 } else { 128 }
-    }
-
-    fn with_prefix(self) -> Self {
-        Self { prefix: self.prefix.or(Some(self.width())), ..self }
-    }
-
-    fn host_bits(self) -> u32 {
-        self.prefix.map_or(0, |prefix| self.width() - prefix)
-    }
-
-    fn bits(self) -> u128 {
-        match self.ip {
-            IpAddr::V4(ip) => ip.to_bits().into(),
-            IpAddr::V6(ip) => ip.to_bits(),
-        }
+        if self.ip().is_ipv4() { 4 } else { 6 }
     }
 
     fn size(self) -> Result<i128> {
-        let Some(size) = 2_i128.checked_pow(self.host_bits()) else {
+        let Some(size) = 2_i128.checked_pow((self.net.max_prefix_len() - self.net.prefix_len()).into()) else {
             bail!("the size of {self} does not fit in 128 bits")
         };
         Ok(size)
     }
 
-    fn contains(self, other: Self) -> bool {
-        self.version() == other.version() && (self.bits() ^ other.bits()).unbounded_shr(self.host_bits()) == 0
-    }
-
-    fn is_in(self, networks: &str) -> bool {
-        networks.split(' ').filter_map(Self::parse).any(|network| network.contains(self))
-    }
-
     fn is_of_class(self, class: &str) -> Result<bool> {
-        match CLASSES.iter().find(|(names, _)| names.contains(&class)) {
-            Some((_, networks)) => Ok(self.is_in(networks)),
-            None if ["public", "global"].contains(&class) => Ok(!self.is_in(PRIVATE)),
-            None => bail!("unknown option '{class}'"),
+        match class {
+            "private" => Ok(is_private_address(self.ip())),
+            "public" | "global" => Ok(!is_private_address(self.ip())),
+            _ => match CLASSES.iter().find(|(names, _)| names.contains(&class)) {
+                Some((_, networks)) => Ok(is_in(self.ip(), networks)),
+                None => bail!("unknown option '{class}'"),
+            },
         }
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.ip.fmt(out)?;
-        self.prefix.map_or(Ok(()), |prefix| write!(out, "/{prefix}"))
+        if self.has_prefix { self.net.fmt(out) } else { self.ip().fmt(out) }
     }
 }
 
@@ -165,12 +157,9 @@ fn for_each(value: &Object, args: Args, describe: fn(Address) -> Result<Object>)
 fn hosts(network: Address) -> Result<Object> {
     let size = network.size()?.unsigned_abs();
     check_items(usize::try_from(size).unwrap_or(usize::MAX))?;
-    let usable = if size <= 2 { 0..size } else { 1..size - u128::from(network.ip.is_ipv4()) };
-    let host = |offset| match (network.ip, network.bits() & !(size - 1) | offset) {
-        (IpAddr::V4(_), bits) => Ipv4Addr::from(bits as u32).to_string(),
-        (IpAddr::V6(_), bits) => Ipv6Addr::from(bits).to_string(),
-    };
-    collect(usable.map(host)).map(Object::from)
+    // `ipnet` counts an IPv6 network's own address as a host, and Python does not.
+    let hosts = network.net.hosts().skip((network.ip().is_ipv6() && size > 2).into());
+    collect(hosts.map(|host| host.to_string())).map(Object::from)
 }
 
 fn filter_by_networks(value: &Object, args: Args) -> Result<Object> {
@@ -182,7 +171,7 @@ fn filter_by_networks(value: &Object, args: Args) -> Result<Object> {
         let kept = crate::List::default();
         for ip in ips.items()? {
             let address = Address::required(&ip)?;
-            kept.extend(vec![ip; networks.iter().filter(|network| network.contains(address)).count()])?;
+            kept.extend(vec![ip; networks.iter().filter(|network| network.net.contains(&address.ip())).count()])?;
         }
         Ok(Object::List(kept))
     };
@@ -195,7 +184,7 @@ fn filter_by_networks(value: &Object, args: Args) -> Result<Object> {
 /// Puts IPv6 addresses in brackets.
 fn wrap(value: &Object, args: Args) -> Result<Object> {
     let wrap_one = |item: &Object| match Address::of(item) {
-        Some(address) if address.ip.is_ipv6() => format!("[{address}]").into(),
+        Some(address) if address.ip().is_ipv6() => format!("[{address}]").into(),
         _ => item.clone(),
     };
     args.none()?;

@@ -1,4 +1,4 @@
-use brine_functions::arguments::{Ignored, OneOrMany};
+use brine_functions::arguments::{Ignored, OneOrMany, OrUnset};
 use brine_functions::{ChangeContext, Context, Error, Result, Return, arguments};
 use brine_system::process;
 use brine_value::{Map, Value, map};
@@ -11,15 +11,15 @@ register_functions! {
     /// Runs a command and returns its output, standard error included.
     "cmd.run" => run, Changes;
     /// Like `cmd.run`, with a shell even where that has none, as in a file template or a slot.
-    "cmd.shell" => run, Changes;
+    "cmd.shell" => run, Changes, KeepsShell;
     /// Runs a command and returns its standard output.
-    "cmd.run_stdout" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.stdout.into()), Changes;
+    "cmd.run_stdout" => |context: &ChangeContext, call: Run| call.answer(context, stdout), Changes;
     /// Runs a command and returns its standard error.
-    "cmd.run_stderr" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.stderr.into()), Changes;
+    "cmd.run_stderr" => |context: &ChangeContext, call: Run| call.answer(context, stderr), Changes;
     /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
     "cmd.run_all" => |context: &ChangeContext, call: Run| call.answer(context, everything), Changes;
     /// Runs a command and returns its exit status.
-    "cmd.retcode" => |context: &ChangeContext, call: Run| call.answer(context, |done| done.retcode.into()), Changes;
+    "cmd.retcode" => |context: &ChangeContext, call: Run| call.answer(context, retcode), Changes;
     /// Starts a command that outlives the job, and returns its `pid`.
     "cmd.run_bg" => run_bg, Changes;
     /// Fetches a script, runs it, and returns what `cmd.run_all` would.
@@ -27,7 +27,7 @@ register_functions! {
     /// Fetches a script, runs it, and returns its exit status.
     "cmd.script_retcode" => script_retcode, Changes;
     /// Has an interpreter run some code, and returns its standard output.
-    "cmd.exec_code" => |context: &ChangeContext, call: RunCode| call.answer(context, |done| done.stdout.into()), Changes;
+    "cmd.exec_code" => |context: &ChangeContext, call: RunCode| call.answer(context, stdout), Changes;
     /// Has an interpreter run some code, and returns what `cmd.run_all` would.
     "cmd.exec_code_all" => |context: &ChangeContext, call: RunCode| call.answer(context, everything), Changes;
     /// The path of a program, or nothing if it is not installed.
@@ -59,12 +59,14 @@ command_arguments! {
         /// The script's address.
         source: String,
         /// Its arguments: a list, or a string to split into words.
-        args: Words,
+        args: OrUnset<Words>,
         ;
         /// The environment of a `salt://` address.
-        saltenv: Option<String>,
+        saltenv: OrUnset<Option<String>>,
         /// Variables for a template.
-        context: Map = Map::new(),
+        context: OrUnset<Option<Map>>,
+        /// Variables that `context` overrides.
+        defaults: OrUnset<Option<Map>>,
     }
 }
 
@@ -92,10 +94,22 @@ arguments! {
     }
 }
 
-type Answer = fn(Completion) -> Value;
+type Answer = fn(Completion) -> Result<Value>;
 
-fn everything(done: Completion) -> Value {
-    Map::from(done).into()
+fn everything(done: Completion) -> Result<Value> {
+    Ok(Map::from(done.whole()?).into())
+}
+
+fn stdout(done: Completion) -> Result<Value> {
+    Ok(done.whole()?.stdout.into())
+}
+
+fn stderr(done: Completion) -> Result<Value> {
+    Ok(done.whole()?.stderr.into())
+}
+
+fn retcode(done: Completion) -> Result<Value> {
+    Ok(done.retcode.into())
 }
 
 impl Run {
@@ -110,7 +124,7 @@ impl Run {
         if failed && self.raise_err {
             return Err(Error::during("the command failed", done.stdout));
         }
-        Ok(Return { value: answer(done), failed })
+        Ok(Return { value: answer(done)?, failed })
     }
 }
 
@@ -119,31 +133,32 @@ impl RunScript {
         let writer = &context.writer();
         let settings = self.settings(context);
         let context =
-            Context { saltenv: self.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
-        let script = Script { source: self.source, args: self.args, variables: self.context };
+            Context { saltenv: self.saltenv.0.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
+        let variables = [self.defaults.0, self.context.0].into_iter().flatten().flatten().collect();
+        let script = Script { source: self.source, args: self.args.0, variables };
         let done = settings.run_script(&context, writer, &script)?;
-        Ok(Return { failed: done.failed(), value: answer(done) })
+        Ok(Return { failed: done.failed(), value: answer(done)? })
     }
 }
 
 impl RunCode {
     fn answer(self, context: &ChangeContext, answer: Answer) -> Result<Return> {
         let done = self.settings(context).run_code(&context.writer(), &self.lang, &self.code, &Words(self.args.0))?;
-        Ok(Return { failed: done.failed(), value: answer(done) })
+        Ok(Return { failed: done.failed(), value: answer(done)? })
     }
 }
 
 fn run(context: &ChangeContext, call: Run) -> Result<Return> {
-    Run { redirect_stderr: call.redirect_stderr.or(Some(true)), ..call }.answer(context, |done| done.stdout.into())
+    Run { redirect_stderr: call.redirect_stderr.or(Some(true)), ..call }.answer(context, stdout)
 }
 
 fn run_bg(context: &ChangeContext, call: Run) -> Result<Return> {
-    Run { bg: true, ..call }.answer(context, |done| map! { "pid" => done.pid }.into())
+    Run { bg: true, ..call }.answer(context, |done| Ok(map! { "pid" => done.pid }.into()))
 }
 
 fn script_retcode(context: &ChangeContext, call: RunScript) -> Result<Return> {
-    let template = call.template.clone().or(Some("jinja".into()));
-    RunScript { template, ..call }.answer(context, |done| done.retcode.into())
+    let template = OrUnset(call.template.0.clone().or(Some("jinja".into())));
+    RunScript { template, ..call }.answer(context, retcode)
 }
 
 fn which(program: &str) -> Option<String> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Context, Error, Result, arguments, fail};
+use brine_jinja::is_private_address;
 use brine_value::{Map, Value, glob, map};
 use ipnet::IpNet;
 
@@ -42,7 +43,7 @@ register_functions! {
     /// The subnet of an address.
     "network.calc_net" => calc_net, Bare;
     /// Whether an address is not reachable from the internet.
-    "network.is_private" => |_: &Context, query: One| Ok(is_private(query.ip_addr.0.addr())), Bare;
+    "network.is_private" => |_: &Context, query: One| Ok(is_private_address(query.ip_addr.0.addr())), Bare;
     /// Whether an address is the machine's own loopback.
     "network.is_loopback" => |_: &Context, query: One| Ok(query.ip_addr.0.addr().is_loopback()), Bare;
     /// The machine's name.
@@ -150,7 +151,7 @@ impl Addresses {
         Ok(sorted_texts(nets(&self.interface.0).map(|net| net.addr()).filter(family).filter(|address| {
             (self.include_loopback || !address.is_loopback())
                 && self.cidr.as_ref().is_none_or(|subnet| subnet.0.contains(address))
-                && private.is_none_or(|private| private == is_private(*address))
+                && private.is_none_or(|private| private == is_private_address(*address))
         })))
     }
 }
@@ -222,32 +223,6 @@ fn ip_in_subnet(_: &Context, query: InSubnet) -> Result<bool> {
 fn calc_net(_: &Context, query: CalcNet) -> Result<String> {
     let text = [Some(query.ip_addr), query.netmask].into_iter().flatten().collect::<Vec<_>>().join("/");
     Ok(Net::from_argument(text.into())?.0.trunc().to_string())
-}
-
-/// Python's notion, which takes in every range that is reserved.
-fn is_private(address: IpAddr) -> bool {
-    const RANGES: [&str; 19] = [
-        "0.0.0.0/8",
-        "10.0.0.0/8",
-        "127.0.0.0/8",
-        "169.254.0.0/16",
-        "172.16.0.0/12",
-        "192.0.0.0/24",
-        "192.0.2.0/24",
-        "192.168.0.0/16",
-        "198.18.0.0/15",
-        "198.51.100.0/24",
-        "203.0.113.0/24",
-        "240.0.0.0/4",
-        "::/127",
-        "100::/64",
-        "64:ff9b:1::/48",
-        "2001::/23",
-        "2001:db8::/32",
-        "fc00::/7",
-        "fe80::/10",
-    ];
-    RANGES.iter().any(|range| range.parse::<IpNet>().is_ok_and(|range| range.contains(&address.to_canonical())))
 }
 
 fn get_hostname(_: &Context, (): ()) -> Result<String> {

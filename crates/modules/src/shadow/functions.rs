@@ -1,11 +1,11 @@
 use brine_functions::arguments::{Ignored, Unsupported};
-use brine_functions::{ChangeContext, Context, Result, arguments, fail};
+use brine_functions::crypt::Scheme;
+use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::Writer;
 use brine_system::process::Command;
 
 use crate::handles::Writes;
 use crate::registry::register_functions;
-use crate::shadow::crypt::Scheme;
 use crate::shadow::{self, Age, Shadow};
 
 register_functions! {
@@ -65,10 +65,5 @@ fn run(writer: &Writer, command: &Command) -> Result<bool> {
 }
 
 fn gen_password(_: &Context, call: Generate) -> Result<String> {
-    let scheme = match call.algorithm.as_str() {
-        "sha512" => Scheme::Sha512,
-        "sha256" => Scheme::Sha256,
-        other => fail!("brine does not support the password hash '{other}'"),
-    };
-    scheme.hash(&call.password, call.crypt_salt.as_deref())
+    call.algorithm.parse::<Scheme>()?.hash(&call.password, call.crypt_salt.as_deref())
 }

@@ -1,6 +1,5 @@
 //! Passwords and their ageing. A password or its hash reaches other programs only on standard input.
 
-pub mod crypt;
 mod functions;
 
 use brine_functions::{Result, fail};

@@ -1,6 +1,6 @@
 //! Patterns in arguments: Python's regular expressions, and globs.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Error, Result, fail};
@@ -111,23 +111,41 @@ impl PathPatterns {
     }
 }
 
-/// The paths that exist and match, as a shell would expand the pattern.
+/// Returns the paths that exist and match, in order, as a shell would expand the pattern.
 pub fn expand(pattern: &Path) -> Vec<PathBuf> {
-    let step = |found: Vec<PathBuf>, part: Component<'_>| {
-        let text = part.as_os_str().to_string_lossy();
-        if !glob::is_pattern(&text) {
-            return found.into_iter().map(|path| path.join(part)).collect();
-        }
-        let matches = |name: &str| glob::matches(&text, name) && (text.starts_with('.') || !name.starts_with('.'));
-        let children = |folder: PathBuf| {
-            let entries = Path::new(".").join(&folder).read_dir().into_iter().flatten().flatten();
-            let names = entries.map(|entry| entry.file_name()).filter(|name| matches(&name.to_string_lossy()));
-            names.map(move |name| folder.join(name))
-        };
-        found.into_iter().flat_map(children).collect()
+    let mut text = pattern.to_string_lossy().trim_end_matches('/').to_owned();
+    // To the crate, two stars would mean any depth.
+    while text.contains("**") {
+        text = text.replace("**", "*");
+    }
+    let Some(Ok(found)) = glob::is_pattern(&text).then(|| ::glob::glob(&text)) else {
+        return pattern.symlink_metadata().map(|_| pattern.to_owned()).into_iter().collect();
     };
-    let mut found = pattern.components().fold(vec![PathBuf::new()], step);
-    found.retain(|path| path.symlink_metadata().is_ok());
-    found.sort();
-    found
+    // The crate's own option for hidden files also hides them from `.*`.
+    let is_shown = |(part, name): (&str, &str)| {
+        !glob::is_pattern(part) || !name.starts_with('.') || (part.starts_with('.') && name != "." && name != "..")
+    };
+    let parts = || text.rsplit('/').filter(|part| !part.is_empty());
+    found.flatten().filter(|path| parts().zip(path.to_string_lossy().rsplit('/')).all(is_shown)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn a_pattern_expands_as_in_a_shell() {
+        let scratch = Scratch::new("mkdir -p d/e .h; touch a.txt .b.txt d/e/c.txt .h/x '[odd'; ln -s nowhere broken");
+        let found = |pattern: &str| {
+            let paths = expand(scratch.expand(pattern).as_ref());
+            paths
+                .iter()
+                .map(|path| path.strip_prefix(scratch.expand("@")).unwrap().to_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let patterns = ["@/*.txt", "@/.*", "@/**/*", "@/b?oken", "@/[odd", "@/.h/*", "@/none"];
+        assert_eq!(patterns.map(found), ["a.txt", ".b.txt .h", "d/e", "broken", "[odd", ".h/x", ""]);
+    }
 }

@@ -4,12 +4,13 @@ mod script;
 mod settings;
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::{Context, Error, Result, fail};
 use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
-use brine_system::process::{Command, Status, default_shell};
+use brine_system::process::{Command, OUTPUT_LIMIT, Status, default_shell};
 use brine_value::{Map, map};
 
 use crate::shared::template::Template;
@@ -27,11 +28,24 @@ pub struct Completion {
     pub stdout: String,
     pub stderr: String,
     pub timed_out: bool,
+    /// Whether `stdout` or `stderr` lacks its end.
+    pub is_cut: bool,
 }
 
 impl Completion {
     pub fn failed(&self) -> bool {
         self.retcode.is_some_and(|code| code != 0)
+    }
+
+    /// Fails if the output was cut, for a caller that would take a part of it for the whole.
+    pub fn whole(self) -> Result<Self> {
+        if self.is_cut {
+            let (limit, status) = (OUTPUT_LIMIT >> 20, self.retcode.unwrap_or_default());
+            fail!(
+                "the command ran, with status {status}, but printed more than {limit} MiB; send its output to a file"
+            );
+        }
+        Ok(self)
     }
 }
 
@@ -39,10 +53,6 @@ impl From<Completion> for Map {
     fn from(done: Completion) -> Self {
         map! { "pid" => done.pid, "retcode" => done.retcode, "stdout" => done.stdout, "stderr" => done.stderr }
     }
-}
-
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().filter(|text| !text.is_empty())
 }
 
 /// Splits a line into words as a shell would, without expanding anything.
@@ -55,15 +65,24 @@ pub fn split_words(line: &str) -> Result<Vec<String>> {
 
 impl Settings {
     pub fn shell(&self) -> String {
-        given(&self.shell).map_or_else(default_shell, str::to_owned)
+        self.shell.clone().unwrap_or_else(default_shell)
     }
 
     pub fn user(&self) -> Result<Option<User>> {
-        given(&self.runas).map(User::require).transpose()
+        self.runas.as_deref().map(User::require).transpose()
+    }
+
+    fn for_template(&self, context: &Context) -> Context {
+        let mut context = context.clone();
+        if let Some(pillar) = &self.pillar {
+            Arc::make_mut(&mut context.pillar).extend(pillar.clone());
+        }
+        context
     }
 
     pub fn run_line(&self, context: &Context, writer: &Writer, line: &str) -> Result<Completion> {
         if let Some(template) = Template::new(self.template.as_deref(), [])? {
+            let context = &self.for_template(context);
             let cwd = self.cwd.as_ref().map(|cwd| template.render_text(context, "cwd", cwd)).transpose()?;
             let line = template.render_text(context, "the command", line)?;
             return Self { cwd, template: None, ..self.clone() }.run_line(context, writer, &line);
@@ -94,13 +113,14 @@ impl Settings {
             done.stdout = format!("{label} : Timed out after {} seconds", self.timeout.unwrap_or_default());
         } else {
             (done.stdout, done.stderr) = (self.decode(&output.stdout), self.decode(&output.stderr));
+            done.is_cut = output.is_cut;
             is_success = self.success_retcodes.0.contains(&output.status.retcode())
                 || self.success_stdout.0.iter().any(|text| done.stdout.contains(text))
                 || self.success_stderr.0.iter().any(|text| done.stderr.contains(text));
         }
         done.retcode = Some(if is_success { 0 } else { output.status.retcode() });
         if self.hide_output {
-            (done.stdout, done.stderr) = Default::default();
+            (done.stdout, done.stderr, done.is_cut) = Default::default();
         }
         Ok(done)
     }
@@ -110,18 +130,18 @@ impl Settings {
         let stdin = self.stdin.clone().unwrap_or_default();
         let command = command
             .user(self.user()?)
-            .group(given(&self.group).map(Group::require).transpose()?)
+            .group(self.group.as_deref().map(Group::require).transpose()?)
             .login_shell(&self.shell())
             .envs(self.env.0.clone())
             .clean_env(self.clean_env)
             .keep_locale(!self.reset_system_locale)
-            .prepend_path(given(&self.prepend_path).map(str::to_owned))
+            .prepend_path(self.prepend_path.clone())
             .umask(self.umask)
             .stdin(if self.stdin_raw_newlines { stdin } else { stdin.replace("\\n", "\n") })
             .timeout(timeout.map_err(|cause| Error::during("the argument 'timeout' is not valid", cause))?)
             .live(self.use_vt && !self.hide_output)
             .merge_stderr(self.redirect_stderr.unwrap_or(false));
-        Ok(given(&self.cwd).into_iter().fold(command, Command::cwd))
+        Ok(self.cwd.iter().fold(command, Command::cwd))
     }
 
     fn decode(&self, output: &[u8]) -> String {

@@ -49,7 +49,9 @@ impl Settings {
         let extension = Path::new(script.source.split('?').next().unwrap_or_default()).extension();
         let mut file = self.stage(extension)?;
         match Template::new(self.template.as_deref(), [script.variables.clone()])? {
-            Some(template) => file.write_all(&template.render(context, &source)?).or_cannot("write", file.path())?,
+            Some(template) => file
+                .write_all(&template.render(&self.for_template(context), &source)?)
+                .or_cannot("write", file.path())?,
             None => source.copy_to(context, &mut file)?,
         }
         let mut start = Vec::new();

@@ -13,33 +13,33 @@ macro_rules! command_arguments {
     (struct $name:ident { $($(#[doc = $doc:literal])* $field:ident: $type:ty,)* ; $($after:tt)* }) => {
         $crate::cmd::invocation::command_arguments!(@with $name [$($(#[doc = $doc])* $field: $type,)*] [$($after)*]
             /// The folder to run in; by default the user's home.
-            cwd: Option<String>,
+            cwd: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// Text for the command's standard input.
-            stdin: Option<String>,
+            stdin: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// The user to run as, with that user's groups and login environment.
-            runas: Option<String>,
+            runas: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// The group to run as.
-            group: Option<String>,
+            group: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// The shell; by default the login's own.
-            shell: Option<String>,
+            shell: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// Whether a shell reads the command. If not, it is split into words.
             python_shell: Option<bool>,
             /// Environment variables, as a mapping or a list of mappings.
-            env: $crate::cmd::invocation::Variables,
+            env: ::brine_functions::arguments::OrUnset<$crate::cmd::invocation::Variables>,
             /// Whether to leave out the inherited environment.
             clean_env: bool = false,
             /// `jinja` to render the command, or the script, first.
-            template: Option<String>,
+            template: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// Whether to drop white space from the end of the output.
             rstrip: bool = true,
             /// The umask, in octal.
-            umask: Option<::brine_system::fs::Mode>,
+            umask: ::brine_functions::arguments::OrUnset<Option<::brine_system::fs::Mode>>,
             /// The encoding of the output; by default UTF-8.
-            output_encoding: Option<$crate::shared::encoding::Encoding>,
+            output_encoding: ::brine_functions::arguments::OrUnset<Option<$crate::shared::encoding::Encoding>>,
             /// Whether to leave the output out of the result.
             hide_output: bool = false,
             /// Seconds after which the command and its children are killed.
-            timeout: Option<f64>,
+            timeout: ::brine_functions::arguments::OrUnset<Option<f64>>,
             /// Whether to run in the C locale.
             reset_system_locale: bool = true,
             /// Whether standard error goes to standard output.
@@ -47,17 +47,19 @@ macro_rules! command_arguments {
             /// Whether to leave the command running, without waiting for it.
             bg: bool = false,
             /// Folders to put at the front of `PATH`.
-            prepend_path: Option<String>,
+            prepend_path: ::brine_functions::arguments::OrUnset<Option<String>>,
             /// The exit statuses that count as zero.
-            success_retcodes: $crate::shared::arguments::CommaList<i32>,
+            success_retcodes: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<i32>>,
             /// Texts that mean success if standard output holds one.
-            success_stdout: $crate::shared::arguments::CommaList<String>,
+            success_stdout: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<String>>,
             /// Texts that mean success if standard error holds one.
-            success_stderr: $crate::shared::arguments::CommaList<String>,
+            success_stderr: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<String>>,
             /// Whether a backslash and `n` in `stdin` stay as they are, and do not become a newline.
             stdin_raw_newlines: bool = false,
             /// Whether `--stream` shows the output, as it always does for a state or a job. There is no terminal.
             use_vt: bool = false,
+            /// Top keys of the pillar to replace, for `template`.
+            pillar: ::brine_functions::arguments::OrUnset<Option<::brine_value::Map>>,
         );
     };
     (
@@ -73,6 +75,7 @@ macro_rules! command_arguments {
                 _output_loglevel: ::brine_functions::arguments::Ignored,
                 /// Only for Windows.
                 _password: ::brine_functions::arguments::Ignored,
+                _pillarenv: ::brine_functions::arguments::Unsupported,
                 _root: ::brine_functions::arguments::Unsupported,
                 _others: ::brine_functions::arguments::IgnoredKeywords,
             }
@@ -80,7 +83,11 @@ macro_rules! command_arguments {
 
         impl $name {
             fn settings(&self, context: &::brine_functions::Context) -> $crate::cmd::invocation::Settings {
-                let mut settings = $crate::cmd::invocation::Settings { $($field: self.$field.clone(),)* };
+                // The field's type in `Settings` decides `T`, which takes any `OrUnset` off.
+                fn plain<T: Clone>(setting: &T) -> T {
+                    setting.clone()
+                }
+                let mut settings = $crate::cmd::invocation::Settings { $($field: plain(&self.$field),)* };
                 settings.runas = settings.runas.or_else(|| context.runas.clone());
                 settings
             }
@@ -129,4 +136,5 @@ pub struct Settings {
     pub success_stderr: CommaList<String>,
     pub stdin_raw_newlines: bool,
     pub use_vt: bool,
+    pub pillar: Option<Map>,
 }

@@ -3,6 +3,7 @@ mod stateful;
 mod tests;
 
 use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
+use brine_functions::arguments::OrUnset;
 use brine_functions::{Context, Result};
 use brine_system::Writer;
 use brine_value::{Map, map};
@@ -45,16 +46,16 @@ command_arguments! {
         /// The script's address, unless `source` gives it. Any words after the first are arguments.
         name: String,
         /// The script's address.
-        source: Option<String>,
+        source: OrUnset<Option<String>>,
         ;
         /// The script's arguments: a list, or a string to split into words.
-        args: Words,
+        args: OrUnset<Words>,
         /// As for `cmd.run`.
         stateful: Stateful,
         /// Variables for a template.
-        defaults: Map = Map::new(),
+        defaults: OrUnset<Option<Map>>,
         /// Variables that override `defaults`.
-        context: Map = Map::new(),
+        context: OrUnset<Option<Map>>,
     }
 }
 
@@ -74,13 +75,13 @@ fn run(turn: &StateContext<'_>, state: Run) -> Result<CheckResult> {
 
 fn script(turn: &StateContext<'_>, state: RunScript) -> Result<CheckResult> {
     let settings = Settings { use_vt: true, ..state.settings(turn.context) };
-    let variables = state.defaults.into_iter().chain(state.context).collect();
+    let variables = [state.defaults.0, state.context.0].into_iter().flatten().flatten().collect();
     Ok(CheckResult::needs_change(Execution {
         context: turn.context.clone(),
         settings,
         name: state.name,
         stateful: state.stateful,
-        kind: Kind::Script { source: state.source, args: state.args, variables },
+        kind: Kind::Script { source: state.source.0, args: state.args.0, variables },
     }))
 }
 
@@ -102,7 +103,7 @@ impl Execution {
         let done = self.complete(writer, name)?;
         let outcome = if done.failed() { Outcome::Failed } else { Outcome::Succeeded };
         if self.stateful.is_on {
-            return Ok(stateful::interpret(outcome, done));
+            return Ok(stateful::interpret(outcome, done.whole()?));
         }
         Ok(Report::new(outcome, format!("Command {} run", self.quote(name))).with_changes(done.into()))
     }

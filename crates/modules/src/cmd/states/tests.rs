@@ -49,3 +49,32 @@ fn a_script_in_the_background_is_not_waited_for() {
     assert_eq!((outcome, changes.as_str()), (Outcome::Succeeded, r#"{"retcode": null, "stdout": "", "stderr": ""}"#));
     assert_eq!(scratch.sh("cat pipe"), "late\n");
 }
+
+#[test]
+fn false_and_empty_text_leave_a_setting_out() {
+    let scratch = Scratch::with_tree("", &[("s", "cat; echo $#\n")]);
+    let settings =
+        "cwd runas group shell stdin env template umask timeout prepend_path success_stdout source args context";
+    for unset in ["false", "null", "''"] {
+        let args: String = settings.split(' ').map(|name| format!(", {name}: {unset}")).collect();
+        let report = scratch.apply("cmd.script", &format!("name: 'salt://s'{args}"));
+        assert_eq!(report.changes.get("stdout"), Some(&"0".into()), "{unset}: {}", report.comment);
+    }
+}
+
+#[test]
+fn a_given_pillar_reaches_the_template_of_a_script_or_a_line() {
+    let scratch = Scratch::with_tree("", &[("s", "echo {{ pillar.a }} {{ salt['pillar.get']('a') }}\n")]);
+    let (_, changes) = run(&scratch, "cmd.script", "name: 'salt://s', template: jinja, pillar: {a: b}");
+    assert_eq!(changes, r#"{"retcode": 0, "stdout": "b b", "stderr": ""}"#);
+    assert_eq!(scratch.call("cmd.run", &["echo {{ pillar.a }}", "template=jinja", "pillar={a: c}"]), r#""c""#);
+}
+
+#[test]
+fn output_that_was_cut_is_only_ever_reported() {
+    let (scratch, line) = (Scratch::new(""), "head -c 17000000 /dev/zero");
+    assert!(scratch.call("cmd.run", &[line]).contains("printed more than 16 MiB"));
+    assert_eq!(scratch.call("cmd.retcode", &[line]), "0");
+    assert_eq!(scratch.apply("cmd.run", &format!("name: {line}")).outcome, Outcome::Succeeded);
+    assert!(scratch.refusal("cmd.run", &format!("name: {line}, stateful: true")).contains("more than 16 MiB"));
+}

@@ -1,12 +1,12 @@
 //! What `user.present` asks of the shadow file.
 
 use brine_functions::Result;
+use brine_functions::crypt::{self, Scheme};
 use brine_system::Writer;
 use brine_value::Map;
 
 use super::Present;
 use super::account::Edits;
-use crate::shadow::crypt::{self, Scheme};
 use crate::shadow::{self, Age, Shadow};
 use crate::shared::effect::Effect;
 

@@ -1,16 +1,16 @@
 //! Password hashes as `crypt(3)` writes them. The `sha-crypt` crate computes them, but its own text form cannot carry
 //! a given salt.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::str::FromStr;
 
-use brine_functions::{Result, fail};
-use brine_system::fs::OrCannot;
 use sha_crypt::{Params, sha256_crypt, sha512_crypt};
+
+use crate::{Error, Result, fail};
 
 const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const SALT_LENGTH: usize = 16;
+/// This is libxcrypt's limit. The work grows with the square of the length.
+const MAX_PASSWORD: usize = 511;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheme {
@@ -18,12 +18,27 @@ pub enum Scheme {
     Sha512 = 6,
 }
 
+impl FromStr for Scheme {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "sha256" => Ok(Self::Sha256),
+            "sha512" => Ok(Self::Sha512),
+            _ => fail!("the algorithm '{name}' is not supported: brine has sha512 and sha256"),
+        }
+    }
+}
+
 impl Scheme {
-    /// Without a salt, it draws a random one.
+    /// Hashes a password, with a random salt unless one is given.
     pub fn hash(self, password: &str, salt: Option<&str>) -> Result<String> {
         let salt = salt.map_or_else(random_salt, |salt| Ok(salt.chars().take(SALT_LENGTH).collect()))?;
-        if !salt.bytes().all(|byte| byte.is_ascii_graphic() && !b"$:".contains(&byte)) {
-            fail!("a password's salt has to be printable ASCII, without '$' or ':'");
+        if !salt.bytes().all(|byte| byte.is_ascii_graphic() && !br"$:;*!\".contains(&byte)) {
+            fail!("a password's salt has to be printable ASCII, without any of $ : ; * ! \\");
+        }
+        if password.len() > MAX_PASSWORD {
+            fail!("the password is longer than {MAX_PASSWORD} bytes");
         }
         Ok(format!("${}${salt}${}", self as u8, self.digest(password, &salt, Params::default())))
     }
@@ -47,13 +62,14 @@ fn encode(bytes: Vec<u8>) -> impl Iterator<Item = char> {
     (0..=bytes.len()).map(move |place| char::from(ALPHABET[bits >> (6 * place) & 63]))
 }
 
-fn random_salt() -> Result<String> {
-    let (source, mut bytes) = (Path::new("/dev/urandom"), [0; SALT_LENGTH]);
-    File::open(source).and_then(|mut file| file.read_exact(&mut bytes)).or_cannot("read", source)?;
+/// Returns random text that is fit to be a salt.
+pub fn random_salt() -> Result<String> {
+    let mut bytes = [0; SALT_LENGTH];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::during("cannot get random bytes", cause))?;
     Ok(bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte & 63)])).collect())
 }
 
-/// A hash of any other scheme counts as another password's.
+/// Returns whether `hash` was made from `password`. A hash of any other scheme counts as another password's.
 pub fn is_hash_of(hash: &str, password: &str) -> bool {
     let custom = |rounds: &str| Params::new(rounds.strip_prefix("rounds=")?.parse().ok()?).ok();
     let (id, rounds, salt, digest) = match hash.split('$').collect::<Vec<_>>()[..] {
@@ -62,7 +78,8 @@ pub fn is_hash_of(hash: &str, password: &str) -> bool {
         _ => return false,
     };
     let scheme = [Scheme::Sha256, Scheme::Sha512].into_iter().find(|&scheme| (scheme as u8).to_string() == id);
-    scheme.zip(rounds).is_some_and(|(scheme, rounds)| scheme.digest(password, salt, rounds) == digest)
+    password.len() <= MAX_PASSWORD
+        && scheme.zip(rounds).is_some_and(|(scheme, rounds)| scheme.digest(password, salt, rounds) == digest)
 }
 
 #[cfg(test)]
