@@ -40,7 +40,7 @@ def run(
 
         def sibling(function: str) -> Optional[Function]:
             full = f"{low['state']}.{function}"
-            return worker.stock().find("states", full) if is_stock else worker.tree.find("states", full)
+            return worker.stock().sibling(full) if is_stock else worker.tree.find("states", full)
 
         reaction = sibling("mod_watch")
         if watched is not None:

@@ -1,6 +1,7 @@
 """Salt's own modules, as on a masterless minion whose files, pillar and options come from brine."""
 
 import copy
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Dict, Iterator, Optional, Set, Tuple
@@ -67,6 +68,16 @@ def grains(worker: Worker) -> Dict[str, Any]:
     return dict(salt.loader.grains(minion_opts(worker, worker.cache / "no-extensions")))
 
 
+def _interpreter_grains() -> Dict[str, Any]:
+    """Returns the grains that Salt's modules count on and brine, which has no Python, does not collect."""
+    return {
+        "pythonexecutable": sys.executable,
+        "pythonpath": sys.path,
+        "pythonversion": list(sys.version_info),
+        "saltpath": str(Path(salt.__file__).parent),
+    }
+
+
 class Stock(salt.state.State):  # type: ignore[misc]
     """Only the loaders of Salt's `State` are used. Its `call` would apply guards and retries a second time."""
 
@@ -75,7 +86,8 @@ class Stock(salt.state.State):  # type: ignore[misc]
         self._sought: Set[Tuple[str, str]] = set()
         live.pass_on_output(worker)
         salt.pillar.get_pillar = lambda *_, **__: _GivenPillar(worker.pillar)
-        opts = {**minion_opts(worker, worker.extensions), "grains": copy.deepcopy(worker.grains), "test": test}
+        grains = {**_interpreter_grains(), **copy.deepcopy(worker.grains)}
+        opts = {**minion_opts(worker, worker.extensions), "grains": grains, "test": test}
         super().__init__(opts, context=context)
 
     def load_modules(self, *args: object, **kwargs: object) -> None:
@@ -99,6 +111,10 @@ class Stock(salt.state.State):  # type: ignore[misc]
                 function = self._loader(kind).get(name)
             self._sought.add((kind, module))
         return function
+
+    def sibling(self, name: str) -> Optional[Function]:
+        """Looks in a state module that is loaded. Salt's own search would load every other before it gave up."""
+        return self.states[name] if name in self.states._dict else None
 
     def has_module(self, kind: str, name: str) -> bool:
         return hasattr(self._loader(kind), name)

@@ -9,7 +9,12 @@ use crate::fleet::Fleet;
 use crate::scenarios::succeed;
 use crate::site::Site;
 
-const RECEIVED: &str = "awk '/eth0:/ { print $2 }' /proc/net/dev";
+pub const RECEIVED: &str = "awk '/eth0:/ { print $2 }' /proc/net/dev";
+
+const TALKING_JOB: &str = "
+echo early; until [ -e /run/go ]; do sleep 0.1; done:
+  cmd.run: [onlyif: echo kept back]
+";
 
 /// One host serves for all, to keep the tests short.
 pub fn core_cases_pass() -> Result<()> {
@@ -17,17 +22,20 @@ pub fn core_cases_pass() -> Result<()> {
     fleet.give_bundle()?;
     let on_host = |script: &str| succeed(&mut fleet.shell(1, script)).map(|finished| finished.stdout);
 
-    let before: u64 = on_host(RECEIVED)?.trim().parse()?;
-    Background::start(&Site::new(&fleet, &Map::new())?, &["h1", "test.ping"])?.ends(true, "true")?;
-    let sent = on_host(RECEIVED)?.trim().parse::<u64>()? - before;
-    ensure!(sent < 300_000, "a first call sent {sent} bytes");
+    let site = Site::new(&fleet, &Map::new())?;
+    site.write("states/talk.sls", TALKING_JOB)?;
+    let mut job = Background::start(&site, &["--stream", "h1", "state.apply", "talk"])?;
+    job.await_line("h1 | early")?;
+    on_host("touch /run/go")?;
+    let said = job.finish()?;
+    ensure!(said.exit == 0 && said.mentions(r#""__runtime__": "python""#) && !said.mentions("| kept back"), "{said}");
 
     let cases = crate::find_cases(&crate::repository().join("tests/cases/core"))?;
     for path in cases {
         case::check_on(&path, &fleet)?;
         on_host("rm -rf /opt/*")?;
     }
-    ensure!(on_host("find /var/tmp -name brine-runner")?.is_empty(), "a thin was sent");
+    ensure!(on_host("find /var/tmp -path '*/.brine-*/salt'")?.is_empty(), "a Salt was sent");
     Ok(())
 }
 
@@ -58,7 +66,6 @@ pub fn superseded_under_a_job() -> Result<()> {
     on_host("until [ $(grep -c -- '-> FLOCK' /proc/locks) = 2 ]; do sleep 0.1; done; ls /var/tmp/*.1/bin/python")?;
     on_host("touch /run/go")?;
     job.ends(true, "h1")?;
-    waiter.await_line("the Salt Bundle was replaced")?;
     waiter.ends(true, "ran")?;
     cleanup.ends(true, r#""in_use": []"#)?;
     let left = on_host("ls -d /var/tmp/venv-*; ls /var/lib/brine/venv | wc -l")?;

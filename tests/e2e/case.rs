@@ -21,7 +21,7 @@ struct Case {
     about: String,
     hosts: Option<usize>,
     kind: Option<String>,
-    /// Whether the first host has a Salt Bundle.
+    /// Whether the hosts have a Salt Bundle.
     #[serde(default)]
     bundle: bool,
     /// Public trees, as `owner/name`, and the commit that each must have in `$TREES/name`.
@@ -66,7 +66,7 @@ pub fn check(path: &Path) -> Result<()> {
     let case: Case = toml::from_str(&fs::read_to_string(path)?)?;
     case.trees.iter().try_for_each(|(repository, commit)| check_checkout(repository, commit))?;
     let fleet = Fleet::boot(case.hosts.unwrap_or(1), case.kind.as_deref().unwrap_or("light"))?;
-    if case.bundle {
+    if case.bundle || (env::var_os("ON_BUNDLE").is_some() && case.kind.as_deref() != Some("nopython")) {
         fleet.give_bundle()?;
     }
     if let (Some(salt), None) = (env::var_os("RECORD_FROM"), &case.salt_fails) {

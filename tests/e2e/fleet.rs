@@ -42,11 +42,24 @@ impl Fleet {
         Ok(fleet)
     }
 
-    /// Puts a real Salt Bundle on the first host.
+    /// Puts a real Salt Bundle on each host.
     pub fn give_bundle(&self) -> Result<()> {
-        let mut put = Command::new(crate::repository().join("tests/bundle"));
-        ensure!(put.arg("put").arg(self.folder.join("h1")).status()?.success(), "tests/bundle failed");
+        for host in 1..=self.hosts {
+            let mut put = Command::new(crate::repository().join("tests/bundle"));
+            ensure!(
+                put.arg("put").arg(self.folder.join(format!("h{host}"))).status()?.success(),
+                "tests/bundle failed"
+            );
+        }
         Ok(())
+    }
+
+    /// Returns a Python on this machine that has the bundle's Salt.
+    pub fn salt_python() -> Result<String> {
+        let output =
+            Command::new(crate::repository().join("tests/bundle")).arg("python").stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "tests/bundle failed");
+        Ok(String::from_utf8(output.stdout)?.trim_end().into())
     }
 
     pub fn address(host: usize) -> String {

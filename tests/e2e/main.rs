@@ -17,6 +17,7 @@ mod fleet;
 mod installation;
 mod orchestration;
 mod protocol;
+mod python;
 mod scenarios;
 mod serving;
 mod shared_store;
@@ -53,6 +54,8 @@ fn main() -> Result<ExitCode> {
         on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),
         on_fleet("installation/packages", installation::the_packages_work_on_a_fresh_host),
         on_fleet("protocol", protocol::suite),
+        on_fleet("python/overlap-and-deaths", python::states_overlap_and_none_runs_twice),
+        on_fleet("python/masters-salt", python::the_masters_salt_is_sent_once_and_only_at_need),
         on_fleet("bundle/core-cases", bundle::core_cases_pass),
         on_fleet("bundle/superseded-under-a-job", bundle::superseded_under_a_job),
         on_fleet("hosts/thin-cleanup", bundle::thin_cleanup_waits_without_the_lock),

@@ -1,11 +1,13 @@
 //! How a call finds its way to Python. The crate `python` does the running.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Role;
-use crate::{Args, Context, Param, Result, Return};
+use crate::files::FileInfo;
+use crate::{Args, Context, Param, Result, Return, TreePath};
 
 /// Says whether a name is an execution function's or a state's. Each is spelt as Salt's folder for that kind is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,4 +68,12 @@ impl PythonNames {
             None => functions(name).is_some(),
         }
     }
+}
+
+/// Describes a tree's own Python. The runner fetches the files only if it starts a worker.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TreePython {
+    pub files: Vec<(TreePath, FileInfo)>,
+    pub names: Arc<PythonNames>,
+    pub has_grains: bool,
 }

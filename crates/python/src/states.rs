@@ -46,7 +46,7 @@ impl<'a> PlanStates<'a> {
         let mut asked = BTreeSet::new();
         let mut faults = Vec::new();
         for step in &plan.steps {
-            let called = step.called_functions().into_iter().filter_map(|(_, name)| {
+            let called = functions_of(step).filter_map(|name| {
                 Some((NameKind::Function, name.to_owned(), context.python_for(name, &Args::default())?.1))
             });
             let needed = step.python.map(|twin| (NameKind::State, step.state_name(), twin)).into_iter().chain(called);
@@ -74,6 +74,16 @@ impl<'a> PlanStates<'a> {
         }
         Ok(Self { pool, results: plan.steps.iter().any(|step| step.python.is_some()).then(Mutex::default) })
     }
+}
+
+/// Returns the execution functions that a step is sure to call: in guards, in slots, or as `module.run` does.
+fn functions_of(step: &Step) -> impl Iterator<Item = &str> {
+    let given = step.arguments.keys().filter_map(|key| key.as_str()?.split(':').next());
+    let mut run: Vec<_> = given.filter(|key| step.module == "module" && key.contains('.')).collect();
+    if run.is_empty() && step.module == "module" && step.name.contains('.') {
+        run.push(&step.name);
+    }
+    step.called_functions().into_iter().map(|(_, name)| name).chain(run)
 }
 
 /// A module that does not load may yet do so after an earlier state has installed something, so it fails in its turn.

@@ -43,7 +43,7 @@ impl Python for Tree {
     }
 
     fn has(&self, context: &Context, name: &str) -> bool {
-        matches!(self.0.look_up(context, NameKind::Function, name, Twin::Missing), Ok(None))
+        matches!(self.0.look_up(context, NameKind::Function, name, Twin::Missing), Ok(None) | Err(_))
     }
 
     fn call(&self, context: &Context, name: &str, args: Args, twin: Twin) -> Result<Option<Return>> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use brine_functions::{Error, Result, fail};
 use parking_lot::Mutex;
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::protocol::FRAME_LIMIT;
 
@@ -123,6 +124,10 @@ impl Worker {
         // One that has closed its socket is about to exit, with a status that is worth knowing.
         for _ in (0..10).take_while(|_| self.is_alive()) {
             std::thread::sleep(LIFE_CHECK / 10);
+        }
+        // Its commands must not go on beside the next state.
+        if let Some(group) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) {
+            let _ = kill_process_group(group, Signal::KILL);
         }
         self.stop();
         let status = self.child.lock().wait().map(|status| status.to_string()).unwrap_or_default();

@@ -64,7 +64,7 @@ impl Cleaner {
         else {
             return Ok(superseded);
         };
-        let cache = hex::encode(&Sha256::digest(&hash)[..16]);
+        let cache = cache_name(&hash);
         superseded.retain(|folder| !folder.ends_with(&cache));
         let is_copy = |other: &PathBuf| {
             let suffix = other.as_os_str().as_encoded_bytes().strip_prefix(bundle.as_os_str().as_encoded_bytes());
@@ -74,6 +74,11 @@ impl Cleaner {
         superseded.extend(bundle.parent().into_iter().flat_map(own_folders_in).filter(is_copy));
         Ok(superseded)
     }
+}
+
+/// Names the cache of the bundle with this hash, which is not trusted to be a file name.
+pub fn cache_name(hash: &[u8]) -> String {
+    hex::encode(&Sha256::digest(hash)[..16])
 }
 
 fn is_own_folder(path: &Path) -> bool {

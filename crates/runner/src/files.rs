@@ -1,6 +1,7 @@
 //! The state tree as a host sees it: what came with the job, and the rest from the master on demand.
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::RangeInclusive;
@@ -74,33 +75,39 @@ impl RemoteFiles {
         let packed = ahead.files.get(file).and_then(Option::as_ref).filter(|packed| packed.info == expected);
         Ok(packed.and_then(|packed| Some(packed.content.as_ref()?.to_vec())))
     }
+}
 
-    /// Checks what arrived against the digest, which catches a file that was edited on the master meanwhile.
-    fn stream(&self, file: &TreePath, expected: FileInfo, destination: &mut dyn Write) -> Result<()> {
-        use sha2::Digest;
-        let (offset, mut digest, mut written) = (Cell::new(0), sha2::Sha256::new(), Ok(()));
-        self.link.ask(
-            || Question::Stream { file: file.clone(), offset: offset.get() },
-            |answer| match answer {
-                Answer::Chunk(chunk) if chunk.is_empty() => Break(Ok(())),
-                Answer::Chunk(chunk) => {
-                    offset.set(offset.get() + chunk.len() as u64);
-                    // After a failed write the rest is still taken, or the next question would get it.
-                    if written.is_ok() {
-                        digest.update(&chunk);
-                        written = destination.write_all(&chunk);
-                    }
-                    Continue(())
+/// Checks what arrived against the digest, which catches a file that was edited on the master meanwhile.
+pub fn stream(
+    link: &Link,
+    file: &dyn Display,
+    question: impl Fn(u64) -> Question,
+    expected: FileInfo,
+    destination: &mut dyn Write,
+) -> Result<()> {
+    use sha2::Digest;
+    let (offset, mut digest, mut written) = (Cell::new(0), sha2::Sha256::new(), Ok(()));
+    link.ask(
+        || question(offset.get()),
+        |answer| match answer {
+            Answer::Chunk(chunk) if chunk.is_empty() => Break(Ok(())),
+            Answer::Chunk(chunk) => {
+                offset.set(offset.get() + chunk.len() as u64);
+                // After a failed write the rest is still taken, or the next question would get it.
+                if written.is_ok() {
+                    digest.update(&chunk);
+                    written = destination.write_all(&chunk);
                 }
-                other => Break(Err(refusal(other))),
-            },
-        )?;
-        written.map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause))?;
-        if digest.finalize()[..] != expected.sha256 {
-            fail!("{file} changed on the master while the job ran");
-        }
-        Ok(())
+                Continue(())
+            }
+            other => Break(Err(refusal(other))),
+        },
+    )?;
+    written.map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause))?;
+    if digest.finalize()[..] != expected.sha256 {
+        fail!("{file} changed on the master while the job ran");
     }
+    Ok(())
 }
 
 impl Files for RemoteFiles {
@@ -137,7 +144,15 @@ impl Files for RemoteFiles {
             None if info.size <= BatchedFile::INLINE_UP_TO => self.read_ahead(file, info)?,
             content => content.map(|content| content.into_vec()),
         };
-        let Some(content) = content else { return self.stream(file, info, destination) };
+        let Some(content) = content else {
+            return stream(
+                &self.link,
+                file,
+                |offset| Question::Stream { file: file.clone(), offset },
+                info,
+                destination,
+            );
+        };
         destination.write_all(&content).map_err(|cause| Error::during(format_args!("cannot copy {file}"), cause))
     }
 }

@@ -5,12 +5,12 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use brine_functions::{Context, Error, Result, fail};
+use brine_functions::{Context, Error, Python, Result, Return, fail};
 use brine_modules::JobMachine;
 use brine_value::Map;
 use brine_wire::{
-    FileBatch, Greeting, HostContext, InstallPaths, JobKey, JobLabel, Progress, StartArguments, ToMaster, ToRunner,
-    Work,
+    FileBatch, Greeting, HostContext, InstallPaths, JobKey, JobLabel, Progress, PythonChoice, StartArguments, ToMaster,
+    ToRunner, Work,
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -20,6 +20,7 @@ use crate::files::RemoteFiles;
 use crate::link::{Incoming, KILLED, Link};
 use crate::lock::{Held, HostLock};
 use crate::offer::{self, Offer};
+use crate::python::HostPython;
 use crate::record::{self, Record};
 use crate::resume::RejoinSocket;
 use crate::store::Store;
@@ -66,7 +67,7 @@ pub fn serve(start_arguments: &StartArguments, needs: Needs<'_>, streams: Stream
         extra_grains: Map::new(),
         install_paths: InstallPaths::default(),
     };
-    let outcome = job.greet(needs).and_then(|()| job.prepare_and_execute());
+    let outcome = job.greet(needs, &start_arguments.python).and_then(|python| job.prepare_and_execute(&python));
     drop(job);
     if let Err(error) = &outcome {
         link.send(&ToMaster::Failed(error.clone()))?;
@@ -81,12 +82,18 @@ fn unrecordable(cause: std::io::Error) -> Error {
 
 impl Job {
     /// Grains are read under the lock: the job before this one may change them.
-    fn greet(&mut self, Needs { lock, grains, parent, recorded }: Needs<'_>) -> Result<()> {
+    fn greet(
+        &mut self,
+        Needs { lock, grains, parent, recorded }: Needs<'_>,
+        python: &PythonChoice,
+    ) -> Result<Arc<HostPython>> {
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
         self.link.system.export(brine_wire::PARENT_VARIABLE, holder.to_string());
         self.grains = if grains { brine_modules::grains::collect() } else { Map::new() };
         let warning = grains.then(brine_modules::grains::warning).flatten();
+        let (python, passed_over) = HostPython::find(python, &self.link, &self.label.key)?;
+        let warning = warning.into_iter().chain(passed_over).reduce(|first, second| format!("{first}; {second}"));
         if recorded {
             self.offer = Some(Offer::make(Store::open()?, &self.label).map_err(unrecordable)?);
         }
@@ -97,9 +104,9 @@ impl Job {
             uncollected,
             boot: boot::identity(),
             warning,
-            has_bundle: false,
+            has_bundle: python.has_bundle(),
         };
-        self.link.send(&ToMaster::Ready(greeting))
+        self.link.send(&ToMaster::Ready(greeting)).map(|()| python.into())
     }
 
     /// Returns the job under whose lock this one runs: itself, or the one from within which it was started.
@@ -151,12 +158,12 @@ impl Job {
             && processes::other_runners().any(|runner| runner.takes_lock)
     }
 
-    fn prepare_and_execute(&mut self) -> Result<()> {
+    fn prepare_and_execute(&mut self, python: &Arc<HostPython>) -> Result<()> {
         let mut context = None;
         // Until there is work to record, nothing is lost by leaving with the master.
         while let Incoming::Message(message) = self.next() {
             match (*message, &context) {
-                (ToRunner::HostContext(host_context), _) => context = Some(self.context(host_context)),
+                (ToRunner::HostContext(host_context), _) => context = Some(self.context(host_context, python)),
                 (ToRunner::Collected, _) => {
                     self.offer.take().into_iter().for_each(Offer::discard);
                     return Ok(());
@@ -167,21 +174,19 @@ impl Job {
                         return self.link.send(&ToMaster::Duplicate);
                     }
                 }
-                (ToRunner::Call { function, args }, Some(context)) => {
-                    let returned = ToMaster::Returned(context.call(&function, args));
-                    if self.link.is_killed() {
-                        break;
-                    }
-                    self.link.send(&returned).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))?;
+                (ToRunner::Call { function, args }, Some(context)) => self.answer(context.call(&function, args))?,
+                (ToRunner::Has(name), Some(context)) => self.answer(Ok(python.has(context, &name).into()))?,
+                (ToRunner::PythonGrains { with_trees }, Some(context)) => {
+                    self.answer(python.grains(context, with_trees).map(Into::into))?;
                 }
                 (ToRunner::Execute { work, file_batch, recorded }, Some(context)) => {
                     let files = self.files(context.files.environments(), file_batch);
                     let machine = self.machine(matches!(work, Work::CleanUp { .. }));
                     let context = Context { files, machine, ..context.clone() };
                     if recorded {
-                        return self.execute_recorded(work, &context);
+                        return self.execute_recorded(work, &context, python);
                     }
-                    self.execute(work, &context, None);
+                    self.execute(work, &context, python, None);
                     return Ok(());
                 }
                 _ => fail!("the master sent a message out of turn"),
@@ -193,6 +198,13 @@ impl Job {
         Ok(())
     }
 
+    fn answer(&self, returned: Result<Return>) -> Result<()> {
+        if self.link.is_killed() {
+            fail!("{KILLED} while it was being prepared");
+        }
+        self.link.send(&ToMaster::Returned(returned)).or_else(|error| self.link.send(&ToMaster::Returned(Err(error))))
+    }
+
     fn files(&self, environments: Vec<String>, file_batch: FileBatch) -> Arc<RemoteFiles> {
         Arc::new(RemoteFiles::new(self.link.clone(), environments, file_batch))
     }
@@ -202,10 +214,12 @@ impl Job {
         Arc::new(JobMachine { system: self.link.system.clone(), janitor })
     }
 
-    fn context(&mut self, host_context: HostContext) -> Context {
+    fn context(&mut self, host_context: HostContext, python: &Arc<HostPython>) -> Context {
+        python.adopt(&host_context.tree_python);
         self.extra_grains = host_context.extra_grains;
         self.install_paths = host_context.install_paths;
         let mut grains = self.grains.clone();
+        grains.extend(host_context.python_grains);
         grains.extend(self.extra_grains.clone());
         let files = self.files(host_context.environments, FileBatch::default());
         Context {
@@ -214,19 +228,20 @@ impl Job {
             opts: host_context.opts,
             saltenv: host_context.saltenv,
             mine: Some(self.link.clone()),
+            python: Some(python.clone()),
             ..Context::new(host_context.id, files, self.machine(false))
         }
     }
 
-    fn execute(&mut self, work: Work, context: &Context, record: Option<&Record>) {
-        let reporter = Reporter { link: &self.link, record, extra_grains: &self.extra_grains };
+    fn execute(&mut self, work: Work, context: &Context, python: &HostPython, record: Option<&Record>) {
+        let reporter = Reporter { link: &self.link, record, extra_grains: &self.extra_grains, python };
         let outcome = reporter.perform(work, context);
         // Recorded before the lock goes, and sent after: a master that has the result finds the host free.
         let lock = self.lock.take();
         reporter.report_then(Progress::Done(outcome), || drop(lock));
     }
 
-    fn execute_recorded(&mut self, work: Work, context: &Context) -> Result<()> {
+    fn execute_recorded(&mut self, work: Work, context: &Context, python: &HostPython) -> Result<()> {
         let Some(offer) = self.offer.take() else { fail!("the master sent a message out of turn") };
         let Some((store, record)) = offer.begin().map_err(unrecordable)? else {
             return self.link.send(&ToMaster::Duplicate);
@@ -234,7 +249,7 @@ impl Job {
         self.may_yield = false;
         // Without a socket, a master that comes back waits for the job's end and then reads the record.
         let _rejoin_socket = RejoinSocket::open(&store, &self.label.key, self.link.clone());
-        self.execute(work, context, Some(&record));
+        self.execute(work, context, python, Some(&record));
         if self.is_collected(&record) {
             record.forget_progress().map_err(|cause| Error::during("cannot clear the job's record", cause))?;
         } else {

@@ -11,6 +11,7 @@ mod mine;
 mod neighbours;
 mod offer;
 mod processes;
+mod python;
 mod record;
 mod resume;
 mod store;

@@ -48,9 +48,14 @@ impl Store {
         self.0.join("lock")
     }
 
-    /// The agent's, one folder for each Salt Bundle.
+    /// Holds one cache for each Salt Bundle.
     pub fn bundle_caches(&self) -> PathBuf {
         self.0.join("venv")
+    }
+
+    /// Holds the caches of Python that is not a bundle's.
+    pub fn python_cache(&self) -> PathBuf {
+        self.0.join("python")
     }
 
     pub fn jobs(&self) -> PathBuf {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use brine_engine::{Observer, StateResult, Step};
+use brine_engine::{Observer, PythonStates, StateResult, Step};
 use brine_functions::{Args, Context, Error, ErrorKind, Result, Return};
+use brine_python::PlanStates;
 use brine_value::{Map, Value, map};
 use brine_wire::{Progress, ToMaster, Work};
 
 use crate::link::{Link, encode};
+use crate::python::HostPython;
 use crate::record::Record;
 use crate::{neighbours, thin};
 
@@ -26,13 +28,17 @@ pub struct Reporter<'a> {
     pub link: &'a Link,
     pub record: Option<&'a Record>,
     pub extra_grains: &'a Map,
+    pub python: &'a HostPython,
 }
 
 impl Reporter<'_> {
     pub fn perform(&self, work: Work, context: &Context) -> Result<Return> {
         match work {
             Work::Call { .. } if self.link.is_killed() => Err(interrupted()),
-            Work::Call { function, args } => context.call(&function, live(context, &function, args)),
+            Work::Call { function, args } => match self.python.call_live(context, &function, &args)? {
+                Some(returned) => Ok(returned),
+                None => context.call_native(&function, live(context, &function, args)),
+            },
             Work::CleanUp { function, args } => {
                 thin::unmark();
                 context.call(&function, args)
@@ -41,8 +47,10 @@ impl Reporter<'_> {
                 let mut context = context.clone();
                 // File templates can ask whether this is a test.
                 Arc::make_mut(&mut context.opts).insert("test", plan.test);
-                brine_engine::run(&plan, &context, &brine_modules::STATES, self);
-                if self.should_stop() { Err(interrupted()) } else { Ok(Value::Null.into()) }
+                let observer =
+                    PlanObserver { reporter: self, context: &context, states: self.python.states(&plan, &context)? };
+                brine_engine::run(&plan, &context, &brine_modules::STATES, &observer);
+                if self.link.is_stopping() { Err(interrupted()) } else { Ok(Value::Null.into()) }
             }
             Work::ListJobs => neighbours::list(),
             Work::KillJob { jid } => neighbours::kill(&jid),
@@ -74,26 +82,38 @@ fn shortened(message: ToMaster, error: Error) -> ToMaster {
     })
 }
 
-impl Observer for Reporter<'_> {
+struct PlanObserver<'a> {
+    reporter: &'a Reporter<'a>,
+    context: &'a Context,
+    states: PlanStates<'a>,
+}
+
+impl Observer for PlanObserver<'_> {
+    fn python(&self) -> Option<&dyn PythonStates> {
+        Some(&self.states)
+    }
+
     fn started(&self, step: &Step) {
-        self.report_then(Progress::Started(step.tag()), || ());
+        self.reporter.report_then(Progress::Started(step.tag()), || ());
     }
 
     fn finished(&self, result: &StateResult) {
-        self.report_then(Progress::Finished(result.clone()), || ());
+        self.reporter.report_then(Progress::Finished(result.clone()), || ());
     }
 
     fn should_stop(&self) -> bool {
-        self.link.is_stopping()
+        self.reporter.link.is_stopping()
     }
 
     fn have_grains_changed(&self) -> bool {
-        self.link.system.take_grains_change()
+        self.reporter.link.system.take_grains_change() | self.reporter.python.take_grains_change()
     }
 
     fn reread_grains(&self) -> Result<Map> {
         let mut grains = brine_modules::grains::collect();
-        grains.extend(self.extra_grains.clone());
+        let native = Context { grains: grains.clone().into(), ..self.context.clone() };
+        grains.extend(self.reporter.python.grains(&native, true)?);
+        grains.extend(self.reporter.extra_grains.clone());
         Ok(grains)
     }
 }

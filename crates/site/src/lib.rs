@@ -6,6 +6,7 @@ pub mod fileserver;
 pub mod grain_cache;
 mod keyring;
 pub mod opts;
+pub mod python;
 pub mod roster_renderer;
 pub mod secrets;
 pub mod sources;

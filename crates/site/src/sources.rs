@@ -16,10 +16,12 @@ use crate::ext_pillar::{self, ExtPillar};
 use crate::fileserver::{Layout, SharedContents, Snapshot, Tree};
 use crate::keyring::Gpg;
 use crate::opts::{self, Opts};
+use crate::python::PythonSettings;
 
 pub struct Site {
     pub opts: Arc<Map>,
     pub keyring: Arc<dyn Keyring>,
+    pub python: PythonSettings,
     master_id: String,
     states: Arc<Layout>,
     pillar: Arc<Layout>,
@@ -37,6 +39,7 @@ impl Site {
         Ok(Self {
             opts: opts::of_master(config).into(),
             keyring: Arc::new(Gpg::new(key_folder)),
+            python: PythonSettings::new(config),
             master_id: config.id.clone(),
             states: Layout::new(config.file_roots.clone(), config)?.into(),
             pillar: Layout::new(config.pillar_roots.clone(), config)?.into(),

@@ -60,6 +60,10 @@ impl System {
         self.0.children.adopt(pid, work)
     }
 
+    pub fn is_listening(&self) -> bool {
+        self.0.children.is_listening()
+    }
+
     /// Gives the listener what an adopted child has printed.
     pub fn pass_on(&self, printed: Printed<'_>) {
         self.0.children.pass_on(printed);

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use brine_engine::{Plan, StateResult};
-use brine_functions::files::Listing;
-use brine_functions::{Args, Error, MineQuery, Result, Return, TreePath};
+use brine_functions::files::{FileInfo, Listing};
+use brine_functions::{Args, Error, MineQuery, NameKind, Result, Return, TreePath, TreePython};
 use brine_value::Map;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -19,8 +19,12 @@ pub enum ToRunner {
         function: String,
         args: Args,
     },
-    /// Whether the Salt Bundle has this function or module. Answered like a call.
+    /// Asks whether Python has this function or module. Answered like a call.
     Has(String),
+    /// Asks for the grains that Python gives: a bundle's, and the tree's if `with_trees`. Answered like a call.
+    PythonGrains {
+        with_trees: bool,
+    },
     /// Comes before the first call that may change the host. The host lets only one runner of a job make such calls.
     Claim,
     /// The job itself. If `recorded`, it starts at most once and outlives its connection.
@@ -56,6 +60,9 @@ pub struct HostContext {
     pub id: String,
     /// Laid over the grains that the runner collected.
     pub extra_grains: Map,
+    /// Laid between those and `extra_grains`.
+    pub python_grains: Map,
+    pub tree_python: TreePython,
     pub pillar: Arc<Map>,
     pub opts: Arc<Map>,
     pub saltenv: String,
@@ -172,6 +179,14 @@ pub enum Question {
     },
     /// Answered by [`Answer::Mine`], and only from configured `mine_functions`.
     Mine(MineQuery),
+    /// Asks whether the master's Salt may have a function, a state or a module.
+    SaltMayHave(NameKind, String),
+    /// Asks for the digest of the master's Salt archive.
+    Salt,
+    /// Answered as [`Question::Stream`] is, with that archive.
+    StreamSalt {
+        offset: u64,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -182,4 +197,6 @@ pub enum Answer {
     Chunk(ByteBuf),
     Failed(Error),
     Mine(Map),
+    SaltMayHave(bool),
+    Salt(FileInfo),
 }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use super::channel::{Frame, RunnerChannel};
 use super::host_job::{AttemptError, HostJob, gave_up_waiting, until};
-use super::machine::{HostCall, Remote};
+use super::machine::{HostCall, Remote, bundle_role};
 use super::prepare::{Preparation, prepare};
 use super::results::Outcome;
 use super::stop::Interrupt;
@@ -189,8 +189,9 @@ impl<'a> Attempt<'a> {
     async fn prepare(&mut self, grains: Map, has_bundle: bool) -> Result<Preparation, AttemptError> {
         let (calls, mut called) = mpsc::channel(1);
         let (job, task, host) = (self.host_job.job.clone(), self.host_job.task.clone(), self.host_job.host.clone());
-        let remote =
-            Remote { calls, has_bundle, install_paths: self.host_job.connection_settings.install_paths.clone() };
+        let settings = &self.host_job.connection_settings;
+        let bundle = has_bundle.then(|| bundle_role(settings.python.runtime));
+        let remote = Remote { calls, bundle, install_paths: settings.install_paths.clone() };
         let stop = &self.host_job.job.clone().stop;
         let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, remote)));
         loop {

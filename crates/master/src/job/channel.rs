@@ -1,11 +1,12 @@
 //! Frames to and from one runner, and the answers to what it asks.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_functions::{Error, Files, Result, TreePath};
+use brine_functions::{Error, Files, Result};
 use brine_wire::frame::{self, Header};
 use brine_wire::{Answer, BatchedFile, Question, ToMaster, ToRunner, packet};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
@@ -16,6 +17,7 @@ use tokio::time::timeout;
 use super::{JobContext, file_batch};
 use crate::mine::{Asker, JobMine};
 use brine_site::fileserver::Tree;
+use brine_site::python::HostSupply;
 
 const CHUNK_SIZE: u64 = 256 * 1024;
 /// With the chunk size, this bounds the memory of a stream.
@@ -34,11 +36,12 @@ pub fn encode(message: &ToRunner) -> Result<Frame> {
 pub struct Answers {
     tree: Arc<Tree>,
     mine: Arc<JobMine>,
+    python: Arc<HostSupply>,
 }
 
 impl JobContext {
     pub(super) fn answers(&self) -> Answers {
-        Answers { tree: self.sources.files.clone(), mine: self.mine.clone() }
+        Answers { tree: self.sources.files.clone(), mine: self.mine.clone(), python: self.python.clone() }
     }
 }
 
@@ -117,8 +120,8 @@ async fn read_all(
                 if let Some(earlier) = answering.take() {
                     let _ = earlier.await;
                 }
-                let (outbox, Answers { tree, mine }) = (outbox.clone(), answers.clone());
-                answering = Some(tokio::task::spawn_blocking(move || answer(&tree, &mine, question, &outbox)));
+                let (outbox, answers) = (outbox.clone(), answers.clone());
+                answering = Some(tokio::task::spawn_blocking(move || answer(&answers, question, &outbox)));
             }
             message => {
                 let is_last = message.is_err();
@@ -163,28 +166,37 @@ impl<R: AsyncRead + Unpin> Frames<R> {
     }
 }
 
-fn answer(tree: &Tree, mine: &JobMine, question: Question, outbox: &Sender<Frame>) {
+fn answer(Answers { tree, mine, python }: &Answers, question: Question, outbox: &Sender<Frame>) {
     let send = |answer| {
         let sent = outbox.blocking_send(encode(&ToRunner::Answer(answer))?);
         sent.map_err(|_| Error::new("the connection has ended"))
     };
     let answered = match question {
         Question::File(file) => {
-            file_batch::pack(tree, &file, BatchedFile::INLINE_UP_TO).map(Answer::File).and_then(send)
+            file_batch::pack(&**tree, &file, BatchedFile::INLINE_UP_TO).map(Answer::File).and_then(send)
         }
-        Question::FileBatch(files) => send(Answer::FileBatch(file_batch::on_request(tree, files))),
+        Question::FileBatch(files) => send(Answer::FileBatch(file_batch::on_request(&**tree, files))),
         Question::List(folder) => tree.list(&folder).map(Answer::List).and_then(send),
         Question::Mine(query) => mine.answer(&query, Asker::Host).map(Answer::Mine).and_then(send),
-        Question::Stream { file, offset } => stream(tree, &file, offset, send),
+        Question::Stream { file, offset } => tree.open(&file).and_then(|source| stream(source, &file, offset, send)),
+        Question::SaltMayHave(kind, name) => send(Answer::SaltMayHave(python.salt_may_have(kind, &name))),
+        Question::Salt => python.salt().and_then(|salt| send(Answer::Salt(salt.info))),
+        Question::StreamSalt { offset } => {
+            python.open_salt().and_then(|source| stream(source, &"Salt's archive", offset, send))
+        }
     };
     if let Err(error) = answered {
         let _ = send(Answer::Failed(error));
     }
 }
 
-fn stream(tree: &Tree, file: &TreePath, offset: u64, send: impl Fn(Answer) -> Result<()>) -> Result<()> {
+fn stream(
+    mut source: impl Read + Seek,
+    file: &dyn Display,
+    offset: u64,
+    send: impl Fn(Answer) -> Result<()>,
+) -> Result<()> {
     let unreadable = |cause| Error::during(format_args!("cannot read {file}"), cause);
-    let mut source = tree.open(file)?;
     source.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
     loop {
         let mut chunk = Vec::with_capacity(CHUNK_SIZE as usize);

@@ -1,15 +1,22 @@
 //! The host as the templates on the master see it.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
-use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return, Runtime};
-use brine_value::Map;
+use brine_functions::catalogue::{Catalogue, SYS};
+use brine_functions::{
+    Access, Args, Context, Error, Function, Machine, NameKind, Python, Registry, Result, Return, Runtime, TreePython,
+    Twin, fail,
+};
+use brine_python::{BundleRole, Routing};
+use brine_site::python::HostSupply;
+use brine_site::sources::HostView;
+use brine_value::{Map, Value};
 use brine_wire::{HostContext, InstallPaths, ToRunner};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::channel::{Frame, encode};
-use brine_functions::catalogue::{Catalogue, SYS};
-use brine_site::sources::HostView;
 
 static FUNCTIONS: LazyLock<Registry> = LazyLock::new(|| Registry([brine_modules::FUNCTIONS.0, SYS.0].concat().leak()));
 
@@ -22,29 +29,76 @@ pub struct HostCall {
 }
 
 /// A runner that has greeted.
+#[derive(Clone)]
 pub struct Remote {
     pub calls: mpsc::Sender<HostCall>,
-    pub has_bundle: bool,
+    pub bundle: Option<BundleRole>,
     pub install_paths: InstallPaths,
+}
+
+pub fn bundle_role(runtime: brine_wire::Runtime) -> BundleRole {
+    if runtime == brine_wire::Runtime::Mixed { BundleRole::Gaps } else { BundleRole::Everything }
 }
 
 pub struct RemoteMachine {
     remote: Remote,
     catalogue: &'static Catalogue,
+    python: Arc<HostSupply>,
+    tree_python: TreePython,
+    routing: Routing,
     extra_grains: Map,
+    python_grains: Map,
     opts: Arc<Map>,
-    /// The last setting and its pillar. The same frame is not sent twice.
+    /// Holds the last context's pillar, environment and frame, so that the same frame is not sent twice.
     host_context: Mutex<Option<(Arc<Map>, String, Frame)>>,
+    /// Holds what the host's Python has said of each name.
+    names: Mutex<HashMap<String, bool>>,
 }
 
 impl RemoteMachine {
-    pub fn new(remote: Remote, view: &HostView<'_>, catalogue: &'static Catalogue) -> Self {
-        let (extra_grains, opts) = (view.given_grains.clone(), view.opts.for_host.clone());
-        Self { remote, catalogue, extra_grains, opts, host_context: Mutex::default() }
+    /// `python_grains` are those of the view's grains that [`Self::python_grains`] gave.
+    pub fn new(
+        remote: Remote,
+        view: &HostView<'_>,
+        catalogue: &'static Catalogue,
+        python: &Arc<HostSupply>,
+        python_grains: Map,
+    ) -> Arc<Self> {
+        let tree_python = python.tree().cloned().unwrap_or_default();
+        Arc::new(Self {
+            routing: Routing { tree: tree_python.names.clone(), bundle: remote.bundle },
+            remote,
+            catalogue,
+            python: python.clone(),
+            tree_python,
+            extra_grains: view.given_grains.clone(),
+            python_grains,
+            opts: view.opts.for_host.clone(),
+            host_context: Mutex::default(),
+            names: Mutex::default(),
+        })
+    }
+
+    pub fn context(self: &Arc<Self>, view: &HostView<'_>, pillar: Map) -> Context {
+        Context { python: Some(self.clone()), ..view.context(pillar, self.clone()) }
+    }
+
+    pub fn may_have_python_grains(remote: &Remote, python: &HostSupply, with_trees: bool) -> bool {
+        remote.bundle == Some(BundleRole::Everything)
+            || (with_trees && python.tree().map_or(true, |tree| tree.has_grains))
+    }
+
+    /// Asks the host for the grains that only Python can give: a bundle's, and the tree's.
+    pub fn python_grains(&self, context: &Context, with_trees: bool) -> Result<Map> {
+        let with_trees = with_trees && self.python.tree()?.has_grains;
+        match self.request(context, &ToRunner::PythonGrains { with_trees }, false)?.value {
+            Value::Map(grains) => Ok(grains),
+            other => fail!("the host broke the protocol: its grains are {}", other.kind()),
+        }
     }
 
     pub fn host_context(&self, context: &Context) -> Result<Frame> {
-        let mut last = self.host_context.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.host_context.lock();
         if let Some((pillar, saltenv, frame)) = &*last
             && Arc::ptr_eq(pillar, &context.pillar)
             && *saltenv == context.saltenv
@@ -54,6 +108,8 @@ impl RemoteMachine {
         let frame = encode(&ToRunner::HostContext(HostContext {
             id: context.id.clone(),
             extra_grains: self.extra_grains.clone(),
+            python_grains: self.python_grains.clone(),
+            tree_python: self.tree_python.clone(),
             pillar: context.pillar.clone(),
             opts: self.opts.clone(),
             saltenv: context.saltenv.clone(),
@@ -91,5 +147,32 @@ impl Machine for RemoteMachine {
 
     fn runtime(&self) -> Runtime {
         Runtime::Thin
+    }
+}
+
+impl Python for RemoteMachine {
+    fn takes(&self, context: &Context, kind: NameKind, name: &str, twin: Twin) -> bool {
+        self.routing.takes(context, (kind, name), twin, || self.python.salt_may_have(kind, name))
+    }
+
+    /// A host that cannot say is taken to have it, so that the call reports the fault.
+    fn has(&self, context: &Context, name: &str) -> bool {
+        let ask =
+            || self.request(context, &ToRunner::Has(name.into()), false).map_or(true, |has| has.value.is_truthy());
+        self.takes(context, NameKind::Function, name, Twin::Missing)
+            && *self.names.lock().entry(name.into()).or_insert_with(ask)
+    }
+
+    /// The runner decides again, and falls back on brine's own function itself.
+    fn call(&self, context: &Context, name: &str, args: Args, twin: Twin) -> Result<Option<Return>> {
+        // Nothing is known of what other Python does, so it counts as a change to the host.
+        let only_reads = twin == Twin::Fits
+            && !self.routing.tree.contains(NameKind::Function, name)
+            && context.function(name)?.access != Access::Changes;
+        self.request(context, &ToRunner::Call { function: name.into(), args }, !only_reads).map(Some)
+    }
+
+    fn lack_of_salt(&self) -> Option<String> {
+        if self.remote.bundle.is_some() { None } else { self.python.salt().err().map(|error| error.to_string()) }
     }
 }

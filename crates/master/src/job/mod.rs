@@ -51,6 +51,7 @@ use crate::Master;
 use crate::blocking::on_blocking_thread;
 use crate::mine::JobMine;
 use crate::targeting::Targeted;
+use brine_site::python::HostSupply;
 use brine_site::sources::Sources;
 use brine_store::event::{Event, Jid, JobStart};
 use brine_store::journal::{Entry, JobLog};
@@ -110,6 +111,7 @@ struct JobContext {
     jid: Jid,
     function: String,
     sources: Sources,
+    python: Arc<HostSupply>,
     mine: Arc<JobMine>,
     slots: Arc<Semaphore>,
     recorder: Arc<Recorder>,
@@ -237,11 +239,14 @@ impl Master {
             JobRequest::Probe { .. } => usize::MAX,
             _ => job_options.max_procs.unwrap_or(self.config.max_procs),
         };
+        let sources = sources.unwrap_or_else(|| Sources::for_job(self.site.clone()));
+        let (task, python) = self.task_of(order.clone(), &sources);
         let context = Arc::new(JobContext {
             master: self.clone(),
             jid,
             function: order.function().to_owned(),
-            sources: sources.unwrap_or_else(|| Sources::for_job(self.site.clone())),
+            sources,
+            python: python.into(),
             mine: JobMine::new(self.clone(), Handle::current(), stop.interrupt()),
             slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
             recorder,
@@ -256,10 +261,13 @@ impl Master {
         });
         undecided.iter().for_each(|(id, cause)| context.refuse(id, cause));
         let ids: Vec<_> = context.hosts.iter().map(|host| host.id.clone()).collect();
-        let lined_up = match context.stop.unless_raised(self.line_up(&context.jid, order.clone(), &ids)).await {
-            Some(lined_up) => lined_up,
-            // A host that has the work must still be told to end it.
-            None => Task::new(order).map(|task| (task, Vec::new())),
+        let lined_up = match task {
+            // A host that has the work must still be told to end it, so an interruption leaves the task.
+            Ok(task) => {
+                let tickets = context.stop.unless_raised(self.line_up(&context.jid, &task, &ids)).await;
+                tickets.unwrap_or(Ok(Vec::new())).map(|tickets| (task, tickets))
+            }
+            Err(error) => Err(error),
         };
         // The snapshot is taken while the hosts are being reached. A long backlog holds none until its jobs start.
         if context.from_backlog.is_none() && lined_up.as_ref().is_ok_and(|(task, _)| task.needs_pillar()) {
@@ -304,13 +312,20 @@ impl Master {
         }
     }
 
-    async fn line_up(&self, jid: &Jid, order: JobRequest, hosts: &[String]) -> Result<(Task, Vec<Ticket>)> {
-        let task = Task::new(order)?;
+    /// Returns what a job is to do, once the tree's own functions have replaced brine's, and that tree's Python.
+    fn task_of(&self, order: JobRequest, sources: &Sources) -> (Result<Task>, HostSupply) {
+        // A plain command takes no snapshot of the tree.
+        let live = self.site.python.for_hosts(Sources::new(self.site.clone()).files);
+        let task = Task::new(order).map(|task| task.unless_replaced(|name| live.tree_defines(name)));
+        let has_snapshot = task.as_ref().is_ok_and(Task::needs_pillar);
+        (task, if has_snapshot { self.site.python.for_hosts(sources.files.clone()) } else { live })
+    }
+
+    async fn line_up(&self, jid: &Jid, task: &Task, hosts: &[String]) -> Result<Vec<Ticket>> {
         if !task.takes_turn() {
-            return Ok((task, Vec::new()));
+            return Ok(Vec::new());
         }
-        let tickets = self.queue()?.join(jid.as_str(), hosts).await;
-        Ok((task, tickets.map_err(|error| Error::new(error.to_string()))?))
+        self.queue()?.join(jid.as_str(), hosts).await.map_err(|error| Error::new(error.to_string()))
     }
 }
 

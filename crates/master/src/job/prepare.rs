@@ -13,7 +13,7 @@ use brine_wire::{ToRunner, Work};
 use super::channel::{Frame, encode};
 use super::machine::{Remote, RemoteMachine};
 use super::results::Outcome;
-use super::task::{self, Task};
+use super::task::Task;
 use super::{JobContext, file_batch};
 use brine_site::sources::HostView;
 
@@ -30,15 +30,28 @@ pub struct CompiledJob {
     pub plan: Option<Arc<Plan>>,
 }
 
-pub fn prepare(job: &JobContext, task: &Task, host: &Host, grains: Map, remote: Remote) -> Preparation {
+pub fn prepare(job: &JobContext, task: &Task, host: &Host, mut grains: Map, remote: Remote) -> Preparation {
+    let machine_for = |view: &HostView<'_>, python_grains| {
+        RemoteMachine::new(remote.clone(), view, job.master.program.catalogue, &job.python, python_grains)
+    };
+    let mut python_grains = Map::new();
     if task.needs_grains() {
-        job.master.grains.remember(&host.id, &grains);
+        if RemoteMachine::may_have_python_grains(&remote, &job.python, task.needs_trees_grains()) {
+            let view = job.sources.view(host, grains.clone());
+            let machine = machine_for(&view, Map::new());
+            match machine.python_grains(&machine.context(&view, Map::new()), task.needs_trees_grains()) {
+                Ok(given) => python_grains = given,
+                Err(error) => return Preparation::Answered(Outcome::error(error)),
+            }
+            grains.extend(python_grains.clone());
+        }
+        // Grains that lack the tree's must not stand in for whole ones.
+        if task.needs_trees_grains() || !job.python.tree().is_ok_and(|tree| tree.has_grains) {
+            job.master.grains.remember(&host.id, &grains);
+        }
     }
     let view = job.sources.view(host, grains);
-    if let (Task::InBundle(name, _), false) = (task, remote.has_bundle) {
-        return Preparation::Answered(Outcome::error(task::not_in_thin(name, job.master.program.catalogue)));
-    }
-    let machine = Arc::new(RemoteMachine::new(remote, &view, job.master.program.catalogue));
+    let machine = machine_for(&view, python_grains);
     compile(job, task, host, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))
 }
 
@@ -51,21 +64,25 @@ fn compile(
 ) -> Result<Preparation, Faults> {
     let pillar_options = if let Task::States(request) = task { request.pillar_options() } else { Default::default() };
     let pillar = if task.needs_pillar() { view.pillar(pillar_options)? } else { Map::new() };
-    let context = Context { mine: Some(job.mine.clone()), ..view.context(pillar, machine.clone()) };
+    let context = Context { mine: Some(job.mine.clone()), ..machine.context(view, pillar) };
     let answered = |returned| Ok(Preparation::Answered(Outcome::of_call(returned)));
     let work = match task {
         Task::States(request) => match request.prepare(&context, &STATES)? {
             Prepared::Show(value) => return answered(Ok(value.into())),
             Prepared::Run(plan) => Work::Plan(plan.into()),
         },
-        Task::OnMaster(function, args) => return answered((function.body)(&context, args.clone())),
+        Task::OnMaster(function, args) => return answered(context.call(function.name, args.clone())),
         Task::OnHost(function, args)
             if job.master.started_within.is_none() && CLEANUP_FUNCTIONS.iter().any(|it| it.name == function.name) =>
         {
             Work::CleanUp { function: function.name.into(), args: args.clone() }
         }
         Task::OnHost(function, args) => Work::Call { function: function.name.into(), args: args.clone() },
-        Task::InBundle(function, args) | Task::Probe(function, args) => {
+        Task::InPython(function, args) if context.python_for(function, args).is_none() => {
+            let known = job.master.program.catalogue.functions.iter().map(|entry| entry.name);
+            return answered(Err(context.missing("function", function, known)));
+        }
+        Task::InPython(function, args) | Task::Probe(function, args) => {
             Work::Call { function: function.clone(), args: args.clone() }
         }
         Task::Mine(call) => {

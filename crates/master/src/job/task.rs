@@ -1,13 +1,12 @@
 //! What a job is to do, and what that needs.
 
-use brine_functions::{Access, Args, Arguments, Error, Function, Result, Runtime, SHARED, arguments};
+use brine_functions::{Access, Args, Arguments, Error, Function, Result, SHARED, arguments};
 use brine_modules::FUNCTIONS;
 use brine_sls::Request;
 use brine_value::Value;
-use brine_value::suggest::did_you_mean;
 
 use crate::mine::MineCall;
-use brine_functions::catalogue::{Catalogue, Entry, SYS};
+use brine_functions::catalogue::{Entry, SYS};
 
 const LIST_JOBS: &str = "saltutil.running";
 const KILL_JOB: &str = "saltutil.kill_job";
@@ -81,8 +80,8 @@ pub enum Task {
     /// Needs no more of the host than its grains.
     OnMaster(&'static Function, Args),
     OnHost(&'static Function, Args),
-    /// A function that brine does not know, and that a host's Salt Bundle may.
-    InBundle(String, Args),
+    /// A function that the tree has written in Python, or one that brine does not know and Salt may.
+    InPython(String, Args),
     Probe(String, Args),
     Mine(MineCall),
     ListJobs,
@@ -109,15 +108,30 @@ impl Task {
             (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
             (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
             (_, _, Some(function)) => Ok(Self::OnHost(function, args)),
-            _ => Ok(Self::InBundle(name, args)),
+            _ => Ok(Self::InPython(name, args)),
         }
+    }
+
+    /// Lets the tree's own function replace brine's.
+    pub fn unless_replaced(self, is_replaced: impl Fn(&str) -> bool) -> Self {
+        match self {
+            Self::OnMaster(function, args) | Self::OnHost(function, args) if is_replaced(function.name) => {
+                Self::InPython(function.name.into(), args)
+            }
+            other => other,
+        }
+    }
+
+    /// Tells whether the tree's `_grains` run first. A plain command does without, so it works while they are broken.
+    pub fn needs_trees_grains(&self) -> bool {
+        self.needs_pillar() || (self.needs_grains() && matches!(self, Self::OnMaster(..)))
     }
 
     /// Whether it may change the host. Then it is recorded there, and never repeated.
     pub fn changes_host(&self) -> bool {
         match self {
             Self::States(request) => request.runs_states(),
-            Self::InBundle(..) => true,
+            Self::InPython(..) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access == Access::Changes,
             Self::Mine(_) | Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
@@ -135,7 +149,7 @@ impl Task {
 
     pub fn needs_grains(&self) -> bool {
         match self {
-            Self::States(_) | Self::InBundle(..) | Self::Mine(_) => true,
+            Self::States(_) | Self::InPython(..) | Self::Mine(_) => true,
             Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
@@ -144,17 +158,12 @@ impl Task {
     /// A plain command gets no pillar, as in salt-ssh: it still works while the pillar is broken.
     pub fn needs_pillar(&self) -> bool {
         match self {
-            Self::States(_) | Self::InBundle(..) | Self::Mine(_) => true,
+            Self::States(_) | Self::InPython(..) | Self::Mine(_) => true,
             Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
             Self::OnHost(function, args) => renders_template(function, args),
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
-}
-
-pub fn not_in_thin(name: &str, catalogue: &Catalogue) -> String {
-    let hint = did_you_mean(name, catalogue.functions.iter().map(|entry| entry.name));
-    format!("'{name}' {}{hint}", Runtime::Thin.lacks())
 }
 
 fn renders_template(function: &Function, args: &Args) -> bool {

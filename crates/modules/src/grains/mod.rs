@@ -18,6 +18,8 @@ use brine_value::{Map, Value, map};
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
+pub use store::stored;
+
 /// The grains that a machine's administrator has set. They win over those that are detected.
 pub const STATIC_GRAINS_FILE: &str = "/etc/salt/grains";
 

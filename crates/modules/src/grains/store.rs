@@ -8,7 +8,8 @@ use super::STATIC_GRAINS_FILE;
 use crate::shared::effect::Effect;
 use crate::shared::settings::{self, Rewrite};
 
-pub(super) fn stored() -> Result<Map> {
+/// Returns the grains in the static grains file.
+pub fn stored() -> Result<Map> {
     match yaml::load(&settings::read(STATIC_GRAINS_FILE)?) {
         Ok(Value::Map(grains)) => Ok(grains),
         Ok(Value::Null) => Ok(Map::new()),

@@ -1,6 +1,6 @@
 use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
 use brine_functions::arguments::{FromArgument, Keywords, Role, Unsupported};
-use brine_functions::{Args, Context, Error, Function, Param, Result, arguments};
+use brine_functions::{Args, Context, Error, Param, Result, arguments};
 use brine_value::{Map, Value, map};
 
 use crate::registry::register_states;
@@ -32,15 +32,25 @@ fn wait(_: &StateContext<'_>, _: Run) -> Result<CheckResult> {
 
 fn run(turn: &StateContext<'_>, Run { name, others: Keywords(given), .. }: Run) -> Result<CheckResult> {
     if given.is_empty() || !given.keys().all(|key| key.to_string().contains('.')) {
-        return Ok(CheckResult::needs_change(NamedCall { function: turn.context.function(&name)?, given }));
+        return Ok(CheckResult::needs_change(NamedCall { params: params_of(turn.context, &name)?, name, given }));
     }
     let call = |(key, value): (Value, Value)| {
         // A suffix lets one function be called twice.
         let label = key.to_string();
-        let function = turn.context.function(label.split(':').next().unwrap_or_default())?;
+        let function = label.split(':').next().unwrap_or_default().to_owned();
+        params_of(turn.context, &function)?;
         Ok(KeyedCall { label, function, args: listed_arguments(value) })
     };
     Ok(CheckResult::needs_change(KeyedCalls(given.into_iter().map(call).collect::<Result<_>>()?)))
+}
+
+/// Returns `None` for a function that runs in Python, which judges its own arguments.
+fn params_of(context: &Context, name: &str) -> Result<Option<&'static [Param]>> {
+    if context.python_for(name, &Args::default()).is_some() {
+        Ok(None)
+    } else {
+        Ok(Some(context.function(name)?.params))
+    }
 }
 
 /// False, or a false `result` or a `retcode` other than zero at any depth.
@@ -55,7 +65,8 @@ fn shows_failure(value: &Value) -> bool {
 
 /// The older style.
 struct NamedCall {
-    function: &'static Function,
+    name: String,
+    params: Option<&'static [Param]>,
     given: Map,
 }
 
@@ -80,14 +91,27 @@ fn take_arguments(params: &[Param], given: &mut Map) -> Result<Args> {
     Ok(args)
 }
 
+fn take_all_arguments(given: &mut Map) -> Result<Args> {
+    let positional = Option::<Vec<Value>>::from_argument(given.remove("args").unwrap_or_default());
+    let positional = positional.map_err(|cause| cause.within("the argument 'args' is not valid"))?.unwrap_or_default();
+    let mut named = take_arguments(&[], given)?.named;
+    for (key, value) in std::mem::take(given) {
+        named.insert(key.as_str().and_then(|key| key.strip_prefix("m_")).map_or(key.clone(), Value::from), value);
+    }
+    Ok(Args { positional, named })
+}
+
 impl Intent for NamedCall {
     fn preview(&self) -> Report {
-        Report::would_change(format!("Module function {} is set to execute", self.function.name))
+        Report::would_change(format!("Module function {} is set to execute", self.name))
     }
 
     fn apply(mut self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
-        let name = self.function.name;
-        let args = take_arguments(self.function.params, &mut self.given)?;
+        let name = &self.name;
+        let args = match self.params {
+            Some(params) => take_arguments(params, &mut self.given)?,
+            None => take_all_arguments(&mut self.given)?,
+        };
         let value = turn.context.call_without_shell(name, args).map_err(|cause| Error::during(name, cause))?.value;
         Ok(Report {
             outcome: if shows_failure(&value) { Outcome::Failed } else { Outcome::Succeeded },
@@ -103,7 +127,7 @@ struct KeyedCalls(Vec<KeyedCall>);
 
 struct KeyedCall {
     label: String,
-    function: &'static Function,
+    function: String,
     args: Args,
 }
 
@@ -126,7 +150,7 @@ fn listed_arguments(given: Value) -> Args {
 
 impl KeyedCall {
     fn run(&self, context: &Context) -> Result<Value> {
-        let value = context.call_without_shell(self.function.name, self.args.clone())?.value;
+        let value = context.call_without_shell(&self.function, self.args.clone())?.value;
         if shows_failure(&value) {
             Err(Error::new(value.get("comment").unwrap_or(&value).to_string()))
         } else {

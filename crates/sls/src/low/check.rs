@@ -65,10 +65,14 @@ impl Checker<'_> {
                 faults.push(chunk.place_of(key).fault(message).of_kind(FaultKind::Argument));
             }
         }
+        let is_salts = Twin::of(Some(state.params), &step.arguments_for(state)) == Twin::LacksArgument;
+        let lack = self.context.python.as_ref().filter(|_| is_salts).and_then(|python| python.lack_of_salt());
+        let mut advice = lack.map(|lack| format!("; Salt would run this state, but {lack}"));
         let mut warnings = Vec::new();
         for remark in review(state.params, &step.arguments_for(state)) {
             let lacks_hint = |key: &&String| !state.declares(key) && !remark.message.ends_with('?');
             let hint = remark.argument.as_ref().filter(lacks_hint).map(|key| suggest_argument(state, key));
+            let hint = hint.or_else(|| advice.take_if(|_| remark.is_fatal));
             let place = remark.argument.map_or(chunk.place(), |argument| chunk.place_of(&argument));
             let fault = place
                 .fault(format!("{name}: {}{}", remark.message, hint.unwrap_or_default()))

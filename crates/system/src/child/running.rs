@@ -78,6 +78,10 @@ impl Children {
         work()
     }
 
+    pub fn is_listening(&self) -> bool {
+        self.listener.lock().is_some()
+    }
+
     pub fn pass_on(&self, printed: Printed<'_>) {
         let listener = self.listener.lock().clone();
         if let Some(listener) = listener {

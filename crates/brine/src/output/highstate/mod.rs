@@ -121,6 +121,9 @@ impl Report<'_> {
             lines.push(field("Started", &state.text("start_time")));
             lines.push(field("Duration", &if duration.is_empty() { duration } else { duration + " ms" }));
         }
+        if state.text("__runtime__") == "python" {
+            lines.push(field("Runtime", "Python"));
+        }
         lines.push(self.pen.around(colour, &format!("     Changes:   {}", changes.text)));
         if let Some(warnings) = state.warnings() {
             let warnings = text::reflow(&warnings, 80 - MARGIN).join(&new_line);
