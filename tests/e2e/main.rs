@@ -8,6 +8,7 @@ mod bundle;
 mod case;
 mod cluster;
 mod counts;
+mod cycles;
 mod daemon;
 #[path = "../../crates/store/tests/conformance/server.rs"]
 mod database;
@@ -36,6 +37,11 @@ fn main() -> Result<ExitCode> {
     if site::trees().is_some() {
         trials.extend(cases_under("tests/formulas", "formulas/")?);
     }
+    for path in cycles::all()? {
+        let name = format!("cycles/{}", path.file_stem().unwrap_or_default().display());
+        trials.push(on_fleet(&name, move || cycles::play(&path)));
+    }
+    trials.push(Trial::test("cycles/every-state", || cycles::every_state_has_one().map_err(failure)));
     trials.extend(counts::TESTS.iter().map(|&(name, test)| on_fleet(&format!("counts/{name}"), test)));
     trials.extend(bad_days::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));
     trials.extend(faults::TESTS.iter().map(|&(name, test)| on_fleet(&format!("faults/{name}"), test)));

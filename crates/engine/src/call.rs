@@ -3,14 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
+use brine_functions::arguments::is_unset;
 use brine_functions::{Args, Context, Result, fail};
 use brine_value::{Map, Mode, Value, glob};
 
 use crate::retry::Retry;
 use crate::state::Check;
 use crate::{
-    ApplyContext, CheckResult, Library, Observer, Plan, PythonCall, PythonReport, PythonTraits, Report, State,
-    StateContext, Step, guards, slots,
+    CheckResult, Library, Observer, Plan, PythonCall, PythonReport, PythonTraits, Report, State, StateContext, Step,
+    guards, slots,
 };
 
 pub struct Call<'a> {
@@ -158,11 +159,11 @@ impl Call<'_> {
             Err(error) => return Report::failed(error.to_string()),
         };
         let turn = StateContext { context: &context, id: &self.step.id, sls, triggers, required, notes };
-        let report = check(&turn, args).and_then(|checked| match checked {
-            CheckResult::Done(report) => Ok(report),
-            CheckResult::NeedsChange(intent) if test => Ok(intent.preview()),
-            CheckResult::NeedsChange(intent) => intent.apply(&ApplyContext::new(&turn)),
-        });
+        let preview = |checked| match checked {
+            CheckResult::Done(report) => report,
+            CheckResult::NeedsChange(intent) => intent.preview(),
+        };
+        let report = if test { check(&turn, args).map(preview) } else { crate::converge(check, &turn, args) };
         report.unwrap_or_else(|error| Report::failed(error.to_string()))
     }
 
@@ -196,7 +197,7 @@ impl Call<'_> {
 
     /// A global argument, unless the state deals with it in its own way.
     fn global(&self, key: &str) -> Option<&Value> {
-        self.step.argument(key).filter(|_| !self.state.is_some_and(|state| state.declares(key)))
+        self.step.argument(key).filter(|value| !is_unset(value) && !self.state.is_some_and(|state| state.declares(key)))
     }
 
     fn refuse_if_disabled(&self) -> Result<()> {

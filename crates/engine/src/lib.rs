@@ -15,4 +15,4 @@ pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
 pub use python::{PythonCall, PythonReport, PythonStates, PythonTraits};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};
-pub use state::{ApplyContext, CheckResult, Intent, Library, Outcome, Report, State, StateContext};
+pub use state::{ApplyContext, CheckResult, Intent, Library, Outcome, Report, State, StateContext, converge};

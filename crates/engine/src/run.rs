@@ -176,7 +176,8 @@ impl Run<'_> {
         let (plan, library, state) = (self.plan, self.library, self.library.find(&name));
         let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
         context.saltenv = step.file_environment();
-        context.runas = step.argument("runas").map(Value::to_string);
+        context.runas =
+            step.argument("runas").filter(|user| !brine_functions::arguments::is_unset(user)).map(Value::to_string);
         let required = step.requisites.iter().filter(|requisite| matches!(requisite.0, Require | Watch));
         let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
         let (observer, notes) = (self.observer, &self.notes);

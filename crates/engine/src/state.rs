@@ -102,12 +102,48 @@ impl CheckResult {
 
 /// A change that `check` found necessary. Preview and real run come from this one value, so they cannot disagree.
 pub trait Intent {
+    /// Tells whether `check` should find nothing to do once this is applied. The engine then checks again, and fails
+    /// the state if it does find something. An action, such as a command, returns false. So does a change whose
+    /// check would render or fetch again, and its `apply` then looks at the result itself.
+    fn converges(&self) -> bool {
+        true
+    }
+
     fn preview(&self) -> Report;
 
     fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report>;
 }
 
-pub(crate) type Check = fn(&StateContext<'_>, Args) -> Result<CheckResult>;
+pub type Check = fn(&StateContext<'_>, Args) -> Result<CheckResult>;
+
+/// Checks, applies what is needed, and checks again. Only the engine and tests call this, and never in test mode.
+#[doc(hidden)]
+pub fn converge(check: Check, context: &StateContext<'_>, args: Args) -> Result<Report> {
+    let intent = match check(context, args.clone())? {
+        CheckResult::Done(report) => return Ok(report),
+        CheckResult::NeedsChange(intent) => intent,
+    };
+    let converges = intent.converges() && context.triggers.is_empty();
+    let report = intent.apply(&ApplyContext::new(context))?;
+    if !converges || report.outcome != Outcome::Succeeded {
+        return Ok(report);
+    }
+    let left = match check(context, args) {
+        Ok(CheckResult::Done(again)) => again,
+        Ok(CheckResult::NeedsChange(intent)) if intent.converges() => intent.preview(),
+        Ok(CheckResult::NeedsChange(_)) => return Ok(report),
+        Err(error) => Report::failed(error.to_string()),
+    };
+    if left.outcome == Outcome::Succeeded {
+        return Ok(report);
+    }
+    // The values may be diffs or passwords, which a comment must not show.
+    let keys: Vec<_> = left.changes.keys().map(ToString::to_string).collect();
+    let keys = if keys.is_empty() { String::new() } else { format!(" ({})", keys.join(", ")) };
+    let comment =
+        format!("{}\nThe change did not take effect. A second check found: {}{keys}", report.comment, left.comment);
+    Ok(Report { outcome: Outcome::Failed, comment, ..report })
+}
 
 /// A state function, such as `file.managed`. Declare one with [`states!`](crate::states!).
 pub struct State {

@@ -46,6 +46,23 @@ mod tests {
 
     use super::*;
 
+    /// The compiler refuses a field that is never read, unless its name starts with `_`.
+    #[test]
+    fn an_argument_that_is_never_read_is_refused_or_says_why() {
+        use brine_functions::arguments::Role;
+        let states = STATES.all().map(|state| (state.name, state.params));
+        for (name, params) in states.chain(FUNCTIONS.all().map(|function| (function.name, function.params))) {
+            for param in params.iter().filter(|param| param.field.starts_with('_')) {
+                let is_declared = match param.role {
+                    Role::Unsupported { .. } | Role::IgnoredKeywords => true,
+                    Role::Ignored => !param.doc.is_empty(),
+                    Role::Honoured | Role::Rest | Role::Keywords => false,
+                };
+                assert!(is_declared, "{name} accepts '{}' and never reads it", param.name());
+            }
+        }
+    }
+
     #[test]
     fn each_name_is_registered_once() {
         let (mut states, mut functions) = (HashSet::new(), HashSet::new());

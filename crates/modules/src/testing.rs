@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use brine_engine::{ApplyContext, CheckResult, Outcome, Report, StateContext, Step};
+use brine_engine::{CheckResult, Outcome, Report, StateContext, Step, converge};
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context, Result};
 use brine_system::System;
@@ -73,9 +73,13 @@ impl Scratch {
     }
 
     /// `args` is the inside of a YAML flow mapping.
-    fn check(&self, state: &str, args: &str) -> Result<CheckResult> {
+    fn args(&self, args: &str) -> Args {
         let Value::Map(args) = yaml::load(&self.expand(&format!("{{{args}}}"))).unwrap() else { panic!("{args}") };
-        self.turn(|turn| (STATES.find(state).unwrap().check)(turn, Args::named(args)))
+        Args::named(args)
+    }
+
+    fn check(&self, state: &str, args: &str) -> Result<CheckResult> {
+        self.turn(|turn| (STATES.find(state).unwrap().check)(turn, self.args(args)))
     }
 
     /// Runs a state in test mode, which has to leave the folder as it is.
@@ -91,10 +95,7 @@ impl Scratch {
     }
 
     pub fn apply(&self, state: &str, args: &str) -> Report {
-        let outcome = self.check(state, args).and_then(|checked| match checked {
-            CheckResult::NeedsChange(intent) => self.turn(|turn| intent.apply(&ApplyContext::new(turn))),
-            CheckResult::Done(report) => Ok(report),
-        });
+        let outcome = self.turn(|turn| converge(STATES.find(state).unwrap().check, turn, self.args(args)));
         outcome.unwrap_or_else(|error| Report::failed(error.to_string()))
     }
 

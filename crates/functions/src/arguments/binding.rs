@@ -55,7 +55,11 @@ pub fn review(params: &[Param], args: &Args) -> Vec<Remark> {
 }
 
 fn is_refused(role: Role, value: &Value) -> bool {
-    matches!(role, Role::Unsupported { except } if !value.is_null() && except != Some(value.is_truthy()))
+    match role {
+        Role::Unsupported { except: None } => !String::is_unset(value),
+        Role::Unsupported { except: Some(setting) } => !value.is_null() && setting != value.is_truthy(),
+        _ => false,
+    }
 }
 
 fn positional_count(params: &[Param]) -> usize {
@@ -70,14 +74,16 @@ fn position(params: &[Param], key: &Value) -> Option<usize> {
 pub type Converter = fn(Option<Value>) -> Result<Option<Box<dyn Any>>>;
 
 pub fn without_default<T: FromArgument>(given: Option<Value>) -> Result<Option<Box<dyn Any>>> {
+    let given = given.filter(|value| T::REQUIRED || !T::is_unset(value));
     Ok(Some(Box::new(T::from_argument(given.unwrap_or_default())?)))
 }
 
-/// Null asks for the default too, unless the type has a use for it.
+/// A value that means "not set" asks for the default too, unless the type has a use for null or for empty text.
 pub fn with_default<T: FromArgument>(given: Option<Value>) -> Result<Option<Box<dyn Any>>> {
     match given {
         None => Ok(None),
-        Some(Value::Null) => without_default::<T>(None).or(Ok(None)),
+        Some(empty @ Value::Str(_)) if T::is_unset(&empty) => without_default::<T>(Some(empty)).or(Ok(None)),
+        Some(value) if T::is_unset(&value) => without_default::<T>(None).or(Ok(None)),
         given => without_default::<T>(given),
     }
 }
@@ -170,6 +176,16 @@ mod tests {
             Strict::bind(Args::positional([7]).with("type", "t").with("count", Value::Null).with("fast", false))
                 .unwrap();
         assert_eq!((bound.name.as_str(), bound.r#type.as_deref(), bound.count), ("7", Some("t"), 3));
+    }
+
+    #[test]
+    fn false_and_empty_text_leave_an_optional_argument_unset() {
+        for unset in [Value::Null, false.into(), "".into()] {
+            let args = Args::positional([false]).with("type", unset.clone()).with("count", unset);
+            let bound = Strict::bind(args).unwrap();
+            assert_eq!((bound.name.as_str(), bound.r#type, bound.count), ("False", None, 3));
+        }
+        assert!(!Variadic::bind(Args::positional([1]).with("flag", "False")).unwrap().flag);
     }
 
     #[test]

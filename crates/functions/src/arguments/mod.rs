@@ -1,5 +1,5 @@
 //! Arguments, declared once as a struct. The declaration yields the binding, the check before a run and the docs,
-//! and the compiler warns of any argument that the code never reads.
+//! and the compiler refuses any argument that the code never reads.
 
 mod binding;
 mod types;
@@ -9,7 +9,9 @@ use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 pub use binding::{Bound, Converter, Remark, review, with_default, without_default};
-pub use types::{FromArgument, Ignored, IgnoredKeywords, Keywords, OneOrMany, Only, Rest, Switch, Unsupported};
+pub use types::{
+    FromArgument, Ignored, IgnoredKeywords, Keywords, Literal, MayBeEmpty, OneOrMany, Only, Rest, Switch, Unsupported,
+};
 pub use unset::{OrUnset, is_unset};
 
 use crate::Result;
@@ -124,6 +126,7 @@ macro_rules! arguments {
         }
     )*) => {$(
         $(#[$attribute])*
+        #[deny(dead_code, reason = "an argument that is never read would be dropped silently")]
         $visibility struct $name {
             $($(#[doc = $doc])* $field_visibility $field: $type,)*
         }

@@ -11,6 +11,11 @@ pub trait FromArgument: Sized + 'static {
     /// Whether it has to be given, where the declaration has no default.
     const REQUIRED: bool = true;
 
+    /// Tells whether `value` leaves an optional argument unset. Map files say so with null, false or empty text.
+    fn is_unset(value: &Value) -> bool {
+        super::is_unset(value)
+    }
+
     fn from_argument(value: Value) -> Result<Self>;
 }
 
@@ -19,6 +24,10 @@ fn mismatch(wanted: &str, found: &Value) -> Error {
 }
 
 impl FromArgument for Value {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         Ok(value)
     }
@@ -36,10 +45,42 @@ impl FromArgument for String {
     }
 }
 
-/// Python's truth, as Salt applies it: null is false, and even the string `'no'` is true.
-impl FromArgument for bool {
+/// Holds text for which the empty string is a value of its own. Null and false still leave the argument unset.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MayBeEmpty(pub String);
+
+impl FromArgument for MayBeEmpty {
+    fn is_unset(value: &Value) -> bool {
+        matches!(value, Value::Null | Value::Bool(false))
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
-        Ok(value.is_truthy())
+        String::from_argument(value).map(Self)
+    }
+}
+
+/// Holds text that is data whatever it says, so that false is the word "False".
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Literal(pub String);
+
+impl FromArgument for Literal {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
+    fn from_argument(value: Value) -> Result<Self> {
+        String::from_argument(value).map(Self)
+    }
+}
+
+/// Follows Python's truth, except that quoted words such as `'False'` and `'no'` mean what they say.
+impl FromArgument for bool {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
+    fn from_argument(value: Value) -> Result<Self> {
+        Ok(value.as_switch().unwrap_or_else(|| value.is_truthy()))
     }
 }
 
@@ -49,6 +90,10 @@ pub struct Switch(pub bool);
 
 impl FromArgument for Switch {
     const REQUIRED: bool = false;
+
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
 
     fn from_argument(value: Value) -> Result<Self> {
         let setting = if value.is_null() { Some(false) } else { value.as_switch() };
@@ -108,6 +153,10 @@ impl<T: FromArgument> FromArgument for Vec<T> {
 impl<T: FromArgument> FromArgument for Option<T> {
     const REQUIRED: bool = false;
 
+    fn is_unset(value: &Value) -> bool {
+        T::is_unset(value)
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         if value.is_null() { Ok(None) } else { T::from_argument(value).map(Some) }
     }
@@ -119,6 +168,10 @@ pub struct OneOrMany<T>(pub Vec<T>);
 
 impl<T: FromArgument> FromArgument for OneOrMany<T> {
     const REQUIRED: bool = false;
+
+    fn is_unset(value: &Value) -> bool {
+        T::is_unset(value)
+    }
 
     fn from_argument(value: Value) -> Result<Self> {
         match value {

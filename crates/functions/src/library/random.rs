@@ -84,7 +84,7 @@ arguments! {
         /// Random, if it is not given.
         crypt_salt: Option<String>,
         /// Random, if it is not given.
-        password: Option<String>,
+        password: Option<crate::arguments::MayBeEmpty>,
         /// `sha512` or `sha256`.
         algorithm: String = "sha512".into(),
     }
@@ -139,6 +139,6 @@ fn str_encode(_: &Context, Encode { value, encoder }: Encode) -> Result<Value> {
 }
 
 fn shadow_hash(_: &Context, ShadowHash { crypt_salt, password, algorithm }: ShadowHash) -> Result<String> {
-    let password = password.map_or_else(crypt::random_salt, Ok)?;
+    let password = password.map_or_else(crypt::random_salt, |text| Ok(text.0))?;
     algorithm.parse::<crypt::Scheme>()?.hash(&password, crypt_salt.as_deref())
 }

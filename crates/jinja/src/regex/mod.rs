@@ -5,14 +5,17 @@ mod translate;
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 pub use replacement::Replacement;
 
 use crate::limits::check_text;
 use crate::{Error, Result};
 
-/// Enough for a pattern with look-arounds to scan megabytes, and little enough to refuse an exponential one soon.
+/// This is little enough to refuse an exponential pattern soon.
 const MAX_BACKTRACKS: usize = 20_000_000;
+/// A pattern with a look-around backtracks a few times at each position, so a long text gets a limit of its own.
+const BACKTRACKS_PER_BYTE: usize = 64;
 
 /// Python's `re.I`, `re.M`, `re.S`, `re.X` and `re.A`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,6 +30,7 @@ pub struct Flags {
 #[derive(Clone, Debug)]
 pub struct Regex {
     compiled: fancy_regex::Regex,
+    for_long_text: OnceLock<Option<fancy_regex::Regex>>,
     /// The name of each group, from group 1 on.
     names: Vec<Option<String>>,
 }
@@ -67,7 +71,7 @@ impl Regex {
             fancy_regex::Error::ParseError(_, problem) => refuse(&problem),
             other => refuse(&other),
         })?;
-        Ok(Self { compiled, names })
+        Ok(Self { compiled, for_long_text: OnceLock::new(), names })
     }
 
     /// Like [`Regex::new`], for a pattern that a loop may use many times.
@@ -96,7 +100,10 @@ impl Regex {
     }
 
     fn search_from<'t>(&self, text: &'t str, start: usize) -> Result<Option<Match<'t>>> {
-        let captures = self.compiled.captures_from_pos(text, start);
+        let limit = text.len().saturating_mul(BACKTRACKS_PER_BYTE);
+        let build = || fancy_regex::RegexBuilder::new(self.compiled.as_str()).backtrack_limit(limit).build().ok();
+        let for_long_text = (limit > MAX_BACKTRACKS).then(|| self.for_long_text.get_or_init(build).as_ref());
+        let captures = for_long_text.flatten().unwrap_or(&self.compiled).captures_from_pos(text, start);
         let captures = captures.map_err(|error| Error::new(format_args!("the regular expression gave up: {error}")))?;
         Ok(captures.map(|captures| Match {
             text,

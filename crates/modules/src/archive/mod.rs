@@ -1,6 +1,9 @@
 //! Reading tar and zip archives.
 
+mod compression;
+mod links;
 mod options;
+mod pax;
 mod states;
 mod tar;
 mod target;
@@ -18,6 +21,7 @@ use brine_system::Writer;
 use brine_system::fs::{OrCannot, Permissions};
 use brine_value::Value;
 
+use self::links::Links;
 use self::target::Target;
 
 pub use self::options::Options;
@@ -41,8 +45,22 @@ impl FromArgument for Format {
 impl Format {
     pub fn of_name(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
-        let ends = [".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz", ".tar.lzma", ".tlz"];
-        if name.ends_with(".zip") {
+        let ends = [
+            ".tar",
+            ".tar.gz",
+            ".tgz",
+            ".tar.bz2",
+            ".tbz2",
+            ".tbz",
+            ".tar.xz",
+            ".txz",
+            ".tar.lzma",
+            ".tlz",
+            ".tar.lz",
+            ".tar.zst",
+            ".tzst",
+        ];
+        if [".zip", ".jar", ".war", ".whl"].iter().any(|end| name.ends_with(end)) {
             Some(Self::Zip)
         } else {
             ends.iter().any(|end| name.ends_with(end)).then_some(Self::Tar)
@@ -58,6 +76,29 @@ pub enum Kind {
     /// To the member of this name.
     HardLink(PathBuf),
     Pipe,
+    Device {
+        is_block: bool,
+        number: u64,
+    },
+}
+
+/// Says where a piece of a sparse file belongs.
+#[derive(Clone, Copy, Debug)]
+struct Extent {
+    offset: u64,
+    length: u64,
+}
+
+/// Says how a member's content makes up its file.
+#[derive(Clone, Debug)]
+enum Layout {
+    Whole,
+    /// The content has zeros where the file has holes.
+    WithHoles,
+    Extents {
+        size: u64,
+        extents: Vec<Extent>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +109,7 @@ pub struct Member {
     permissions: Permissions,
     /// In seconds since 1970.
     modified: Option<i64>,
+    layout: Layout,
 }
 
 type Visit<'a> = &'a mut dyn FnMut(Member, &mut dyn Read) -> io::Result<()>;
@@ -84,6 +126,9 @@ impl Archive {
     fn each(&self, mut visit: impl FnMut(PathBuf, Member, &mut dyn Read) -> io::Result<()>) -> io::Result<()> {
         let file = File::open(&self.path)?;
         let visit: Visit<'_> = &mut |mut member, content| {
+            if !self.options.selects(&member.name) {
+                return Ok(());
+            }
             let Some(place) = self.place(&member.name)? else { return Ok(()) };
             if let Kind::HardLink(original) = &mut member.kind {
                 *original =
@@ -92,7 +137,7 @@ impl Archive {
             visit(place, member, content)
         };
         match self.format {
-            Format::Tar => tar::each(file, self.options.keeps_owners, visit),
+            Format::Tar => tar::each(file, &self.options, visit),
             Format::Zip => zip::each(file, self.password.as_deref(), visit),
         }
     }
@@ -119,12 +164,17 @@ impl Archive {
             members.push((place, member));
             Ok(())
         });
-        listed.or_cannot("read the archive", &self.path).map(|()| members)
+        listed.or_cannot("read the archive", &self.path)?;
+        if let Some(name) = self.options.unmatched(members.iter().map(|(_, member)| &*member.name)) {
+            fail!("the archive has no member '{name}'");
+        }
+        Ok(members)
     }
 
-    pub fn extract(&self, writer: &Writer, folder: &Path) -> Result<()> {
+    /// `links` are the symbolic links in `folder` that the members may be written through.
+    pub fn extract(&self, writer: &Writer, folder: &Path, links: &Links) -> Result<()> {
         let extract = || {
-            let mut target = Target::open(writer, folder, self.options.keeps_modes)?;
+            let mut target = Target::open(writer, folder, links, &self.options)?;
             self.each(|place, member, content| {
                 target
                     .add(&place, &member, content)

@@ -1,27 +1,14 @@
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 
 use brine_system::accounts::{Account, Group, User};
 use brine_system::fs::{Mode, Permissions};
 use tar::EntryType;
 
-use super::{Kind, Member, Visit, refusal};
-
-/// In KiB. `xz -9` needs 65 MiB.
-const LZMA_MEMORY_LIMIT: u32 = 256 << 10;
-
-fn decompress(file: File) -> io::Result<Box<dyn Read>> {
-    let mut input = BufReader::with_capacity(64 << 10, file);
-    Ok(match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
-        [0x5d, 0, 0, ..] => Box::new(lzma_rust2::LzmaReader::new_mem_limit(input, LZMA_MEMORY_LIMIT, None)?),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => return Err(io::Error::other("brine does not support zstd compression")),
-        _ => Box::new(input),
-    })
-}
+use super::compression::decompress;
+use super::pax::Extensions;
+use super::{Kind, Layout, Member, Options, Visit, refusal};
 
 /// A name that this machine knows comes before the number beside it.
 #[derive(Default)]
@@ -37,30 +24,48 @@ impl Ids {
     }
 }
 
-pub fn each(file: File, keeps_owners: bool, visit: Visit<'_>) -> io::Result<()> {
+pub fn each(file: File, options: &Options, visit: Visit<'_>) -> io::Result<()> {
     let mut archive = tar::Archive::new(decompress(file)?);
     let (mut users, mut groups) = (Ids::default(), Ids::default());
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let (name, header) = (entry.path()?.into_owned(), entry.header());
+        if entry.header().entry_type().is_pax_global_extensions() {
+            continue;
+        }
+        let mut extensions = Extensions::of(&mut entry)?;
+        let (name, header) = (extensions.name.take().unwrap_or(entry.path()?.into_owned()), entry.header());
         let link = || entry.link_name()?.map(Into::into).ok_or_else(|| refusal(&name, "is a link to nothing"));
         let kind = match header.entry_type() {
-            EntryType::XGlobalHeader => continue,
-            EntryType::Directory => Kind::Folder,
+            // GNU tar's label of a volume, and its folder in an incremental archive.
+            other if other.as_byte() == b'V' => continue,
+            other if other.is_dir() || other.as_byte() == b'D' => Kind::Folder,
             EntryType::Regular if entry.path_bytes().ends_with(b"/") => Kind::Folder,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File,
             EntryType::Symlink => Kind::Link(link()?),
             EntryType::Link => Kind::HardLink(link()?),
             EntryType::Fifo => Kind::Pipe,
-            _ => return Err(refusal(&name, "is a device, or of an unknown kind")),
+            device @ (EntryType::Char | EntryType::Block) => {
+                let number = header.device_major()?.zip(header.device_minor()?);
+                let (major, minor) = number.ok_or_else(|| refusal(&name, "is a device without a number"))?;
+                Kind::Device { is_block: device == EntryType::Block, number: rustix::fs::makedev(major, minor) }
+            }
+            _ => return Err(refusal(&name, "is of an unknown kind")),
         };
         let mut permissions = Permissions::with_mode(Mode::new(header.mode()?));
-        if keeps_owners {
-            permissions.uid = users.find::<User>(header.username().ok().flatten(), header.uid())?;
-            permissions.gid = groups.find::<Group>(header.groupname().ok().flatten(), header.gid())?;
+        if options.keeps_owners {
+            let user = extensions.user.as_deref().or(header.username().ok().flatten());
+            let group = extensions.group.as_deref().or(header.groupname().ok().flatten());
+            permissions.uid = users.find::<User>(user.filter(|_| !options.has_numeric_owners), header.uid())?;
+            permissions.gid = groups.find::<Group>(group.filter(|_| !options.has_numeric_owners), header.gid())?;
         }
-        let modified = header.mtime().ok().and_then(|seconds| seconds.try_into().ok());
-        visit(Member { name, kind, permissions, modified }, &mut entry)?;
+        let modified = extensions.modified.or_else(|| header.mtime().ok()?.try_into().ok());
+        let layout = match extensions.size {
+            Some(size) => Layout::Extents { size, extents: extensions.extents(&mut entry)? },
+            None if header.entry_type().is_gnu_sparse() => Layout::WithHoles,
+            None => Layout::Whole,
+        };
+        let modified = modified.filter(|_| options.keeps_times);
+        visit(Member { name, kind, permissions, modified, layout }, &mut entry)?;
     }
     // The compression's own checksum comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop)

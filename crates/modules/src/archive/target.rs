@@ -1,10 +1,11 @@
-//! The folder that an archive goes into. Every step below it is taken from an open folder and follows no link, so
-//! neither the archive nor a user who owns the folder can lead a write elsewhere.
+//! The folder that an archive goes into. Every step below it is taken from an open folder and follows only the
+//! [`Links`] that were found safe, so neither the archive nor a user who owns the folder can lead a write elsewhere.
 #![allow(clippy::disallowed_methods, reason = "the writer works by path, which would follow links")]
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
 use std::path::{Component, Path, PathBuf};
 
 use brine_system::Writer;
@@ -12,11 +13,16 @@ use brine_system::fs::Permissions;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode as Bits, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 
-use super::{Kind, Member};
+use super::links::Links;
+use super::{Kind, Layout, Member, Options};
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
-pub struct Target {
+pub struct Target<'a> {
+    links: &'a Links,
+    /// Whether the target's own owner and mode are the archive's to set.
+    was_empty: bool,
+    keeps_old_files: bool,
     writer: Writer,
     top: File,
     keeps_modes: bool,
@@ -24,13 +30,23 @@ pub struct Target {
     folders: Vec<(PathBuf, Member)>,
 }
 
-impl Target {
-    pub fn open(writer: &Writer, folder: &Path, keeps_modes: bool) -> io::Result<Self> {
-        Ok(Self { writer: writer.clone(), top: File::open(folder)?, keeps_modes, folders: Vec::new() })
+impl<'l> Target<'l> {
+    pub fn open(writer: &Writer, folder: &Path, links: &'l Links, options: &Options) -> io::Result<Self> {
+        let (&Options { keeps_modes, keeps_old_files, .. }, was_empty) = (options, folder.read_dir()?.next().is_none());
+        Ok(Self {
+            links,
+            was_empty,
+            keeps_old_files,
+            writer: writer.clone(),
+            top: File::open(folder)?,
+            keeps_modes,
+            folders: Vec::new(),
+        })
     }
 
     /// Makes what is missing on the way.
     fn folder(&self, place: &Path) -> io::Result<File> {
+        let place = self.links.resolve(place);
         let mut names =
             place.components().filter(|part| matches!(part, Component::Normal(_))).map(Component::as_os_str);
         names.try_fold(self.top.try_clone()?, |above, name| {
@@ -57,10 +73,15 @@ impl Target {
 
     pub fn add(&mut self, place: &Path, member: &Member, content: &mut dyn Read) -> io::Result<()> {
         if member.kind == Kind::Folder {
-            self.folders.push((place.to_owned(), member.clone()));
+            if !self.links.contains(place) && (self.was_empty || place != Path::new(".")) {
+                self.folders.push((place.to_owned(), member.clone()));
+            }
             return self.folder(place).map(drop);
         }
         let (folder, name) = self.locate(place)?;
+        if self.keeps_old_files && fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).is_ok() {
+            return Ok(());
+        }
         // Made aside and renamed, so that an old file stays whole if this fails, and a running program can be replaced.
         let draft = format!(".brine-{:016x}.tmp", fastrand::u64(..));
         let outcome = self
@@ -95,6 +116,13 @@ impl Target {
                 fs::mknodat(folder, name, FileType::Fifo, bits, 0)?;
                 self.stamp(&fs::openat(folder, name, NO_LINK | OFlags::NONBLOCK, Bits::empty())?.into(), member)
             }
+            &Kind::Device { is_block, number } => {
+                let kind = if is_block { FileType::BlockDevice } else { FileType::CharacterDevice };
+                fs::mknodat(folder, name, kind, bits, number)?;
+                // Opening a device would start its driver, so this goes by the open folder's path.
+                let path = format!("/proc/self/fd/{}/{name}", folder.as_raw_fd());
+                self.writer.set_permissions(path.as_ref(), member.permissions).map_err(io::Error::other)
+            }
             Kind::File | Kind::Folder => {
                 let mut file = File::from(fs::openat(
                     folder,
@@ -102,7 +130,7 @@ impl Target {
                     NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
                     bits,
                 )?);
-                io::copy(content, &mut file)?;
+                fill(&mut file, &member.layout, content)?;
                 if !self.keeps_modes || member.permissions.mode.is_none() {
                     self.writer.apply_umask(&file, unmasked)?;
                 }
@@ -120,5 +148,33 @@ impl Target {
 
     pub fn finish(self) -> io::Result<()> {
         self.folders.iter().rev().try_for_each(|(place, member)| self.stamp(&self.folder(place)?, member))
+    }
+}
+
+fn fill(file: &mut File, layout: &Layout, content: &mut dyn Read) -> io::Result<()> {
+    match layout {
+        Layout::Whole => io::copy(content, file).map(drop),
+        Layout::WithHoles => {
+            let mut block = Vec::new();
+            while let length @ 1.. = content.take(64 << 10).read_to_end(&mut block)? {
+                if block.iter().all(|&byte| byte == 0) {
+                    file.seek_relative(length as i64)
+                } else {
+                    file.write_all(&block)
+                }?;
+                block.clear();
+            }
+            let size = file.stream_position()?;
+            file.set_len(size)
+        }
+        Layout::Extents { size, extents } => {
+            for extent in extents {
+                file.seek(SeekFrom::Start(extent.offset))?;
+                if io::copy(&mut content.take(extent.length), file)? < extent.length {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            file.set_len(*size)
+        }
     }
 }

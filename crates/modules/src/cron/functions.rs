@@ -1,3 +1,4 @@
+use brine_functions::arguments::Literal;
 use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::Writer;
 use brine_value::{Map, Value};
@@ -89,7 +90,7 @@ arguments! {
         /// The variable's name.
         name: String,
         /// Its value.
-        value: String = String::new(),
+        value: Literal = Literal::default(),
     }
 
     struct RmEnv {
@@ -141,7 +142,7 @@ fn rm_job(context: &ChangeContext, call: RmJob) -> Result<&'static str> {
 }
 
 fn set_env(context: &ChangeContext, call: SetEnv) -> Result<&'static str> {
-    set(&context.writer(), &call.user, |table| table.set_variable(&call.name, &call.value))
+    set(&context.writer(), &call.user, |table| table.set_variable(&call.name, &call.value.0))
 }
 
 fn rm_env(context: &ChangeContext, call: RmEnv) -> Result<&'static str> {

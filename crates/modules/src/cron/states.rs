@@ -1,6 +1,6 @@
 use brine_engine::{CheckResult, StateContext};
-use brine_functions::arguments::{Ignored, IgnoredKeywords, Keywords, Only};
-use brine_functions::{Result, arguments, fail};
+use brine_functions::arguments::{Ignored, IgnoredKeywords, Keywords, Literal, Only};
+use brine_functions::{Result, arguments};
 use brine_value::{Map, Value, map};
 
 use crate::cron::crontab::{self, Edit, Install, Job, Schedule, Table};
@@ -10,7 +10,7 @@ use crate::shared::change::Change;
 use crate::shared::diff;
 use crate::shared::source::{Address, Request};
 use crate::shared::template::Template;
-use crate::shared::text::terminated;
+use crate::shared::text::{escape, terminated, unescape};
 
 register_states! {
     /// Keeps a job in a user's crontab.
@@ -58,7 +58,7 @@ arguments! {
         user: String = "root".into(),
         /// What the job is known by. By default, the command.
         identifier: Value = false.into(),
-        /// The job's word, such as `@reboot`, if it has one in place of times.
+        /// If given, the job has to have this word, such as `@reboot`, in place of times.
         special: Option<String>,
         /// A job is not found by its times.
         _minute: Ignored,
@@ -77,7 +77,7 @@ arguments! {
         /// The variable's name.
         name: String,
         /// Its value.
-        value: String = String::new(),
+        value: Literal = Literal::default(),
         /// Whose crontab.
         user: String = "root".into(),
     }
@@ -138,14 +138,14 @@ fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {
     let (identifier, special) = (identifier(state.identifier, command), state.special.map(Schedule::Special));
     let mut table = crontab::read(&turn.context.reader(), &state.user)?;
     let was_there = table.remove_job(|job| {
-        job.is(command, identifier.as_deref()) && special.as_ref() == job.schedule.is_special().then_some(&job.schedule)
+        job.is(command, identifier.as_deref()) && special.as_ref().is_none_or(|word| *word == job.schedule)
     });
     Ok(Entry { kind: "Cron", name: command, user: &state.user }.removed(&table, was_there))
 }
 
 fn env_present(turn: &StateContext<'_>, state: EnvPresent) -> Result<CheckResult> {
     let mut table = crontab::read(&turn.context.reader(), &state.user)?;
-    let edit = table.set_variable(&state.name, &state.value)?;
+    let edit = table.set_variable(&state.name, &state.value.0)?;
     Ok(Entry { kind: "Cron env", name: &state.name, user: &state.user }.set(&table, edit))
 }
 
@@ -169,12 +169,13 @@ fn file(turn: &StateContext<'_>, state: File) -> Result<CheckResult> {
         Some(template) => template.render(turn.context, &source)?,
         None => source.read(turn.context)?,
     };
-    let Ok(new) = String::from_utf8(content).map(|text| terminated(&text)) else { fail!("the file is not UTF-8 text") };
+    let new = terminated(&escape(&content));
     if new == old {
         return Ok(CheckResult::unchanged(format!("{subject} is in the correct state")));
     }
-    let changes = map! { "diff" => diff::describe(old.as_bytes(), new.as_bytes()) };
-    Ok(Change::new(Install::new(&state.user, new), subject, "updated").reporting(changes))
+    let changes = map! { "diff" => diff::describe(&unescape(&old), &unescape(&new)) };
+    // The file may be a template, which may give other text each time.
+    Ok(Change::new(Install::new(&state.user, new), subject, "updated").checked_once().reporting(changes))
 }
 
 struct Entry<'a> {

@@ -115,6 +115,10 @@ impl Trial {
 }
 
 impl Intent for Trial {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("{} would be queried", redact(&self.query.url)))
     }

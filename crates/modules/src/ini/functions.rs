@@ -70,11 +70,11 @@ file_arguments! {
 }
 
 fn get_section(_: &Context, query: OneSection) -> Result<Map> {
-    Ok(query.read()?.section(Some(&query.section)).map(|section| section.options()).unwrap_or_default())
+    Ok(query.read()?.options(Some(&query.section)))
 }
 
 fn get_option(_: &Context, query: OneOption) -> Result<Option<String>> {
-    Ok(query.read()?.section(query.section.as_deref()).and_then(|section| section.get(&query.option)).map(Into::into))
+    Ok(query.read()?.options(query.section.as_deref()).get(query.option.as_str()).map(ToString::to_string))
 }
 
 fn set_option(context: &ChangeContext, call: SetOptions) -> Result<Map> {
@@ -86,7 +86,7 @@ fn set_option(context: &ChangeContext, call: SetOptions) -> Result<Map> {
 fn remove_option(context: &ChangeContext, call: OneOption) -> Result<Option<String>> {
     let writer = &context.writer();
     let mut ini = call.read()?;
-    let old = ini.section(call.section.as_deref()).and_then(|section| section.remove(&call.option));
+    let old = ini.remove_option(call.section.as_deref(), &call.option);
     old.is_some().then_some(ini).perform(writer).map(|()| old)
 }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use brine_functions::{Result, fail};
 use brine_system::Writer;
 use brine_system::fs::Permissions;
+use brine_value::merge::{self, Lists};
 use brine_value::{Map, Value, map};
 
 use crate::shared::effect::Effect;
@@ -24,11 +25,15 @@ pub struct Ini {
     separator: Separator,
     /// What comes before the first heading.
     top: Section,
+    /// Several may have one name, as the peers of a WireGuard config do.
     sections: Vec<(String, Section)>,
 }
 
-fn heading(line: &str) -> Option<&str> {
-    line.trim().strip_prefix('[')?.strip_suffix(']').filter(|name| !name.is_empty())
+/// Returns a heading's name, and the comment after it.
+fn heading(line: &str) -> Option<(&str, &str)> {
+    let inside = line.trim().strip_prefix('[')?;
+    let commented = inside.split_once(']').filter(|(_, rest)| rest.trim_start().starts_with(['#', ';']));
+    commented.or_else(|| Some((inside.strip_suffix(']')?, ""))).filter(|(name, _)| !name.is_empty())
 }
 
 pub fn change(before: impl Into<Value>, after: impl Into<Value>) -> Map {
@@ -44,7 +49,12 @@ impl Ini {
         let lines: Vec<_> = text.lines().collect();
         for block in lines.chunk_by(|_, next| heading(next).is_none()) {
             match block.split_first().and_then(|(first, body)| Some((heading(first)?, body))) {
-                Some((name, body)) => ini.open(name).read(body, &separator),
+                Some(((name, comment), body)) => {
+                    let mut section = Section::default();
+                    section.read(body, &separator);
+                    comment.clone_into(&mut section.comment);
+                    ini.sections.push((name.to_owned(), section));
+                }
                 None => ini.top.read(block, &separator),
             }
         }
@@ -52,33 +62,54 @@ impl Ini {
     }
 
     fn text(&self) -> String {
-        let sections = self.sections.iter().map(|(name, body)| format!("\n[{name}]\n{}", body.text(&self.separator)));
+        let sections = self
+            .sections
+            .iter()
+            .map(|(name, body)| format!("\n[{name}]{}\n{}", body.comment, body.text(&self.separator)));
         let text = self.top.text(&self.separator) + &sections.collect::<String>();
-        text.trim_start_matches('\n').to_owned()
+        text.trim_start_matches('\n').replace('\n', self.file.newline())
     }
 
+    /// Returns the sections of a name. `None` is the top of the file.
+    fn named(&mut self, name: Option<&str>) -> Vec<&mut Section> {
+        let Some(name) = name else { return vec![&mut self.top] };
+        self.sections.iter_mut().filter(|(known, _)| known == name).map(|(_, section)| section).collect()
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.sections.iter().any(|(known, _)| known == name)
+    }
+
+    /// Returns the last section of a name, which is added if there is none.
     pub fn open(&mut self, name: &str) -> &mut Section {
-        let position = self.sections.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+        let position = self.sections.iter().rposition(|(known, _)| known == name).unwrap_or_else(|| {
             self.sections.push((name.to_owned(), Section::default()));
             self.sections.len() - 1
         });
         &mut self.sections[position].1
     }
 
-    /// `None` is the top of the file.
-    pub fn section(&mut self, name: Option<&str>) -> Option<&mut Section> {
-        let Some(name) = name else { return Some(&mut self.top) };
-        self.sections.iter_mut().find(|(known, _)| known == name).map(|(_, section)| section)
+    /// Returns the options of all sections of a name. Of a repeated key, the last value counts.
+    pub fn options(&mut self, name: Option<&str>) -> Map {
+        self.named(name).into_iter().flat_map(|section| section.options()).collect()
+    }
+
+    pub fn remove_option(&mut self, section: Option<&str>, key: &str) -> Option<String> {
+        self.named(section).into_iter().fold(None, |last, section| section.remove(key).or(last))
     }
 
     pub fn remove_section(&mut self, name: &str) -> Option<Map> {
-        self.sections.extract_if(.., |(known, _)| known == name).last().map(|(_, section)| section.options())
+        let options = self.options(Some(name));
+        (self.sections.extract_if(.., |(known, _)| known == name).count() > 0).then_some(options)
     }
 
     /// The top's options, and each section's as a mapping.
     pub fn describe(&self) -> Map {
-        let sections = self.sections.iter().map(|(name, section)| (name.into(), section.options().into()));
-        self.top.options().into_iter().chain(sections).collect()
+        let mut all = self.top.options();
+        for (name, section) in &self.sections {
+            merge::recursive(&mut all, map! { name => section.options() }, Lists::Replace);
+        }
+        all
     }
 
     /// Sets what `wanted` holds, in the shape of [`Ini::describe`]. Returns each change.
@@ -87,15 +118,15 @@ impl Ini {
         for (key, value) in wanted {
             let name = key.to_string();
             let Value::Map(options) = value else {
-                changes.extend(set(&mut self.top, [(key, value)], &separator)?);
+                changes.extend(set(&mut self.named(None), [(key, value)], &separator)?);
                 continue;
             };
             require_one_line("a section's name", &name)?;
-            let is_new = self.section(Some(&name)).is_none();
-            let section = self.open(&name);
-            let edits = set(section, options, &separator)?;
+            let is_new = !self.has_section(&name);
+            self.open(&name);
+            let edits = set(&mut self.named(Some(&name)), options, &separator)?;
             if is_new {
-                changes.insert(name, change(Value::Null, section.options()));
+                changes.insert(&name, change(Value::Null, self.options(Some(&name))));
             } else if !edits.is_empty() {
                 changes.insert(name, edits);
             }
@@ -125,8 +156,9 @@ impl Ini {
     }
 }
 
+/// Sets each option in the last section that has it, or else in the last one.
 fn set<'a>(
-    section: &mut Section,
+    sections: &mut [&mut Section],
     options: impl IntoIterator<Item = (&'a Value, &'a Value)>,
     separator: &Separator,
 ) -> Result<Map> {
@@ -137,13 +169,19 @@ fn set<'a>(
         }
         let (key, value) = (key.to_string(), value.to_string());
         require_one_line("an option's name", &key)?;
+        let holder = sections.iter().rposition(|section| section.get(&key).is_some());
+        let Some(section) = sections.get_mut(holder.unwrap_or(sections.len().saturating_sub(1))) else { continue };
         let old = section.get(&key);
-        if old.map(str::trim) != Some(value.trim()) {
+        if old.is_none_or(|old| !lines_of(old).eq(lines_of(&value))) {
             changes.insert(&key, change(old, &value));
             section.set(&key, &value, separator);
         }
     }
     Ok(changes)
+}
+
+fn lines_of(value: &str) -> impl Iterator<Item = &str> {
+    value.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
 impl Effect for Ini {
@@ -178,6 +216,15 @@ mod tests {
         let text = "top = 1\n\n[a]\n; note\next = x\next = y\n\nport = 81\nflag\nlist = 1\n   2\n\n[b]\nk = v\n\n[c]\n";
         assert_eq!(ini.text(), text);
         assert_eq!(parse(text, false).text(), text);
+    }
+
+    #[test]
+    fn repeated_sections_a_mark_and_windows_line_ends_are_kept() {
+        let mut ini = parse("\u{feff}[a] ; first\r\nk = 1\r\n\r\n[p]\r\nn = x\r\n\r\n[p]\r\nn = y\r\n", false);
+        ini.update(&wanted(r#"{a: {k: "2\n3"}}"#)).unwrap();
+        let text = "[a] ; first\r\nk = 2\r\n    3\r\n\r\n[p]\r\nn = x\r\n\r\n[p]\r\nn = y\r\n";
+        assert_eq!(ini.text(), text);
+        assert!(parse(text, false).update(&wanted(r#"{a: {k: "2\n3"}}"#)).unwrap().is_empty());
     }
 
     #[test]

@@ -53,7 +53,11 @@ impl Line {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Section(Vec<Line>);
+pub struct Section {
+    lines: Vec<Line>,
+    /// What follows the heading on its line.
+    pub comment: String,
+}
 
 impl Section {
     /// Adds the lines that followed a heading.
@@ -64,20 +68,20 @@ impl Section {
         for line in lines.get(start..end).unwrap_or_default() {
             let text = line.trim_start();
             let indent = line.len() - text.len();
-            match (self.0.last_mut(), separator.split(line)) {
-                _ if text.is_empty() || text.starts_with(['#', ';']) => self.0.push(Line::Other((*line).into())),
+            match (self.lines.last_mut(), separator.split(line)) {
+                _ if text.is_empty() || text.starts_with(['#', ';']) => self.lines.push(Line::Other((*line).into())),
                 (Some(Line::Option { value, .. }), _) if indent > option_indent => *value += &format!("\n{line}"),
                 (_, Some((key, value))) => {
                     option_indent = indent;
-                    self.0.push(Line::Option { key: key.into(), value: value.into() });
+                    self.lines.push(Line::Option { key: key.into(), value: value.into() });
                 }
-                (_, None) => self.0.push(Line::Other((*line).into())),
+                (_, None) => self.lines.push(Line::Other((*line).into())),
             }
         }
     }
 
     pub fn text(&self, separator: &Separator) -> String {
-        join_lines(self.0.iter().map(|line| match line {
+        join_lines(self.lines.iter().map(|line| match line {
             Line::Option { key, value } => separator.join(key, value),
             Line::Other(text) => text.clone(),
         }))
@@ -89,11 +93,11 @@ impl Section {
             Line::Option { key, value } => Some((Value::from(key), Value::from(value))),
             Line::Other(_) => None,
         };
-        self.0.iter().filter_map(option).collect()
+        self.lines.iter().filter_map(option).collect()
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rev().find_map(|line| line.value_of(key))
+        self.lines.iter().rev().find_map(|line| line.value_of(key))
     }
 
     /// A new option takes the place of its commented-out twin, if there is one.
@@ -104,18 +108,24 @@ impl Section {
             }
             _ => false,
         };
-        let position = self.0.iter().rposition(|line| line.value_of(key).is_some());
-        let position = position.or_else(|| self.0.iter().position(is_twin));
-        let new = Line::Option { key: key.into(), value: value.into() };
-        match position.and_then(|position| self.0.get_mut(position)) {
+        let position = self.lines.iter().rposition(|line| line.value_of(key).is_some());
+        let position = position.or_else(|| self.lines.iter().position(is_twin));
+        // A further line that is not indented would be read as an option of its own.
+        let lines = value.trim_end().lines().enumerate().filter(|(index, line)| *index == 0 || !line.trim().is_empty());
+        let indent = |(index, line): (usize, &str)| match index == 0 || line.starts_with([' ', '\t']) {
+            true => line.to_owned(),
+            false => format!("    {line}"),
+        };
+        let new = Line::Option { key: key.into(), value: lines.map(indent).collect::<Vec<_>>().join("\n") };
+        match position.and_then(|position| self.lines.get_mut(position)) {
             Some(line) => *line = new,
-            None => self.0.push(new),
+            None => self.lines.push(new),
         }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<String> {
         let old = self.get(key).map(str::to_owned);
-        self.0.retain(|line| line.value_of(key).is_none());
+        self.lines.retain(|line| line.value_of(key).is_none());
         old
     }
 }

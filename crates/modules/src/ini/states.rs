@@ -2,7 +2,7 @@ use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::{Result, arguments};
 use brine_value::merge::{self, Lists};
-use brine_value::{Map, Value};
+use brine_value::{Map, Value, map};
 
 use crate::ini::{Ini, Separator};
 use crate::registry::register_states;
@@ -88,13 +88,14 @@ fn options_absent(_: &StateContext<'_>, state: OptionsAbsent) -> Result<CheckRes
     let mut changes = Map::new();
     for (name, keys) in state.sections {
         let name = name.to_string();
-        let removed = match (keys, ini.section(Some(&name))) {
-            (keys @ (Value::List(_) | Value::Map(_)), Some(section)) => {
-                let removed = names(keys)?.into_iter().filter_map(|key| Some((key.clone(), section.remove(&key)?)));
-                Some(removed.collect::<Map>().into()).filter(Value::is_truthy)
+        let removed = match keys {
+            Value::List(_) | Value::Map(_) => {
+                let remove = |key: String| ini.remove_option(Some(&name), &key).map(|old| (key, old));
+                Some(names(keys)?.into_iter().filter_map(remove).collect::<Map>().into()).filter(Value::is_truthy)
             }
-            (Value::List(_) | Value::Map(_), None) => None,
-            _ => ini.section(None).and_then(|top| top.remove(&name)).map(Value::from),
+            // One key may stand in the place of a list.
+            Value::Str(key) if let Some(old) = ini.remove_option(Some(&name), &key) => Some(map! { key => old }.into()),
+            _ => ini.remove_option(None, &name).map(Value::from),
         };
         changes.extend(removed.map(|removed| (name.into(), removed)));
     }

@@ -102,6 +102,10 @@ fn take_all_arguments(given: &mut Map) -> Result<Args> {
 }
 
 impl Intent for NamedCall {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Module function {} is set to execute", self.name))
     }
@@ -160,6 +164,10 @@ impl KeyedCall {
 }
 
 impl Intent for KeyedCalls {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let labels: Vec<_> = self.0.iter().map(|call| call.label.as_str()).collect();
         Report::would_change(format!("Function {} to be executed.", labels.join(", ")))

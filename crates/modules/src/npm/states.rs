@@ -120,6 +120,10 @@ struct Bootstrapping {
 }
 
 impl Intent for Bootstrapping {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("{} would be bootstrapped", self.project))
     }

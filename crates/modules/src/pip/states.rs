@@ -278,6 +278,10 @@ struct Upgrade {
 }
 
 impl Intent for Upgrade {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("pip would upgrade {}", self.outdated.join(", ")))
     }

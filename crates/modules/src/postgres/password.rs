@@ -21,6 +21,10 @@ pub enum Hashing {
 }
 
 impl FromArgument for Hashing {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         match (value.as_bool(), value.as_str()) {
             (Some(true), _) | (_, Some("md5")) => Ok(Self::Md5),

@@ -3,11 +3,12 @@
 use std::fs::Metadata;
 use std::marker::PhantomData;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
-use brine_functions::Result;
 use brine_functions::arguments::FromArgument;
+use brine_functions::{Result, fail};
 use brine_system::accounts::{Account, Group, User};
-use brine_system::fs::{Mode, Permissions};
+use brine_system::fs::{self, Mode, Permissions};
 use brine_value::{Map, Value};
 
 /// A user or a group, by name or number. It need not exist until it is used: in test mode, an earlier state may be
@@ -100,7 +101,15 @@ impl Access {
         self.changes_from(found.uid(), found.gid(), (!found.is_symlink()).then(|| Mode::of(found)))
     }
 
-    /// The same for something that this process has just made, with `mode`.
+    /// Fails if `path` lacks the owner or the mode that was just set, as on a file system that keeps neither.
+    pub fn verify(&self, path: &Path) -> Result<()> {
+        match fs::lstat(path)?.and_then(|found| self.changes(&found).into_iter().next()) {
+            Some((what, wanted)) => fail!("the {what} of {} was set to {wanted}, and is not that", path.display()),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns what has to change on something that this process has just made with `mode`.
     pub fn changes_from_new(&self, mode: Mode) -> Map {
         self.changes_from(rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw(), Some(mode))
     }

@@ -6,6 +6,10 @@ pub fn amend(checked: CheckResult, amendment: impl Fn(&mut Report) + 'static) ->
     struct Amended<F>(Box<dyn Intent>, F);
 
     impl<F: Fn(&mut Report)> Intent for Amended<F> {
+        fn converges(&self) -> bool {
+            self.0.converges()
+        }
+
         fn preview(&self) -> Report {
             amended(self.0.preview(), &self.1)
         }

@@ -109,6 +109,10 @@ impl Default for BackupSuffix {
 }
 
 impl FromArgument for BackupSuffix {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         match value {
             Value::Bool(true) => Ok(Self::default()),
@@ -127,6 +131,10 @@ pub fn shown(path: &Path) -> String {
 pub struct Switch(pub bool);
 
 impl FromArgument for Switch {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         Ok(Self(match value.as_str() {
             Some(text) => text.trim().parse().map_or(text.eq_ignore_ascii_case("true"), |number: f64| number > 0.0),

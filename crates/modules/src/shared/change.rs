@@ -11,6 +11,7 @@ pub struct Change<E> {
     effect: E,
     forecast: Report,
     report: Report,
+    converges: bool,
 }
 
 impl<E: Effect + 'static> Change<E> {
@@ -21,12 +22,18 @@ impl<E: Effect + 'static> Change<E> {
             effect,
             forecast: Report::would_change(format!("{subject} would be {verb}")),
             report: Report::succeeded(format!("{subject} was {verb}")),
+            converges: true,
         }
     }
 
     /// The changes for test mode, where most of Salt's states list none.
     pub fn predicting(self, changes: Map) -> Self {
         Self { forecast: self.forecast.with_changes(changes), ..self }
+    }
+
+    /// Spares the state its second check. See [`Intent::converges`].
+    pub fn checked_once(self) -> Self {
+        Self { converges: false, ..self }
     }
 
     pub fn warning(mut self, warnings: Vec<String>) -> Self {
@@ -41,6 +48,10 @@ impl<E: Effect + 'static> Change<E> {
 }
 
 impl<E: Effect> Intent for Change<E> {
+    fn converges(&self) -> bool {
+        self.converges
+    }
+
     fn preview(&self) -> Report {
         self.forecast.clone()
     }

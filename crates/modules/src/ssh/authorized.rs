@@ -87,6 +87,15 @@ impl fmt::Display for Key {
     }
 }
 
+/// Keeps the last of the keys that are the same, so that setting them all comes to rest.
+pub fn distinct(mut keys: Vec<Key>) -> Vec<Key> {
+    let mut seen = std::collections::HashSet::new();
+    keys.reverse();
+    keys.retain(|key| seen.insert(key.blob.clone()));
+    keys.reverse();
+    keys
+}
+
 pub fn keys(text: &str) -> impl DoubleEndedIterator<Item = Key> {
     text.lines().filter_map(Key::parse)
 }
@@ -102,14 +111,14 @@ fn holds(line: &str, blob: &str) -> bool {
     Key::parse(line).is_some_and(|key| key.blob == blob)
 }
 
-/// Of several lines for one key, it goes by the last, as Salt does.
+/// Sets every line for the key, since sshd lets the user in by any of them.
 pub fn set(text: &mut String, key: &Key) -> Option<Edit> {
-    let old = keys(text).rfind(|old| old.blob == key.blob);
-    if old.as_ref().is_some_and(|old| old.equals(key)) {
+    let old: Vec<_> = keys(text).filter(|old| old.blob == key.blob).collect();
+    if !old.is_empty() && old.iter().all(|old| old.equals(key)) {
         return None;
     }
     *text = replace_or_append(text, |line| holds(line, &key.blob), &key.to_string());
-    Some(old.map_or(Edit::New, |_| Edit::Updated))
+    Some(if old.is_empty() { Edit::New } else { Edit::Updated })
 }
 
 /// Says whether the key was there.

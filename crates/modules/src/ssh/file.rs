@@ -11,6 +11,7 @@ use brine_system::process::{Command, which};
 
 use crate::shared::effect::Effect;
 use crate::shared::settings;
+use crate::shared::text::unescape;
 
 pub struct KeyFile {
     pub path: PathBuf,
@@ -34,7 +35,7 @@ impl KeyFile {
 impl Effect for KeyFile {
     fn perform(self, writer: &Writer) -> Result<()> {
         if fs::stat(&self.path)?.is_some() {
-            return writer.write(&self.path, self.text.as_bytes(), Permissions::default());
+            return writer.write(&self.path, &unescape(&self.text), Permissions::default());
         }
         if let Some(user) = self.owner.as_ref().filter(|user| self.path.starts_with(&user.home) && !user.home.is_dir())
         {
@@ -46,7 +47,7 @@ impl Effect for KeyFile {
         let folder = fs::parent(&self.path);
         writer.make_folders(fs::parent(folder), Permissions::default())?;
         writer.make_folders(folder, Permissions { uid, gid, mode: Some(folder_mode) })?;
-        writer.write(&self.path, self.text.as_bytes(), Permissions { uid, gid, mode: Some(mode) })?;
+        writer.write(&self.path, &unescape(&self.text), Permissions { uid, gid, mode: Some(mode) })?;
         // Under SELinux, sshd cannot read a file with the wrong label.
         which("restorecon")
             .map_or(Ok(()), |program| Command::new(program).args([folder, &self.path]).run(writer).map(drop))

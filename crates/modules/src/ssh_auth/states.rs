@@ -76,7 +76,8 @@ impl Single {
             return Ok((vec![key.clone()], key.blob));
         }
         let content = Source::require(context, &self.source)?.read(context)?;
-        let mut keys: Vec<_> = authorized::keys(&String::from_utf8_lossy(&content)).collect();
+        let mut keys: Vec<_> =
+            authorized::keys(String::from_utf8_lossy(&content).trim_start_matches('\u{feff}')).collect();
         if keys.is_empty() {
             fail!("there is no public key in {}", self.source);
         }
@@ -93,7 +94,7 @@ fn word(edit: Edit) -> &'static str {
 
 fn present(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
     let (keys, label) = state.keys(turn.context)?;
-    let keys = keys.into_iter().map(Key::checked).collect::<Result<Vec<_>>>()?;
+    let keys = authorized::distinct(keys.into_iter().map(Key::checked).collect::<Result<_>>()?);
     let Some(user) = User::named(&state.user)? else {
         return Ok(Awaited::or_fail(User::unknown(&state.user).to_string()));
     };
@@ -122,6 +123,7 @@ fn absent(turn: &StateContext<'_>, state: Single) -> Result<CheckResult> {
 fn manage(_: &StateContext<'_>, state: Manage) -> Result<CheckResult> {
     let defaults = defaults(&state.enc, &state.comment, &state.options);
     let keys = state.ssh_keys.iter().map(|given| defaults.completing(given).checked()).collect::<Result<Vec<_>>>()?;
+    let keys = authorized::distinct(keys);
     let Some(user) = User::named(&state.user)? else {
         return Ok(Awaited::or_fail(User::unknown(&state.user).to_string()));
     };

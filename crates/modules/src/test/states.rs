@@ -82,6 +82,10 @@ arguments! {
 struct Choice(bool);
 
 impl FromArgument for Choice {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         match value {
             Value::Bool(choice) => Ok(Self(choice)),
@@ -99,6 +103,10 @@ struct Pretence {
 }
 
 impl Intent for Pretence {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         self.preview.clone()
     }

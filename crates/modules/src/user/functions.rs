@@ -1,4 +1,4 @@
-use brine_functions::arguments::{Ignored, Only, Unsupported};
+use brine_functions::arguments::{Ignored, MayBeEmpty, Only, Unsupported};
 use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
@@ -64,15 +64,15 @@ arguments! {
         /// Whether it is a system account.
         system: bool = false,
         /// The full name.
-        fullname: Option<String>,
+        fullname: Option<MayBeEmpty>,
         /// The room number.
-        roomnumber: Option<String>,
+        roomnumber: Option<MayBeEmpty>,
         /// The telephone number at work.
-        workphone: Option<String>,
+        workphone: Option<MayBeEmpty>,
         /// The telephone number at home.
-        homephone: Option<String>,
+        homephone: Option<MayBeEmpty>,
         /// The rest of the comment field.
-        other: Option<String>,
+        other: Option<MayBeEmpty>,
         /// Whether to make the home folder.
         createhome: bool = true,
         /// Only for the BSDs.
@@ -143,7 +143,10 @@ fn add(context: &ChangeContext, call: Add) -> Result<bool> {
     let writer = &context.writer();
     let Add { name, uid, gid, home, shell, usergroup, createhome, unique, system, nologinit, .. } = call;
     let groups = call.groups.0.iter().map(|name| Ok(Group::require(name)?.name)).collect::<Result<_>>()?;
-    let gecos = Gecos([call.fullname, call.roomnumber, call.workphone, call.homephone, call.other]);
+    let gecos = Gecos(
+        [call.fullname, call.roomnumber, call.workphone, call.homephone, call.other]
+            .map(|field| field.map(|text| text.0)),
+    );
     let user = NewUser { name, uid, gid, groups, home, shell, gecos, usergroup, createhome, unique, system, nologinit };
     user.create(writer).map(|_| true)
 }

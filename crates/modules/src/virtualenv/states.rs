@@ -174,6 +174,10 @@ impl Managed {
 }
 
 impl Intent for Environment {
+    fn converges(&self) -> bool {
+        false
+    }
+
     /// As in Salt, the packages of an environment that exists are not looked into.
     fn preview(&self) -> Report {
         let (outcome, fate) = match (self.exists, self.state.clear) {

@@ -74,6 +74,10 @@ impl Step {
 }
 
 impl Intent for Step {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Orchestration would wait for event '{}'", self.name))
     }

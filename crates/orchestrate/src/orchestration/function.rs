@@ -55,6 +55,10 @@ fn check(turn: &StateContext<'_>, step: Step) -> Result<CheckResult> {
 }
 
 impl Intent for Call {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let (function, target) = (self.request.function(), &self.rollout.targeted.target.expression);
         Report::would_change(format!("Function {function} would be executed on target {target}"))

@@ -63,6 +63,10 @@ fn check_one(turn: &StateContext<'_>, step: OneStep) -> Result<CheckResult> {
 }
 
 impl Intent for Call {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Runner function '{}' would be executed.", self.function))
     }
@@ -103,6 +107,10 @@ fn read_entry(orchestrator: &Orchestrator, label: &str, entry: Value) -> Result<
 }
 
 impl Intent for Calls {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let labels: Vec<_> = self.0.iter().map(|(label, _)| label.as_str()).collect();
         Report::would_change(format!("Runners {} would be executed.", labels.join(", ")))

@@ -130,6 +130,10 @@ pub fn timed_out(timeout: Duration, pending: &BTreeMap<String, String>) -> Repor
 }
 
 impl Intent for Readiness {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Would wait until {} is ready", self.targeted.target.expression))
     }

@@ -103,6 +103,10 @@ impl Apply {
 }
 
 impl Intent for Apply {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         self.run(Some(true)).unwrap_or_else(|error| Report::failed(error.to_string()))
     }

@@ -30,6 +30,10 @@ arguments! {
 struct KeepNewline(Vec<String>);
 
 impl FromArgument for KeepNewline {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         match value {
             Value::Bool(all) => Ok(Self(all.then(|| "*".into()).into_iter().collect())),

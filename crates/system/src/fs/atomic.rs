@@ -9,7 +9,7 @@ use rustix::fs::{FallocateFlags, OFlags, fallocate};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
-use super::{OrCannot, Permissions, follow_links, lstat, parent, xattrs};
+use super::{OrCannot, Permissions, lstat, parent, xattrs};
 use crate::Writer;
 
 impl Writer {
@@ -22,21 +22,14 @@ impl Writer {
     pub fn write_special(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         File::options().write(true).open(path)?.write_all(content)
     }
-
-    /// Gives the file at `path`, or at the end of a link there, new content. See [`Draft::commit`].
-    pub fn write(&self, path: &Path, content: &[u8], permissions: Permissions) -> Result<()> {
-        let mut draft = self.draft(&follow_links(path)?)?;
-        draft.write_all(content).or_cannot("write", path)?;
-        draft.commit(permissions)
-    }
 }
 
 /// The next content of a file. Nobody else can read it before it is committed, and if dropped it leaves no trace.
 pub struct Draft {
     writer: Writer,
-    file: NamedTempFile,
+    pub(super) file: NamedTempFile,
     target: PathBuf,
-    is_beside_target: bool,
+    pub(super) is_beside_target: bool,
 }
 
 impl Draft {
@@ -93,17 +86,22 @@ impl Draft {
         self.overwrite(old, permissions)
     }
 
-    fn take_over(&self, permissions: Permissions) -> io::Result<()> {
+    /// Gives the draft the attributes of the old file, and `permissions`, and puts it on the disk.
+    pub(super) fn prepare(&self, permissions: Permissions) -> io::Result<()> {
         let file = self.file.as_file();
         Permissions { mode: None, ..permissions }.apply_to_open(file)?;
-        xattrs::copy(&self.target, file)?;
+        xattrs::copy(&self.target, file, xattrs::Purpose::NewContent)?;
         permissions.apply_to_open(file)?;
         // Or a crash could leave neither the old content nor the new.
-        file.sync_data()?;
+        file.sync_data()
+    }
+
+    fn take_over(&self, permissions: Permissions) -> io::Result<()> {
+        self.prepare(permissions)?;
         std::fs::rename(self.file.path(), &self.target)
     }
 
-    fn overwrite(mut self, old: &Metadata, permissions: Permissions) -> io::Result<()> {
+    pub(super) fn overwrite(mut self, old: &Metadata, permissions: Permissions) -> io::Result<()> {
         let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let mut target = File::from(rustix::fs::open(&self.target, flags, rustix::fs::Mode::empty())?);
         let length = self.file.as_file().metadata()?.len();
@@ -111,10 +109,15 @@ impl Draft {
         if let Err(cause @ (Errno::NOSPC | Errno::DQUOT)) = fallocate(&target, FallocateFlags::KEEP_SIZE, 0, length) {
             return Err(cause.into());
         }
+        let permissions = permissions.or(Permissions { mode: Some(super::Mode::of(old)), ..Permissions::default() });
         permissions.apply_to_open(&target)?;
         self.file.rewind()?;
         io::copy(&mut self.file, &mut target)?;
-        if old.is_file() && old.len() > length { target.set_len(length) } else { Ok(()) }
+        if old.is_file() && old.len() > length {
+            target.set_len(length)?;
+        }
+        // A write by anyone but root clears the set-id bits.
+        permissions.apply_to_open(&target)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Files on this machine, with errors that name the path. Functions read them, and a [`Writer`] changes them.
 
 mod atomic;
+mod copy;
+mod edit;
 mod flags;
 mod permissions;
 mod tree;

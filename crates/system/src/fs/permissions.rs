@@ -1,14 +1,16 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, fchown, lchown};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
 use brine_error::Result;
-use rustix::fs::OFlags;
+use rustix::fs::{AtFlags, Gid, OFlags, Uid, XattrFlags, chownat, getxattr, setxattr};
 
 use super::{Mode, OrCannot};
 use crate::Writer;
+
+const SET_ID_BITS: u32 = 0o6000;
 
 /// Owner, group and mode. What is `None` is left as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,19 +70,28 @@ impl Permissions {
             set_mode(Mode::new(mode.bits() & old_mode.bits()))?;
         }
         set_owner(unmet.uid, unmet.gid)?;
-        // Even a mode that was right is set again, since a change of owner clears the set-id bits.
-        self.mode.filter(|_| !metadata.is_symlink()).map_or(Ok(()), set_mode)
+        // A change of owner clears the set-id bits, so the mode is set again.
+        let kept = Some(old_mode).filter(|mode| mode.bits() & SET_ID_BITS != 0);
+        self.mode.or(kept).filter(|_| !metadata.is_symlink()).map_or(Ok(()), set_mode)
     }
 }
 
 impl Writer {
     /// Sets `permissions` on `path` itself, and never on what a link there points to.
     pub fn set_permissions(&self, path: &Path, permissions: Permissions) -> Result<()> {
-        let metadata = path.symlink_metadata().or_cannot("examine", path)?;
-        let set_owner = |uid, gid| lchown(path, uid, gid);
-        permissions
-            .converge(&metadata, set_owner, |mode| set_mode(path, mode))
-            .or_cannot("set the owner and mode of", path)
+        set_by_descriptor(path, |_| permissions).or_cannot("set the owner and mode of", path)
+    }
+
+    /// Does the same for a path that a walk has found. A program that a user may have put there loses its set-id
+    /// bits with a change of owner, or it would let that user act as the new one.
+    pub fn set_permissions_of_found(&self, path: &Path, permissions: Permissions) -> Result<()> {
+        let for_file = |found: &Metadata| {
+            let unmet = permissions.unmet_by(found);
+            let is_handed_over = found.is_file() && found.uid() != 0 && unmet.uid.or(unmet.gid).is_some();
+            let plain = is_handed_over.then(|| Mode::new(Mode::of(found).bits() & !SET_ID_BITS));
+            Permissions { mode: permissions.mode.or(plain), ..permissions }
+        };
+        set_by_descriptor(path, for_file).or_cannot("set the owner and mode of", path)
     }
 
     /// Returns the bits with which to create something, so that it is never more open than the handle's umask allows.
@@ -100,14 +111,23 @@ impl Writer {
 }
 
 /// `chmod` follows links, so a user who swaps one in could have root open up any file. Going by descriptor cannot.
-fn set_mode(path: &Path, mode: Mode) -> io::Result<()> {
+fn set_by_descriptor(path: &Path, permissions: impl Fn(&Metadata) -> Permissions) -> io::Result<()> {
+    const CAPABILITIES: &str = "security.capability";
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = File::from(rustix::fs::open(path, flags, rustix::fs::Mode::empty())?);
-    if handle.metadata()?.is_symlink() {
-        return Err(rustix::io::Errno::LOOP.into());
-    }
-    match std::fs::set_permissions(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode.into()) {
+    let (found, by_handle) = (handle.metadata()?, format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let set_owner = |uid: Option<u32>, gid: Option<u32>| {
+        // A change of owner also clears a program's capabilities, which only root can have given it.
+        let mut buffer = [0; 64];
+        let length = found.is_file().then(|| getxattr(&by_handle, CAPABILITIES, &mut buffer).ok()).flatten();
+        let (uid, gid) = (uid.map(Uid::from_raw_unchecked), gid.map(Gid::from_raw_unchecked));
+        chownat(&handle, "", uid, gid, AtFlags::EMPTY_PATH)?;
+        Ok(length
+            .map_or(Ok(()), |length| setxattr(&by_handle, CAPABILITIES, &buffer[..length], XattrFlags::empty()))?)
+    };
+    let set_mode = |mode: Mode| match std::fs::set_permissions(&by_handle, mode.into()) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => std::fs::set_permissions(path, mode.into()),
         outcome => outcome,
-    }
+    };
+    permissions(&found).converge(&found, set_owner, set_mode)
 }

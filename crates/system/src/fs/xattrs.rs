@@ -10,23 +10,42 @@ use rustix::io::Errno;
 const ACL: &[u8] = b"system.posix_acl_access";
 /// The kernel's limit for a value, and for the list of names.
 const LONGEST: usize = 64 << 10;
-/// These vouch for the old content.
-const NOT_COPIED: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+
+/// Says why a file gets the attributes of another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    NewContent,
+    Copy,
+    Move,
+}
+
+impl Purpose {
+    fn takes(self, name: &[u8]) -> bool {
+        match self {
+            // These two vouch for the old content.
+            Self::NewContent | Self::Move => name != b"security.ima" && name != b"security.evm",
+            // A copy gets the label of its own place, and no capabilities.
+            Self::Copy => !name.starts_with(b"security."),
+        }
+    }
+}
 
 /// Leaves an ACL shut to all but the owner, for the `chmod` that follows to open as far as the new mode says.
-pub fn copy(old: &Path, new: &File) -> io::Result<()> {
+pub fn copy(old: &Path, new: &File, purpose: Purpose) -> io::Result<()> {
     let names = match fetch(|buffer| llistxattr(old, buffer)) {
         Err(Errno::NOTSUP) => return Ok(()),
         names => names?,
     };
     // Any ACL so far is the folder's default, which the old file may not have had.
     let _ = fremovexattr(new, ACL);
-    for name in names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && !NOT_COPIED.contains(name)) {
+    for name in names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && purpose.takes(name)) {
         let mut value = fetch(|buffer| lgetxattr(old, name, buffer))?;
         if name == ACL {
             shut(&mut value);
         }
         match fsetxattr(new, name, &value, XattrFlags::empty()) {
+            // Without its ACL, a file would give its whole group what the ACL's mask allowed to a few.
+            Err(Errno::NOTSUP) if name == ACL => return Err(io::Error::other("the file system cannot hold its ACL")),
             // A file system that is labelled as a whole shows labels and takes none.
             Ok(()) | Err(Errno::NOTSUP) => {}
             Err(cause) => return Err(cause.into()),

@@ -63,6 +63,8 @@ pub struct Dialect {
     pub tags: &'static [(&'static str, &'static str)],
     /// The last value of a repeated key wins.
     pub allows_repeated_keys: bool,
+    /// A plain scalar that some reader takes for more than text loads as its spelling after this prefix.
+    pub spelling_prefix: Option<&'static str>,
 }
 
 /// Does what [`load_verbatim`] does, for a file in `dialect`.
@@ -143,6 +145,14 @@ impl Loader<'_> {
                 let node = self.anchors.get(&name).ok_or_else(unknown)?.clone();
                 self.charge(&node, mark)?;
                 return if depth + node.height > MAX_DEPTH { Err(too_deep()) } else { Ok(node) };
+            }
+            Event::Scalar { properties, text, plain: true }
+                if let Some(prefix) = self.dialect.spelling_prefix
+                    && properties.tag.is_none()
+                    && !text.is_empty()
+                    && (scalar::needs_quotes(&text) || text.parse::<f64>().is_ok() || text.starts_with("0o")) =>
+            {
+                (Node::new(format!("{prefix}{text}").into(), mark), properties)
             }
             Event::Scalar { properties, text, plain } => {
                 let is_null = || side == Side::Value && scalar::resolve(&text) == Some(Value::Null);

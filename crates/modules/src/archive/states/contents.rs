@@ -1,17 +1,19 @@
 //! An archive's members, held against the folder that they belong in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use brine_functions::Result;
 use brine_system::fs;
 
+use crate::archive::links::{Links, plain};
 use crate::archive::{Archive, Format, Kind, Member};
 use crate::shared::arguments::shown;
 
 pub struct Contents {
     members: Vec<(PathBuf, Member)>,
     format: Format,
+    pub links: Links,
 }
 
 /// How a folder falls short of an archive.
@@ -23,8 +25,19 @@ pub struct Gaps {
 }
 
 impl Contents {
-    pub fn of(archive: &Archive) -> Result<Self> {
-        Ok(Self { members: archive.list()?, format: archive.format })
+    pub fn of(archive: &Archive, target: &Path) -> Result<Self> {
+        let members = archive.list()?;
+        let own_links: HashSet<_> = members
+            .iter()
+            .filter(|(_, member)| matches!(member.kind, Kind::Link(_)))
+            .map(|(place, _)| &**place)
+            .collect();
+        let folders = members.iter().filter_map(|(place, member)| match member.kind {
+            Kind::Folder => Some(&**place),
+            _ => place.parent(),
+        });
+        let links = Links::find(target, folders.filter(|folder| !own_links.contains(folder)));
+        Ok(Self { members, format: archive.format, links })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -41,8 +54,26 @@ impl Contents {
     /// As in Salt, a tar's folder counts only if it is a member itself. So one that holds just `usr/bin/tool` gives
     /// no say over `usr`.
     pub fn top(&self) -> BTreeMap<&Path, &Kind> {
+        let mut top = self.top_below(Path::new("."));
+        top.retain(|place, _| !self.links.contains(place));
+        top
+    }
+
+    /// Returns each member's place, and the folders on the way to it.
+    pub fn places(&self) -> impl Iterator<Item = (PathBuf, bool)> {
+        let places = self.members.iter().flat_map(|(place, _)| place.ancestors().enumerate());
+        let places = places.map(|(height, place)| (plain(place), height == 0));
+        places.filter(|(place, _)| !place.as_os_str().is_empty() && !self.links.contains(place))
+    }
+
+    /// Tells whether the archive has `.` as a member, which stands for the target itself.
+    pub fn holds_target(&self) -> bool {
+        self.members.iter().any(|(place, _)| place == Path::new("."))
+    }
+
+    fn top_below(&self, start: &Path) -> BTreeMap<&Path, &Kind> {
         let top = self.members.iter().filter_map(|(place, member)| {
-            let mut parts = place.iter();
+            let mut parts = place.strip_prefix(start).unwrap_or(place).iter();
             let first = Path::new(parts.next()?);
             if parts.next().is_none() {
                 Some((first, &member.kind))
@@ -54,7 +85,7 @@ impl Contents {
     }
 
     pub fn has_single_top(&self) -> bool {
-        let mut solid = self.top().into_values().filter(|kind| !matches!(kind, Kind::Link(_)));
+        let mut solid = self.top_below(Path::new("")).into_values().filter(|kind| !matches!(kind, Kind::Link(_)));
         solid.next().is_none_or(|kind| *kind == Kind::Folder) && solid.next().is_none()
     }
 
@@ -71,10 +102,10 @@ impl Contents {
                 continue;
             };
             let fits = match member.kind {
-                Kind::Folder => found.is_dir() || path == folder,
+                Kind::Folder => found.is_dir() || path == folder || self.links.contains(place),
                 Kind::Link(_) => found.is_symlink(),
                 Kind::HardLink(_) => !found.is_dir(),
-                Kind::File | Kind::Pipe => !found.is_dir() && !found.is_symlink(),
+                Kind::File | Kind::Pipe | Kind::Device { .. } => !found.is_dir() && !found.is_symlink(),
             };
             gaps.obstacles.extend((!fits).then_some(path));
         }

@@ -40,8 +40,9 @@ arguments! {
         skip_verify: bool = false,
         /// The password of a zip archive.
         password: Option<String>,
-        /// Options of `tar`: `--strip-components`, `--exclude`, `--no-same-owner`, `--no-same-permissions`, and those
-        /// that name a compression.
+        /// Options of `tar`: the members to take, `--wildcards`, `--no-anchored`, `--strip-components`, `--exclude`,
+        /// `--no-same-owner`, `--numeric-owner`, `--no-same-permissions`, `--touch`, `--skip-old-files`, and those that
+        /// name a compression.
         options: Option<String>,
         /// The compression is told from the content.
         _list_options: Ignored,
@@ -151,6 +152,10 @@ struct Fetch {
 }
 
 impl Intent for Fetch {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Archive {} would be fetched, and extracted if that is needed", self.address))
     }

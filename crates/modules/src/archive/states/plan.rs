@@ -1,5 +1,6 @@
 //! What it takes to have an archive extracted, once the archive is at hand.
 
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use brine_value::{Map, Value, map};
 
 use super::Extracted;
 use super::contents::{Contents, is_truly_inside};
+use crate::archive::links::Links;
 use crate::archive::{Archive, Kind};
 use crate::handles::Writes;
 use crate::shared::arguments::shown;
@@ -88,7 +90,7 @@ impl Plan {
         }
         let path = fetch(&source)?;
         let archive = Archive { path, format, options, password: state.password.clone() };
-        let contents = Contents::of(&archive)?;
+        let contents = Contents::of(&archive, &state.name)?;
         let mut plan = Self {
             removals: removals(&state, &contents, state.source_hash_update && is_current == Some(false))?,
             has_wrong_owner: false,
@@ -102,11 +104,12 @@ impl Plan {
             owner,
             listed,
         };
-        plan.has_wrong_owner = plan.removals.is_none() && !plan.wrongly_owned()?.is_empty();
+        plan.has_wrong_owner = plan.removals.is_none() && !plan.wrongly_owned(&HashSet::new())?.is_empty();
         Ok(CheckResult::needs_change(plan))
     }
 
-    fn wrongly_owned(&self) -> Result<Vec<PathBuf>> {
+    /// `made` are the folders that the extraction made on the way to members, and that the archive does not list.
+    fn wrongly_owned(&self, made: &HashSet<PathBuf>) -> Result<Vec<PathBuf>> {
         let tops = match &self.state.enforce_ownership_on {
             _ if self.owner == Permissions::default() => Vec::new(),
             Some(path) => vec![path.to_path_buf()],
@@ -116,6 +119,16 @@ impl Plan {
             self.owner.uid.is_some_and(|uid| uid != found.uid()) || self.owner.gid.is_some_and(|gid| gid != found.gid())
         };
         let mut wrong = Vec::new();
+        if self.state.enforce_ownership_on.is_none() && self.owner != Permissions::default() {
+            let places = self.contents.places().filter(|(place, is_member)| *is_member || made.contains(place));
+            let mut paths: BTreeSet<_> =
+                places.map(|(place, _)| self.state.name.join(self.contents.links.resolve(&place))).collect();
+            paths.retain(|path| is_truly_inside(path, &self.state.name));
+            paths.extend(self.contents.holds_target().then(|| self.state.name.to_path_buf()));
+            for path in paths {
+                wrong.extend(fs::lstat(&path)?.is_some_and(|found| is_wrong(&found)).then_some(path));
+            }
+        }
         for top in tops {
             let Some(found) = fs::lstat(&top)? else {
                 fail!("cannot set the owner of {}: it is missing", top.display())
@@ -129,7 +142,7 @@ impl Plan {
         Ok(wrong)
     }
 
-    fn extract(&self, writer: &Writer, removals: &[PathBuf], changes: &mut Map) -> Result<()> {
+    fn extract(&self, writer: &Writer, removals: &[PathBuf], changes: &mut Map) -> Result<HashSet<PathBuf>> {
         let folder: &Path = &self.state.name;
         if let Some(holder) = removals.iter().find(|path| fs::is_within(&self.archive.path, path)) {
             fail!("{} cannot be removed, since the archive itself is in it", holder.display());
@@ -149,19 +162,23 @@ impl Plan {
             writer.make_folders(folder, Permissions { gid: None, ..self.owner })?;
             changes.insert("directories_created", vec![format!("{}/", folder.display())]);
         }
-        self.archive.extract(writer, folder)?;
+        let (none, places) = (Links::default(), self.contents.places().map(|(place, _)| place));
+        let made = places.filter(|place| folder.join(place).symlink_metadata().is_err()).collect();
+        // `clean_parent` has removed the links too.
+        self.archive.extract(writer, folder, if self.state.clean_parent { &none } else { &self.contents.links })?;
+        if self.contents.gaps(folder)?.is_any_missing {
+            fail!("some members of the archive are missing from {} after its extraction", folder.display());
+        }
         let names = self.contents.names(self.state.options.is_some()).take(self.listed);
         changes.insert("extracted_files", Value::from_iter(names));
-        Ok(())
+        Ok(made)
     }
 
     fn perform(&self, writer: &Writer, changes: &mut Map) -> Result<()> {
-        if let Some(removals) = &self.removals {
-            self.extract(writer, removals, changes)?;
-        }
+        let made = self.removals.as_ref().map(|removals| self.extract(writer, removals, changes)).transpose()?;
         if self.removals.is_some() || self.has_wrong_owner {
-            for path in self.wrongly_owned()? {
-                writer.set_permissions(&path, self.owner)?;
+            for path in self.wrongly_owned(&made.unwrap_or_default())? {
+                writer.set_permissions_of_found(&path, self.owner)?;
                 changes.insert("updated ownership", true);
             }
         }
@@ -190,6 +207,9 @@ fn removals(state: &Extracted, contents: &Contents, is_outdated: bool) -> Result
     if state.clean_parent {
         return Ok(Some(vec![folder.join("")]));
     }
+    if state.clean {
+        fs::refuse_root(folder)?;
+    }
     let top = contents.top().into_iter().filter(|(_, kind)| state.clean && !matches!(kind, Kind::Link(_)));
     // Salt reports a folder with a slash at its end.
     let path = |(place, kind): (&Path, &Kind)| {
@@ -209,6 +229,11 @@ fn removals(state: &Extracted, contents: &Contents, is_outdated: bool) -> Result
 }
 
 impl Intent for Plan {
+    /// `apply` looks for the members itself, without reading the archive again.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         match self.removals {
             Some(_) => {

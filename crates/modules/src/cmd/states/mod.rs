@@ -133,6 +133,10 @@ impl Execution {
 }
 
 impl Intent for Execution {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         if let Some(test_name) = &self.stateful.test_name {
             let writer = &writer_for_test_name(&self.context);

@@ -16,6 +16,10 @@ pub struct Stateful {
 impl FromArgument for Stateful {
     const REQUIRED: bool = false;
 
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         let test_name = value.as_list().and_then(|options| options.first()?.get("test_name"));
         Ok(Self { is_on: value.is_truthy(), test_name: test_name.cloned().map(String::from_argument).transpose()? })

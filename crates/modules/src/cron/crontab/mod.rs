@@ -9,6 +9,7 @@ use brine_system::process::Command;
 use brine_system::{Reader, Writer};
 
 use crate::shared::effect::Effect;
+use crate::shared::text::{escape, unescape};
 
 pub use self::schedule::Schedule;
 pub use self::table::{Edit, Job, Table};
@@ -33,7 +34,7 @@ pub fn read_text(reader: &Reader, user: &str) -> Result<String> {
     if !output.status.is_success() && !["no crontab for", "No such file"].iter().any(|text| complaint.contains(text)) {
         fail!("cannot read the crontab of {user}: {complaint}");
     }
-    let Ok(text) = String::from_utf8(output.stdout) else { fail!("the crontab of {user} is not UTF-8 text") };
+    let text = escape(&output.stdout);
     Ok(text.split_inclusive('\n').skip(if text.starts_with(BANNER) { 3 } else { 0 }).collect())
 }
 
@@ -56,6 +57,6 @@ impl Install {
 impl Effect for Install {
     fn perform(self, writer: &Writer) -> Result<()> {
         User::require(&self.user)?;
-        crontab(&self.user).arg("-").stdin(self.text).perform(writer)
+        crontab(&self.user).arg("-").stdin(unescape(&self.text)).perform(writer)
     }
 }

@@ -113,7 +113,7 @@ impl Table {
         wanted.schedule.fields().iter().try_for_each(|field| require_word("time for a cron job", field))?;
         let position = self.jobs.iter().position(|job| job.is(&wanted.command, wanted.identifier.as_deref()));
         let old = position.map(|position| self.jobs.remove(position));
-        let comment = wanted.comment.map(|text| plain_comment(text.split('\n')));
+        let comment = wanted.comment.map(|text| plain_comment(text.trim_end().split('\n')));
         let job = Job {
             schedule: wanted.schedule.settle(old.as_ref().map(|old| &old.schedule)),
             comment: comment.or_else(|| old.as_ref()?.comment.clone()),
@@ -124,9 +124,9 @@ impl Table {
         Ok(edit)
     }
 
-    /// Removes the first job that `is_meant` picks, and says whether there was one.
+    /// Removes each job that `is_meant` picks, and says whether there was one.
     pub fn remove_job(&mut self, is_meant: impl Fn(&Job) -> bool) -> bool {
-        self.jobs.iter().position(is_meant).map(|position| self.jobs.remove(position)).is_some()
+        self.jobs.extract_if(.., |job| is_meant(job)).count() > 0
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) -> Result<Edit> {
@@ -142,7 +142,9 @@ impl Table {
     }
 
     pub fn remove_variable(&mut self, name: &str) -> bool {
-        self.variables.extract_if(.., |(known, _)| known == name).count() > 0
+        // cron also reads `NAME = value`.
+        let spaced = self.strays.extract_if(.., |line| line.split_once('=').is_some_and(|(key, _)| key.trim() == name));
+        spaced.count() + self.variables.extract_if(.., |(known, _)| known == name).count() > 0
     }
 
     pub fn describe(&self) -> Map {

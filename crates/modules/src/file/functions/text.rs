@@ -1,6 +1,6 @@
 //! The functions that search and edit a file's text.
 
-use brine_functions::arguments::{Ignored, OneOrMany, Rest};
+use brine_functions::arguments::{Ignored, MayBeEmpty, OneOrMany, Rest};
 use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::fs::Permissions;
 use brine_value::Value;
@@ -79,7 +79,7 @@ arguments! {
         /// Whether to add it at the start.
         prepend_if_not_found: bool = false,
         /// The text to add; by default `repl`.
-        not_found_content: Option<String>,
+        not_found_content: Option<MayBeEmpty>,
         /// The suffix for a copy of the old file, or false; by default `.bak`.
         backup: BackupSuffix = BackupSuffix::default(),
         /// Whether to leave the file as it is.
@@ -90,7 +90,7 @@ arguments! {
         show_changes: bool = true,
         /// Whether a missing file gives false, and not an error.
         ignore_if_missing: bool = false,
-        /// The file is always replaced in one step.
+        /// The file always keeps its inode.
         _preserve_inode: Ignored,
         /// Whether backslashes in `repl` mean only themselves.
         backslash_literal: bool = false,
@@ -132,7 +132,7 @@ fn replace(context: &ChangeContext, call: Replace) -> Result<Value> {
     if !file.exists && call.ignore_if_missing {
         return Ok(false.into());
     }
-    let file = file.existing()?;
+    let file = file.existing()?.for_pattern(&call.pattern);
     if call.search_only {
         return Ok(Pattern::new(&call.pattern, call.flags)?.is_in(&file.text)?.into());
     }
@@ -143,7 +143,7 @@ fn replace(context: &ChangeContext, call: Replace) -> Result<Value> {
         is_literal: call.backslash_literal,
         count: call.count,
         fallback: Fallback::new(call.append_if_not_found, call.prepend_if_not_found)?,
-        fallback_text: call.not_found_content,
+        fallback_text: call.not_found_content.map(|text| text.0),
     };
     let new = substitution.apply(&file.text)?;
     if new != file.text && !call.dry_run {

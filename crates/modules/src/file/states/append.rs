@@ -97,13 +97,17 @@ impl Add {
 
     fn finish(&self, edit: Edit) -> CheckResult {
         let predicted = (!edit.file.exists).then(|| map! { "new" => self.name.to_string() });
-        Edit { predicted, makedirs: self.makedirs, ..edit }.hiding(self.show_changes, diff::HIDDEN).checked()
+        // A source is a template, which may give other text each time.
+        let converges = self.source.is_none() && self.sources.0.is_empty();
+        Edit { predicted, converges, makedirs: self.makedirs, ..edit }.hiding(self.show_changes, diff::HIDDEN).checked()
     }
 }
 
 /// Salt takes the text for a pattern here. Taking it literally too keeps one that is no pattern from piling up.
 fn has(file: &str, text: &str) -> bool {
-    file.contains(text) || Pattern::new(text, PatternFlags::multiline()).and_then(|text| text.is_in(file)) == Ok(true)
+    file.contains(text)
+        || file.replace("\r\n", "\n").contains(&split_lines(text).collect::<Vec<_>>().join("\n"))
+        || Pattern::new(text, PatternFlags::multiline()).and_then(|text| text.is_in(file)) == Ok(true)
 }
 
 /// Whether the words of `text` fill whole lines of `file`, with any white space between them.

@@ -68,15 +68,19 @@ fn check(turn: &StateContext<'_>, state: BlockReplace) -> Result<CheckResult> {
         fail!("only one place can be given for a missing block");
     }
     let file = TextFile::open(&state.name)?.existing()?;
-    let newline =
-        if file.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" };
+    let newline = file.newline();
     let body = state.body(turn)?.replace("\r\n", "\n").replace('\n', newline);
+    if state.marker_end.is_empty() || body.contains(&state.marker_end) {
+        fail!("the block's text holds its end marker '{}', so the block could not be found again", state.marker_end);
+    }
     let new = match state.replace_blocks(&file.text, &body, newline)? {
         Some(new) => new,
         None => state.add_block(&file.text, &body, newline)?,
     };
     let backup = Backup::for_owner(state.backup);
-    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
+    // A source is a template, which may give other text each time.
+    let converges = state.source.is_none() && state.sources.0.is_empty();
+    Ok(Edit { backup, converges, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
 }
 
 impl BlockReplace {

@@ -12,8 +12,8 @@ use super::recurse;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::pattern::PathPatterns;
 
-/// What is below `folder` and neither in `managed`, nor the business of a required file state, nor `excluded`. Each
-/// folder comes before its content.
+/// What is below `folder` and neither in `managed`, nor the business of a required file state, nor `excluded` or in
+/// a folder that is. Each folder comes before its content.
 pub fn strays(
     turn: &StateContext<'_>,
     folder: &Path,
@@ -21,21 +21,29 @@ pub fn strays(
     excluded: &PathPatterns,
 ) -> Result<Vec<PathBuf>> {
     fs::refuse_root(folder)?;
-    let mut whole_folders = Vec::new();
+    let mut whole_folders = HashSet::new();
     for step in turn.required.iter().filter(|step| step.module == "file") {
         let Ok(path) = AbsolutePath::from_argument(step.name.as_str().into()) else { continue };
         if step.function == "recurse" {
             managed.extend(recurse::paths_of(turn.context, step)?);
         } else if path.starts_with(folder) {
-            whole_folders.push(path.to_path_buf());
+            whole_folders.insert(path.to_path_buf());
         }
     }
     let mut candidates = Vec::new();
     for entry in fs::walk(folder, None) {
         let path = entry?.path;
         let relative = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();
-        let is_kept = excluded.any_matches(&relative)? || whole_folders.iter().any(|kept| path.starts_with(kept));
-        if is_kept { managed.push(path) } else { candidates.push(path) }
+        if path.ancestors().any(|above| whole_folders.contains(above)) {
+            managed.push(path);
+        } else if excluded.any_matches(&relative)?
+            || (path.is_dir() && excluded.any_matches(&format!("{relative}/"))?)
+        {
+            whole_folders.insert(path.clone());
+            managed.push(path);
+        } else {
+            candidates.push(path);
+        }
     }
     let kept: HashSet<&Path> = managed.iter().flat_map(|path| path.ancestors()).collect();
     candidates.retain(|path| !kept.contains(path.as_path()));

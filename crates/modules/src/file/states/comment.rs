@@ -36,6 +36,10 @@ fn comment(_: &StateContext<'_>, state: Comment) -> Result<CheckResult> {
     let file = TextFile::open(&state.name)?.existing()?;
     let mark = escape(&state.char);
     let new = state.rewrite(&file.text, &format!(r"^(?!\s*{mark})"), |line| format!("{}{line}", state.char))?;
+    let bare: Vec<_> = file.text.lines().filter_map(|line| line.strip_prefix(&state.char)).collect();
+    if new == file.text && !bare.is_empty() && state.pattern("^")?.is_in(&(bare.join("\n") + "\n"))? {
+        return Ok(CheckResult::unchanged("Pattern already commented"));
+    }
     state.conclude(file, new, &format!(r"{mark}[ \t]*"), "Pattern already commented")
 }
 

@@ -74,6 +74,10 @@ struct Copying {
 }
 
 impl Intent for Copying {
+    fn converges(&self) -> bool {
+        !self.state.force
+    }
+
     fn preview(&self) -> Report {
         let Copy { name, source, .. } = &self.state;
         Report::would_change(format!("File \"{}\" is set to be copied to \"{name}\"", source.display()))
@@ -101,6 +105,8 @@ impl Intent for Copying {
                 if state.preserve { Permissions::default() } else { Permissions { mode: None, ..permissions } };
             writer.copy(&original, &state.name, |own| owners.or(own.within_reach()))?;
             writer.set_permissions(&state.name, permissions)?;
+        } else if state.preserve {
+            writer.copy(&original, &state.name, Permissions::within_reach)?;
         } else {
             writer.copy_file(&original, &state.name, permissions)?;
         }

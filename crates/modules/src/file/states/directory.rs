@@ -232,7 +232,8 @@ impl Repair {
         let path = target.as_ref().unwrap_or(&self.path);
         // In a busy folder, a file may be gone by now.
         writer
-            .set_permissions(path, self.access.permissions()?)
+            .set_permissions_of_found(path, self.access.permissions()?)
+            .and_then(|()| self.access.verify(path))
             .or_else(|error| fs::lstat(path)?.map_or(Ok(()), |_| Err(error)))
     }
 }
@@ -257,6 +258,11 @@ impl Upkeep {
 }
 
 impl Intent for Upkeep {
+    /// A busy folder may have new files by now, so each repair looks at its own result.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("The directory {} is set to be changed", self.name)).with_changes(self.changes())
     }

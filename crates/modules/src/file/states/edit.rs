@@ -25,6 +25,8 @@ pub struct Edit {
     pub backup: Option<Backup>,
     pub makedirs: bool,
     pub access: Access,
+    /// See [`Intent::converges`].
+    pub converges: bool,
 }
 
 impl Edit {
@@ -35,7 +37,17 @@ impl Edit {
         } else {
             map! { "diff" => file.diff(&new) }
         };
-        Self { name, file, new, changes, predicted: None, backup: None, makedirs: false, access: Access::default() }
+        Self {
+            name,
+            file,
+            new,
+            changes,
+            predicted: None,
+            backup: None,
+            makedirs: false,
+            access: Access::default(),
+            converges: true,
+        }
     }
 
     /// Reports `stand_in` for the diff, unless `show_changes`.
@@ -56,6 +68,10 @@ impl Edit {
 }
 
 impl Intent for Edit {
+    fn converges(&self) -> bool {
+        self.converges
+    }
+
     fn preview(&self) -> Report {
         let changes = self.predicted.as_ref().unwrap_or(&self.changes);
         Report::would_change(format!("File {} is set to be updated", self.name)).with_changes(changes.clone())

@@ -123,6 +123,11 @@ pub struct Install {
 }
 
 impl Intent for Install {
+    /// The content may come from a template or a download, so `apply` looks at the result itself.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("The file {} is set to be changed", self.wanted.name))
             .with_changes(self.predicted.clone())
@@ -139,6 +144,7 @@ impl Intent for Install {
         };
         let flags = if outcome.is_ok() { self.wanted.flags.filter(|_| self.path.is_file()) } else { locked };
         outcome.and(flags.iter().try_for_each(|flags| writer.set_flags(&self.path, *flags)))?;
+        self.wanted.access.verify(&self.path)?;
         Ok(Report::succeeded(format!("File {} updated", self.wanted.name)).with_changes(self.changes))
     }
 }

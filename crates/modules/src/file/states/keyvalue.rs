@@ -7,6 +7,7 @@ use super::edit::Edit;
 use crate::registry::register_states;
 use crate::shared::arguments::AbsolutePath;
 use crate::shared::diff;
+use crate::shared::settings::require_one_line;
 use crate::shared::text::{TextFile, terminated};
 
 register_states! {
@@ -70,6 +71,9 @@ fn check(_: &StateContext<'_>, state: KeyValue) -> Result<CheckResult> {
         (None, None, Some(pairs)) if !pairs.is_empty() => pairs.clone(),
         _ => fail!("either 'key' and 'value', or 'key_values', have to be given"),
     };
+    for (key, value) in &pairs {
+        require_one_line("a key or a value", format!("{key}{value}").trim_end())?;
+    }
     let file = TextFile::open(&state.name)?;
     if !file.exists && state.ignore_if_missing && !state.create_if_missing {
         return Ok(CheckResult::unchanged(format!("{} is not there", state.name)));
@@ -82,7 +86,8 @@ fn check(_: &StateContext<'_>, state: KeyValue) -> Result<CheckResult> {
         state.revise(line, &mut settings, &mut revision);
     }
     settings.retain(|setting| setting.seen == 0 && state.count != 0);
-    let missing = settings.iter().map(|setting| format!("{}{}{}\n", setting.key, state.separator, setting.value));
+    let missing =
+        settings.iter().map(|setting| format!("{}{}{}{}", setting.key, state.separator, setting.value, file.newline()));
     let mut missing: Vec<_> = missing.collect();
     let marked = |lines: &[String]| lines.iter().flat_map(|line| ["+ ", line]).collect::<String>();
     if !missing.is_empty() && (state.append_if_not_found || !file.exists) {
@@ -129,7 +134,7 @@ impl KeyValue {
                 Value::Str(_) => String::new(),
                 ref other => format!(" (from {} type)", repr::type_name(other)),
             };
-            revision.text.extend([&new, "\n"]);
+            revision.text.extend([new.as_str(), if line.ends_with("\r\n") { "\r\n" } else { "\n" }]);
             revision.diff.extend(["- ", line, "+ ", &new, &note, "\n"]);
         }
     }

@@ -1,5 +1,5 @@
 use brine_engine::{CheckResult, StateContext};
-use brine_functions::arguments::{FromArgument, Ignored};
+use brine_functions::arguments::{FromArgument, Ignored, MayBeEmpty};
 use brine_functions::{Result, arguments, fail};
 use brine_system::accounts::{Group, User};
 use brine_system::fs::Mode;
@@ -14,7 +14,7 @@ use crate::shared::pattern::Pattern;
 use crate::shared::text::{Backup, TextFile};
 
 register_states! {
-    /// Inserts, replaces or deletes one line.
+    /// Inserts a line, or replaces or deletes the lines that match.
     "file.line" => check;
 }
 
@@ -25,8 +25,8 @@ arguments! {
         /// `ensure`, `insert`, `replace` or `delete`.
         mode: Action,
         /// The line.
-        content: Option<String>,
-        /// Text or a regular expression that finds the line to replace or delete; by default `content`.
+        content: Option<MayBeEmpty>,
+        /// Text or a regular expression that finds the lines to replace or delete; by default `content`.
         r#match: Option<String>,
         /// `start` or `end`, for `insert`.
         location: Option<String>,
@@ -91,7 +91,7 @@ impl Line {
     fn edit(&self, text: &str) -> Result<String> {
         let content = match &self.content {
             None if self.mode != Action::Delete => fail!("the argument 'content' is missing"),
-            content => content.as_deref().unwrap_or_default(),
+            content => content.as_ref().map_or("", |text| &text.0),
         };
         let mut lines: Vec<String> = text.split_inclusive('\n').map(str::to_owned).collect();
         // Salt counts what follows the last newline as a line, which shows in what it inserts at the end.
@@ -108,20 +108,31 @@ impl Line {
     }
 
     fn change(&self, lines: &mut Vec<String>, content: &str) -> Result<()> {
-        let is_anchored = self.before.is_some() || self.after.is_some();
-        let sought = self.r#match.as_deref().filter(|text| !text.is_empty()).or((!is_anchored).then_some(content));
-        let Some(&index) = find(lines, sought)?.first() else { return Ok(()) };
-        if self.mode == Action::Replace {
+        let sought = self.r#match.as_deref().or(Some(content));
+        let after = find(lines, self.after.as_deref())?.first().copied();
+        let before = find(lines, self.before.as_deref())?.last().copied();
+        let mut found = find(lines, sought)?;
+        found.retain(|&index| after.is_none_or(|line| index > line) && before.is_none_or(|line| index < line));
+        if self.mode == Action::Delete {
+            let mut positions = 0..;
+            lines.retain(|_| positions.next().is_some_and(|index| found.binary_search(&index).is_err()));
+            return Ok(());
+        }
+        for index in found {
             lines[index] = self.indented(content, &lines[index]);
-        } else {
-            let found = lines[index].clone();
-            lines.retain(|line| *line != found);
+            // A line that matches again is the one that this state keeps, as in Salt, which leaves those after it.
+            if !find(&lines[index..=index], sought)?.is_empty() {
+                break;
+            }
         }
         Ok(())
     }
 
     fn insert_at_location(&self, lines: &mut Vec<String>, content: &str) -> Result<()> {
+        let end = lines.len() - usize::from(lines.last().is_some_and(String::is_empty));
         match (self.location.as_deref().unwrap_or_default(), lines.last()) {
+            ("start", _) if starts_at(lines, 0, content) => {}
+            ("end", _) if ends_before(lines, end, content) => {}
             ("start", None) => lines.push(format!("{content}\n")),
             ("start", Some(_)) => lines.insert(0, content.trim_end().to_owned()),
             ("end", last) => lines.push(last.map_or(content.to_owned(), |last| self.indented(content, last))),
@@ -132,15 +143,23 @@ impl Line {
 
     fn place(&self, lines: &mut Vec<String>, content: &str) -> Result<()> {
         let is_ensure = self.mode == Action::Ensure;
-        let (after, before) = (find_one(lines, "after", &self.after)?, find_one(lines, "before", &self.before)?);
-        // Where the line goes, where it would be if it were there already, and the line to indent it like.
-        let (place, existing, model) = match (after, before) {
+        let after = find_one(lines, "after", &self.after, content)?;
+        let before = find_one(lines, "before", &self.before, content)?;
+        let is_there = match (after, before) {
+            (Some(after), Some(before)) if is_ensure => {
+                before == after + 1 + height(content) && starts_at(lines, after + 1, content) && height(content) > 1
+            }
+            (_, Some(before)) => ends_before(lines, before, content),
+            (after, None) => after.is_some_and(|after| starts_at(lines, after + 1, content)),
+        };
+        // Where the line goes, and the line to indent it like.
+        let (place, model) = match (after, before) {
+            _ if is_there => return Ok(()),
             (None, None) => fail!("no line was found for 'before' or 'after'"),
-            (Some(after), None) => (after + 1, Some(after + 1), Some(after)),
-            (None, Some(before)) if is_ensure => (before, before.checked_sub(1), before.checked_sub(1)),
-            (None, Some(before)) => (before, before.checked_sub(1), Some(before)),
-            (Some(_), Some(before)) if !is_ensure => (before, None, Some(before)),
-            (Some(after), Some(before)) if before == after + 1 => (before, None, Some(after)),
+            (Some(after), None) => (after + 1, Some(after)),
+            (None, Some(before)) if is_ensure => (before, before.checked_sub(1)),
+            (_, Some(before)) if !is_ensure => (before, Some(before)),
+            (Some(after), Some(before)) if before == after + 1 => (before, Some(after)),
             (Some(after), Some(before)) if before == after + 2 => {
                 lines[after + 1] = self.indented(content, &lines[after]);
                 return Ok(());
@@ -148,10 +167,7 @@ impl Line {
             _ => fail!("there is more than one line between those that 'after' and 'before' find"),
         };
         let line = self.indented(content, model.map_or("", |model| &lines[model]));
-        let is_content = |found: &String| content.trim() == found.trim() && !found.is_empty();
-        if !existing.and_then(|index| lines.get(index)).is_some_and(is_content) {
-            lines.insert(place, line);
-        }
+        lines.insert(place, line);
         Ok(())
     }
 
@@ -174,8 +190,29 @@ fn find(lines: &[String], sought: Option<&str>) -> Result<Vec<usize>> {
     Ok(found)
 }
 
-fn find_one(lines: &[String], argument: &str, sought: &Option<String>) -> Result<Option<usize>> {
-    match find(lines, sought.as_deref())?[..] {
+fn height(content: &str) -> usize {
+    content.lines().count().max(1)
+}
+
+/// Tells whether the lines from `start` on are those of `content`, however they are indented.
+fn starts_at(lines: &[String], start: usize, content: &str) -> bool {
+    let wanted = content.lines().chain([""]).take(height(content));
+    let found = lines.iter().skip(start).filter(|line| !line.is_empty()).take(height(content));
+    wanted.map(str::trim).eq(found.map(|line| line.trim()))
+}
+
+fn ends_before(lines: &[String], end: usize, content: &str) -> bool {
+    end.checked_sub(height(content)).is_some_and(|start| starts_at(lines, start, content))
+}
+
+fn find_one(lines: &[String], argument: &str, sought: &Option<String>, content: &str) -> Result<Option<usize>> {
+    let mut found = find(lines, sought.as_deref())?;
+    // The line that an earlier run put there may match too.
+    let is_own = |index: &usize| content.lines().any(|line| line.trim() == lines[*index].trim());
+    if !found.iter().all(is_own) {
+        found.retain(|index| !is_own(index));
+    }
+    match found[..] {
         [] => Ok(None),
         [only] => Ok(Some(only)),
         ref many => fail!("'{argument}' has to find one line, but finds {}", many.len()),

@@ -1,3 +1,5 @@
+use std::os::unix::fs::MetadataExt;
+
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{FromArgument, Ignored, Keywords, OneOrMany, Only, Unsupported};
 use brine_functions::{Arguments, Context, Error, Result, arguments, fail};
@@ -15,7 +17,7 @@ use crate::shared::access::{Access, Principal};
 use crate::shared::amend::amend;
 use crate::shared::arguments::{AbsolutePath, Attributes, UserPath};
 use crate::shared::encoding::{Encoding, Unencodable};
-use crate::shared::source::{Address, Request, Source};
+use crate::shared::source::{Address, Location, Request, Source};
 use crate::shared::template::Template;
 use crate::shared::text::split_lines;
 
@@ -148,6 +150,12 @@ pub fn load(turn: &StateContext<'_>, wanted: &mut Wanted, source: Source, templa
         wanted.content = Some(Content::Source(source));
         return Ok(());
     };
+    if let Location::Local(path) = &source.location
+        && let (Some(one), Some(other)) = (fs::stat(path)?, fs::stat(&wanted.name)?)
+        && (one.dev(), one.ino()) == (other.dev(), other.ino())
+    {
+        fail!("{} is its own source, so rendering it would destroy the template", wanted.name);
+    }
     let mut variables = map! {
         "name" => wanted.name.to_string(),
         "source" => &source.address,

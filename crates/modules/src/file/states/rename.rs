@@ -52,10 +52,13 @@ impl Intent for Rename {
         let Self { name, source, makedirs, .. } = *self;
         prepare_parent(writer, &name, makedirs, Permissions::default())?;
         // One file replaces another in a single step.
-        if name.is_dir() || source.is_dir() {
+        let is_folder = |path| Result::<_>::Ok(fs::lstat(path)?.is_some_and(|found| found.is_dir()));
+        if is_folder(&name)? || is_folder(&source)? {
             writer.remove(&name)?;
         }
         writer.rename(&source, &name)?;
+        // A rename between two names of one file leaves both.
+        writer.remove(&source)?;
         let report = Report::succeeded(format!("Moved \"{source}\" to \"{name}\""));
         Ok(report.with_changes(map! { name.to_string() => source.to_string() }))
     }

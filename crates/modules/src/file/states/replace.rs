@@ -1,5 +1,5 @@
 use brine_engine::{CheckResult, StateContext};
-use brine_functions::arguments::Ignored;
+use brine_functions::arguments::{Ignored, MayBeEmpty};
 use brine_functions::{Result, arguments};
 
 use super::edit::Edit;
@@ -31,7 +31,7 @@ arguments! {
         /// Whether to add it at the start.
         prepend_if_not_found: bool = false,
         /// The text to add; by default `repl`.
-        not_found_content: Option<String>,
+        not_found_content: Option<MayBeEmpty>,
         /// The suffix for a copy of the old file, or false; by default `.bak`.
         backup: BackupSuffix = BackupSuffix::default(),
         /// Whether to report a diff.
@@ -52,7 +52,7 @@ fn check(_: &StateContext<'_>, state: Replace) -> Result<CheckResult> {
     if !file.exists && state.ignore_if_missing {
         return Ok(CheckResult::unchanged("No changes needed to be made"));
     }
-    let file = file.existing()?;
+    let file = file.existing()?.for_pattern(&state.pattern);
     let substitution = Substitution {
         pattern: state.pattern,
         flags: state.flags,
@@ -60,9 +60,10 @@ fn check(_: &StateContext<'_>, state: Replace) -> Result<CheckResult> {
         is_literal: state.backslash_literal,
         count: state.count,
         fallback: Fallback::new(state.append_if_not_found, state.prepend_if_not_found)?,
-        fallback_text: state.not_found_content,
+        fallback_text: state.not_found_content.map(|text| text.0),
     };
     let new = substitution.apply(&file.text)?;
     let backup = Backup::for_editor(state.backup);
-    Ok(Edit { backup, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
+    // A replacement may match its own pattern, or `count` may leave matches, and trees guard such a state themselves.
+    Ok(Edit { backup, converges: false, ..Edit::new(state.name, file, new) }.hiding(state.show_changes, true).checked())
 }

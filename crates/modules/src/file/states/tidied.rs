@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -27,7 +28,7 @@ arguments! {
         age: i32 = 0,
         /// The size from which a file goes: bytes, or such as `10MB` or `2GiB`.
         size: Size = Size(0),
-        /// `OR` if either of those is enough, which is the default, or `AND`.
+        /// `OR`, which is the default, if either of those is enough where both are given; or `AND`.
         age_size_logical_operator: String = "OR".into(),
         /// `age` or `size`, to go by that alone.
         age_size_only: Option<String>,
@@ -35,11 +36,11 @@ arguments! {
         time_comparison: String = "atime".into(),
         /// Regular expressions for the start of the names that may go; by default all.
         matches: Option<Vec<Pattern>>,
-        /// Regular expressions for the start of the names that stay.
+        /// Regular expressions for the start of the names that stay, a folder with all that is in it.
         exclude: OneOrMany<Pattern>,
         /// Whether those are for whole paths.
         full_path_match: bool = false,
-        /// Whether folders go too, with all that is in them.
+        /// Whether folders go too, unless they hold a file that is not due or is excluded.
         rmdirs: bool = false,
         /// Whether links go too.
         rmlinks: bool = true,
@@ -70,12 +71,19 @@ fn check(_: &StateContext<'_>, state: Tidied) -> Result<CheckResult> {
     }
     fs::refuse_root(&state.name)?;
     let (now, mut doomed) = (Zoned::now(), Vec::new());
+    let (mut excluded, mut holders) = (HashSet::new(), HashSet::new());
     for entry in fs::walk(&state.name, None) {
         let entry = entry?;
-        if state.is_due(&entry.metadata, &now)? && state.selects(&entry)? {
+        let is_excluded = excluded.contains(fs::parent(&entry.path)) || state.matches_any(&state.exclude.0, &entry)?;
+        let is_due = state.is_due(&entry.metadata, &now)?;
+        if is_excluded || (!is_due && !entry.metadata.is_dir()) {
+            holders.extend(entry.path.ancestors().skip(1).map(PathBuf::from));
+            excluded.extend(is_excluded.then_some(entry.path));
+        } else if is_due && state.selects(&entry)? {
             doomed.push(entry.path);
         }
     }
+    doomed.retain(|path| !holders.contains(path));
     if doomed.is_empty() {
         return Ok(CheckResult::unchanged(format!("Nothing to remove from directory {}", state.name)));
     }
@@ -93,26 +101,28 @@ impl Tidied {
         };
         let then =
             Timestamp::from_second(seconds).map_err(|cause| Error::during("a file's time is not valid", cause))?;
-        let is_old = (now.date() - then.to_zoned(now.time_zone().clone()).date()).get_days().abs() >= self.age;
+        let is_old = (now.date() - then.to_zoned(now.time_zone().clone()).date()).get_days().max(0) >= self.age;
         let is_large = if found.is_file() { found.len() } else { 0 } >= self.size.0;
         match self.age_size_only.as_ref().unwrap_or(&self.age_size_logical_operator).to_lowercase().as_str() {
             "age" => Ok(is_old),
             "size" => Ok(is_large),
             "and" => Ok(is_old && is_large),
+            // A limit that was not given would let every file go.
+            "or" if self.age <= 0 || self.size.0 == 0 => Ok(is_old && is_large),
             "or" => Ok(is_old || is_large),
             other => fail!("'{other}' is not one of age, size, AND and OR"),
         }
     }
 
-    fn selects(&self, Entry { path, metadata }: &Entry) -> Result<bool> {
+    fn matches_any(&self, patterns: &[Pattern], Entry { path, .. }: &Entry) -> Result<bool> {
         let name = path.file_name().filter(|_| !self.full_path_match).unwrap_or(path.as_os_str()).to_string_lossy();
-        let any = |patterns: &[Pattern]| {
-            patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.starts(&name)?))
-        };
-        Ok((self.rmdirs || !metadata.is_dir())
-            && (self.rmlinks || !metadata.is_symlink())
-            && self.matches.as_deref().map_or(Ok::<_, Error>(true), any)?
-            && !any(&self.exclude.0)?)
+        patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.starts(&name)?))
+    }
+
+    fn selects(&self, entry: &Entry) -> Result<bool> {
+        Ok((self.rmdirs || !entry.metadata.is_dir())
+            && (self.rmlinks || !entry.metadata.is_symlink())
+            && self.matches.as_deref().map_or(Ok(true), |patterns| self.matches_any(patterns, entry))?)
     }
 }
 
@@ -129,6 +139,11 @@ impl Tidying {
 }
 
 impl Intent for Tidying {
+    /// More files may be due by now.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("{} is set for tidy", self.name)).with_changes(self.changes())
     }

@@ -42,6 +42,10 @@ impl Touching {
 }
 
 impl Intent for Touching {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let deed = if self.is_new { "created" } else { "touched" };
         Report::would_change(format!("File {} is set to be {deed}", self.state.name)).with_changes(self.changes())

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use brine_engine::{CheckResult, StateContext};
-use brine_functions::arguments::{Ignored, Unsupported};
+use brine_functions::arguments::{Ignored, Literal, Unsupported};
 use brine_functions::{Result, arguments, fail};
 use brine_system::process::Command;
 use brine_value::{Map, map};
@@ -25,7 +25,7 @@ arguments! {
         /// The key.
         name: Operand,
         /// Its one value.
-        value: Option<String>,
+        value: Option<Literal>,
         /// Its several values, in place of `value`.
         multivar: Option<CommaList<String>>,
         /// The repository whose config it is.
@@ -74,7 +74,7 @@ fn config(
 
 fn set(turn: &StateContext<'_>, state: Set) -> Result<CheckResult> {
     let wanted = match (state.value, state.multivar) {
-        (Some(value), None) => vec![value],
+        (Some(value), None) => vec![value.0],
         (None, Some(CommaList(values))) if !values.is_empty() => values,
         _ => fail!("exactly one of 'value' and 'multivar' is needed"),
     };

@@ -84,7 +84,7 @@ pub fn managed(family: Family, state: &Managed) -> Result<CheckResult> {
     let (id, settings) = (&state.name, state.rpm_settings(family)?);
     require_word("id for a repository", id)?;
     let (path, mut ini) = open(family, id)?;
-    let is_new = ini.section(Some(id)).is_none();
+    let is_new = !ini.has_section(id);
     if is_new && !LOCATIONS.iter().any(|key| settings.get(*key).is_some_and(Value::is_truthy)) {
         fail!("a new repository needs 'baseurl', 'mirrorlist' or 'metalink'");
     }

@@ -18,12 +18,16 @@ pub use substitution::{Fallback, Substitution};
 /// A byte that is not UTF-8 is held as this private-use character plus its value, and so survives an edit.
 const ESCAPE_BASE: u32 = 0x10_ff00;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 /// A file's text, as it was when it was opened.
 #[derive(Clone, Debug)]
 pub struct TextFile {
     /// Past any links.
     path: PathBuf,
     encoding: Encoding,
+    /// Whether it starts with a byte order mark, which is then no part of `text`.
+    has_mark: bool,
     pub text: String,
     pub exists: bool,
 }
@@ -46,7 +50,23 @@ impl TextFile {
         }
         let encoding = encoding.filter(|&encoding| encoding == Encoding::Latin1).unwrap_or_default();
         let text = if encoding == Encoding::Latin1 { encoding.decode(&content) } else { escape(&content) };
-        Ok(Self { path: fs::follow_links(path)?, encoding, text, exists })
+        let has_mark = text.starts_with(BYTE_ORDER_MARK);
+        let text = if has_mark { text.replacen(BYTE_ORDER_MARK, "", 1) } else { text };
+        Ok(Self { path: fs::follow_links(path)?, encoding, has_mark, text, exists })
+    }
+
+    /// Makes a byte order mark part of the text, if `pattern` is meant to match it.
+    #[must_use]
+    pub fn for_pattern(self, pattern: &str) -> Self {
+        if !self.has_mark || !(pattern.contains(BYTE_ORDER_MARK) || pattern.to_lowercase().contains("feff")) {
+            return self;
+        }
+        Self { has_mark: false, text: format!("{BYTE_ORDER_MARK}{}", self.text), ..self }
+    }
+
+    /// Returns the line end that the file's first line has.
+    pub fn newline(&self) -> &'static str {
+        if self.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
     }
 
     /// It is an error if the file is missing.
@@ -63,14 +83,19 @@ impl TextFile {
 
     /// Replaces the file's content, after making any backup.
     pub fn save(&self, writer: &Writer, new: &str, backup: Option<&Backup>, permissions: Permissions) -> Result<()> {
-        let content = match self.encoding {
-            Encoding::Latin1 => self.encoding.encode(new.to_owned(), Unencodable::Strict)?,
-            _ => unescape(new),
-        };
+        let (old, new) = (self.encode(&self.text)?, self.encode(new)?);
         if let Some(backup) = backup.filter(|_| self.exists) {
             backup.make(writer, &self.path)?;
         }
-        writer.write(&self.path, &content, permissions)
+        writer.edit(&self.path, &old, &new, permissions)
+    }
+
+    fn encode(&self, text: &str) -> Result<Vec<u8>> {
+        match self.encoding {
+            Encoding::Latin1 => self.encoding.encode(text.to_owned(), Unencodable::Strict),
+            _ if self.has_mark => Ok(unescape(&format!("{BYTE_ORDER_MARK}{text}"))),
+            _ => Ok(unescape(text)),
+        }
     }
 }
 
@@ -78,7 +103,8 @@ fn escaped_byte(c: char) -> Option<u8> {
     u8::try_from(u32::from(c).checked_sub(ESCAPE_BASE)?).ok()
 }
 
-fn escape(content: &[u8]) -> String {
+/// Returns text that [`unescape`] turns back into the same bytes.
+pub fn escape(content: &[u8]) -> String {
     let stand_in = |byte: u8| char::from_u32(ESCAPE_BASE + u32::from(byte));
     let mut text = String::with_capacity(content.len());
     for chunk in content.utf8_chunks() {

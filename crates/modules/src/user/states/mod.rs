@@ -2,7 +2,7 @@ mod account;
 mod password;
 
 use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
-use brine_functions::arguments::{Ignored, Only};
+use brine_functions::arguments::{Ignored, MayBeEmpty, Only};
 use brine_functions::{Result, arguments};
 use brine_system::accounts::{Account, Group, User};
 use brine_value::{Map, Value};
@@ -65,15 +65,15 @@ arguments! {
         /// Whether a new user is a system account.
         system: bool = false,
         /// The full name.
-        fullname: Option<String>,
+        fullname: Option<MayBeEmpty>,
         /// The room number.
-        roomnumber: Option<String>,
+        roomnumber: Option<MayBeEmpty>,
         /// The telephone number at work.
-        workphone: Option<String>,
+        workphone: Option<MayBeEmpty>,
         /// The telephone number at home.
-        homephone: Option<String>,
+        homephone: Option<MayBeEmpty>,
         /// The rest of the comment field.
-        other: Option<String>,
+        other: Option<MayBeEmpty>,
         /// The day of the last password change, counted from 1970.
         date: Option<i64>,
         /// The fewest days between password changes.
@@ -144,7 +144,10 @@ fn present(_: &StateContext<'_>, mut state: Present) -> Result<CheckResult> {
 
 impl Present {
     fn gecos(&self) -> Gecos {
-        Gecos([&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other].map(Clone::clone))
+        Gecos(
+            [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other]
+                .map(|field| field.clone().map(|text| text.0)),
+        )
     }
 
     /// `groups`, and those of `optional_groups` that exist.

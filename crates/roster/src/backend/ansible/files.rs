@@ -26,6 +26,7 @@ const MAX_DEPTH: usize = 16;
 
 /// Tagged values take the form that Ansible gives them in JSON, so those from a program need no other code.
 const DIALECT: Dialect = Dialect {
+    spelling_prefix: None,
     tags: &[("!vault", VAULT), ("!vault-encrypted", VAULT), ("!unsafe", UNSAFE)],
     allows_repeated_keys: true,
 };

@@ -67,6 +67,11 @@ pub struct Mirroring {
 }
 
 impl Intent for Mirroring {
+    /// Each file and folder looks at its own result.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let previews = self.tasks.iter().map(|(path, task)| (path, task.preview().changes));
         let mut comment = format!("The directory {} is set to be changed", self.name);

@@ -108,3 +108,41 @@ fn a_patch_is_applied_once_or_not_at_all() {
     assert_eq!(scratch.sh("cat f"), "new\n2\n");
     assert!(scratch.refusal("file.patch", "name: @/g, source: 'salt://p'").starts_with("Patch would not apply"));
 }
+
+#[test]
+fn every_line_that_matches_is_deleted_or_replaced_in_one_run() {
+    let line = |args| edited("allow a\nallow b\ndeny\nallow c\n", "file.line", args);
+    assert_eq!(line("mode: delete, match: ^allow"), "deny\n");
+    assert_eq!(line("mode: delete, content: allow, after: deny"), "allow a\nallow b\ndeny\n");
+    assert_eq!(line("mode: replace, match: ^allow, content: 'no'"), "no\nno\ndeny\nno\n");
+    assert_eq!(line("mode: replace, match: ^allow, content: allow x"), "allow x\nallow b\ndeny\nallow c\n");
+    assert_eq!(
+        line(r#"mode: ensure, after: deny, content: "deny 2\nx""#),
+        "allow a\nallow b\ndeny\ndeny 2\nx\nallow c\n"
+    );
+    assert_eq!(line("mode: insert, location: start, content: top"), "top\nallow a\nallow b\ndeny\nallow c\n");
+}
+
+#[test]
+fn a_byte_order_mark_stays_first_and_hides_no_line() {
+    let marked = r"\357\273\277a=1\n";
+    assert_eq!(edited(marked, "file.replace", "pattern: ^a=1, repl: a=2"), "\u{feff}a=2\n");
+    assert_eq!(edited(marked, "file.prepend", "text: top"), "\u{feff}top\na=1\n");
+    assert_eq!(edited(marked, "file.replace", r"pattern: '\ufeff', repl: ''"), "a=1\n");
+}
+
+#[test]
+fn a_patch_goes_where_it_fits_best_and_keeps_the_inode() {
+    let patch = "--- a\n+++ b\n@@ -1,3 +1,3 @@\n a\n-off\n+on\n b\n";
+    let scratch = Scratch::with_tree(r"printf 'a\noff\nb\n-\na\non\nb\n' >f; ln f twin", &[("p", patch)]);
+    let changes = scratch.converge("file.patch", "name: @/f, source: 'salt://p'");
+    assert_eq!(scratch.sh("cat twin"), "a\non\nb\n-\na\non\nb\n");
+    assert!(changes.contains(r#""patching file @/f""#), "{changes}");
+}
+
+#[test]
+fn a_state_whose_change_does_not_take_effect_fails() {
+    let report = Scratch::new("echo a >f").apply("file.line", r#"name: @/f, mode: replace, match: a, content: "b\na""#);
+    assert_eq!(report.outcome, brine_engine::Outcome::Failed);
+    assert!(report.comment.contains("did not take effect") && !report.changes.is_empty(), "{}", report.comment);
+}

@@ -78,3 +78,31 @@ fn tidied_goes_by_age_size_and_name() {
     assert_eq!(scratch.converge("file.tidied", args), r#"{"removed": ["@/d/old.log", "@/big.log"]}"#);
     assert_eq!(scratch.listing(), "d d755,new.log f644,old.txt f644");
 }
+
+#[test]
+fn tidied_spares_what_is_young_small_or_in_an_excluded_folder() {
+    let setup = "mkdir busy idle keep; touch new busy/new; touch -d tomorrow ahead; \
+                 touch -d '9 days ago' old idle/old keep/old busy idle keep";
+    let scratch = Scratch::new(setup);
+    scratch.is_converged("file.tidied", "name: @, size: 1MB");
+    scratch.converge("file.tidied", "name: @, age: 1, time_comparison: mtime, rmdirs: true, exclude: [keep]");
+    assert_eq!(scratch.listing(), "ahead f644,busy d755,busy/new f644,keep d755,keep/old f644,new f644");
+}
+
+#[test]
+fn clean_spares_what_is_in_an_excluded_folder() {
+    let scratch = Scratch::new("mkdir -p d/uploads/a; touch d/uploads/a/photo d/stale");
+    scratch.converge("file.directory", "name: @/d, clean: true, exclude_pat: uploads");
+    assert_eq!(scratch.listing(), "d d755,d/uploads d755,d/uploads/a d755,d/uploads/a/photo f644");
+}
+
+#[test]
+fn a_new_owner_keeps_set_id_bits_except_on_a_users_file_that_a_walk_found() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: giving a file away needs root");
+    }
+    let scratch = Scratch::new("mkdir d; touch f d/own d/planted; chown 4242 d/planted; chmod 6755 f d/*");
+    scratch.converge("file.managed", "name: @/f, user: 1, replace: false");
+    scratch.converge("file.directory", "name: @/d, user: 1, recurse: [user]");
+    assert_eq!(scratch.listing(), "d d755,d/own f6755,d/planted f755,f f6755");
+}

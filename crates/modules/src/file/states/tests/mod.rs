@@ -1,3 +1,4 @@
 mod edits;
 mod folders;
+mod random_starts;
 mod whole_files;

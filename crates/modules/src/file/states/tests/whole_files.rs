@@ -143,3 +143,41 @@ fn touch_creates_a_file_and_sets_its_times() {
     assert_eq!(scratch.sh("stat -c '%s %Y' f"), "0 86400\n");
     scratch.is_converged("file.exists", "name: @/f");
 }
+
+#[test]
+fn a_merge_changes_no_other_value_and_drops_no_list() {
+    let old = "at: 2020-01-01\nmode: 0644\non:\n  ports:\n  - 22:22\n  version: 1.10\nquoted: '0644'\n";
+    let scratch = Scratch::new(&format!("printf '{}' >f; echo '[1]' >j", old.replace('\'', r"\047")));
+    scratch.converge(
+        "file.serialize",
+        "name: @/f, merge_if_exists: true, serializer_opts: [sort_keys: false], dataset: {z: 2}",
+    );
+    assert_eq!(scratch.sh("cat f"), format!("{old}z: 2\n"));
+    let comment =
+        scratch.refusal("file.serialize", "name: @/j, serializer: json, merge_if_exists: true, dataset: {a: 1}");
+    assert!(comment.contains("only mappings merge"), "{comment}");
+}
+
+#[test]
+fn a_template_is_not_rendered_over_itself() {
+    let scratch = Scratch::new("echo '{{ 1 }}' >f; ln -s f l");
+    assert!(scratch.refusal("file.managed", "name: @/l, source: @/f, template: jinja").contains("its own source"));
+}
+
+#[test]
+fn false_and_empty_settings_are_left_out() {
+    let scratch = Scratch::new("");
+    for (name, unset) in [("a", "false"), ("b", "''"), ("c", "null")] {
+        let settings = ["user", "group", "mode", "template", "check_cmd", "source", "source_hash", "context", "attrs"];
+        let settings = settings.map(|setting| format!("{setting}: {unset}")).join(", ");
+        scratch.converge("file.managed", &format!("name: @/{name}, contents: x, {settings}"));
+    }
+    assert_eq!(scratch.sh("cat a b c"), "x\nx\nx\n");
+}
+
+#[test]
+fn a_copy_of_a_folder_keeps_its_times_and_pipes() {
+    let scratch = Scratch::new("mkdir d; mkfifo d/p; echo a >d/f; touch -d 2020-06-01 d/f d");
+    scratch.converge("file.copy", "name: @/e, source: @/d");
+    assert_eq!(scratch.sh("date -r e +%Y; date -r e/f +%Y; stat -c %F e/p"), "2020\n2020\nfifo\n");
+}

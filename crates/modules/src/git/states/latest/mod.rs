@@ -62,6 +62,10 @@ enum Reset {
 }
 
 impl FromArgument for Reset {
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         match (value.as_bool(), value.as_str()) {
             (Some(false), _) => Ok(Self::Never),

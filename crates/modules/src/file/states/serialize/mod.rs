@@ -1,8 +1,12 @@
+mod spelling;
+
+use std::fmt::Display;
+
 use brine_engine::{CheckResult, Outcome, StateContext};
 use brine_functions::arguments::{FromArgument, IgnoredKeywords, OneOrMany, Unsupported};
 use brine_functions::{Error, Result, arguments, fail};
 use brine_system::accounts::{Group, User};
-use brine_system::fs::{self, Mode};
+use brine_system::fs::Mode;
 use brine_value::merge::{self, Lists};
 use brine_value::{Map, Value, json, lookup, map, yaml};
 
@@ -15,6 +19,7 @@ use crate::shared::access::{Access, Principal};
 use crate::shared::amend::amend;
 use crate::shared::arguments::{AbsolutePath, UserPath};
 use crate::shared::encoding::{Encoding, Unencodable};
+use crate::shared::text::{TextFile, unescape};
 
 register_states! {
     /// Writes data as JSON or YAML.
@@ -99,17 +104,30 @@ fn check(turn: &StateContext<'_>, state: Serialize) -> Result<CheckResult> {
             .ok_or_else(|| Error::new(format!("Pillar {key} does not exist")))?,
         _ => fail!("exactly one of 'dataset' and 'dataset_pillar' has to be given"),
     };
-    let old = if state.merge_if_exists { fs::read(&state.name)? } else { None };
-    let old = old.map(|content| format.load(&encoding.decode(&content))).transpose();
-    let old = old.map_err(|cause| Error::during(format_args!("cannot merge with {}", state.name), cause))?;
-    let mut merged_changes = None;
-    if let (Some(Value::Map(old)), Value::Map(new)) = (&old, &mut data) {
-        let upper = std::mem::replace(new, old.clone());
-        merge::recursive(new, upper, Lists::append_if(false));
-        merged_changes = Some(differences(old, new)).filter(|changes| state.show_changes && !changes.is_empty());
+    let old_text = state.merge_if_exists.then(|| TextFile::open_as(&state.name, Some(encoding))).transpose()?;
+    let old_text = old_text.filter(|file| file.exists).map(|file| file.text);
+    let unmergeable = |cause: &dyn Display| Error::during(format_args!("cannot merge with {}", state.name), cause);
+    let old = old_text.as_ref().map(|text| format.load(text)).transpose().map_err(|cause| unmergeable(&cause))?;
+    let (mut merged_changes, mut written) = (None, data.clone());
+    match (&old, &mut data) {
+        (Some(Value::Map(old)), Value::Map(new)) => {
+            let upper = std::mem::replace(new, old.clone());
+            merge::recursive(new, upper, Lists::append_if(false));
+            merged_changes = Some(differences(old, new)).filter(|changes| state.show_changes && !changes.is_empty());
+            written = match (format, &old_text) {
+                (Format::Yaml, Some(text)) => spelling::keep(text, old, new).map_err(|cause| unmergeable(&cause))?,
+                _ => new.clone(),
+            }
+            .into();
+        }
+        (Some(old), new) if !old.is_null() && old != new => {
+            let kinds = format!("it holds {} and the data is {}, and only mappings merge", old.kind(), new.kind());
+            return Err(unmergeable(&kinds));
+        }
+        _ => {}
     }
     let options = state.serializer_opts.0.into_iter().flatten().collect();
-    let text = format.dump(&data, options, state.encoding.is_none())?;
+    let text = spelling::restore(&format.dump(&written, options, state.encoding.is_none())?);
     let content = Content::Bytes(encoding.encode(text, state.encoding_errors)?);
     let wanted = Wanted {
         name: state.name,
@@ -146,6 +164,7 @@ fn differences(old: &Map, new: &Map) -> Map {
 impl Format {
     fn load(self, text: &str) -> Result<Value, String> {
         match self {
+            _ if str::from_utf8(&unescape(text)).is_err() => Err("it is not UTF-8 text; set 'encoding'".into()),
             _ if text.trim().is_empty() => Ok(Value::Null),
             Self::Json => json::load(text).map_err(|fault| fault.to_string()),
             Self::Yaml => yaml::load(text).map_err(|fault| fault.to_string()),

@@ -1,0 +1,116 @@
+//! Takes every native state through its whole cycle on a real host. `tests/cycles` holds the states, as data.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use brine_value::{Map, Value, json};
+use serde::Deserialize;
+
+use crate::fleet::Fleet;
+use crate::scenarios::succeed;
+use crate::site::{Finished, Site, Tool};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cycle {
+    /// The kind of host, as `tests/fleet` names it.
+    kind: Option<String>,
+    #[serde(default)]
+    files: BTreeMap<String, String>,
+    /// Maps each state that no test host can run to the reason.
+    #[serde(default)]
+    impossible: BTreeMap<String, String>,
+    round: Vec<Round>,
+}
+
+/// The states of a round are previewed, applied, and applied again. A later round has their opposites.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Round {
+    /// A script to run on the host first.
+    before: Option<String>,
+    sls: String,
+    /// The ids of the states that change something on every run.
+    #[serde(default)]
+    actions: BTreeSet<String>,
+    /// The ids of the states that never change anything.
+    #[serde(default)]
+    lookups: BTreeSet<String>,
+    /// The ids of the states that always fail.
+    #[serde(default)]
+    failures: BTreeSet<String>,
+    /// A script that has to succeed on the host afterwards.
+    after: Option<String>,
+}
+
+pub fn all() -> Result<Vec<PathBuf>> {
+    fs::read_dir(crate::repository().join("tests/cycles"))?.map(|entry| Ok(entry?.path())).collect()
+}
+
+fn read(path: &Path) -> Result<Cycle> {
+    toml::from_str(&fs::read_to_string(path)?).with_context(|| format!("reading {}", path.display()))
+}
+
+pub fn play(path: &Path) -> Result<()> {
+    let cycle = read(path)?;
+    let fleet = Fleet::boot(1, cycle.kind.as_deref().unwrap_or("light"))?;
+    let site = Site::new(&fleet, &Map::new())?;
+    cycle.files.iter().try_for_each(|(name, text)| site.write(name, text))?;
+    let on_host = |script: &String| succeed(&mut fleet.shell(1, &format!("set -e\n{script}"))).map(drop);
+    for (round, number) in cycle.round.iter().zip(1..) {
+        round.before.iter().try_for_each(on_host)?;
+        site.write("states/round.sls", &round.sls)?;
+        for run in [Run::Preview, Run::First, Run::Second] {
+            round.check(&site, run).with_context(|| format!("round {number}, {run:?}"))?;
+        }
+        round.after.iter().try_for_each(on_host)?;
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Run {
+    Preview,
+    First,
+    Second,
+}
+
+impl Round {
+    /// That the first run has changes also shows that the preview made none.
+    fn check(&self, site: &Site, run: Run) -> Result<()> {
+        let test = format!("test={}", run == Run::Preview);
+        let arguments = ["--out=json", "h1", "state.apply", "round", &test];
+        let finished = Finished::run(&mut site.invoke(&Tool::Brine, "ssh", &arguments))?;
+        let output = json::load(&finished.stdout).with_context(|| finished.to_string())?;
+        let states = output.get("h1").and_then(Value::as_map).with_context(|| finished.to_string())?;
+        let mut wrong = Vec::new();
+        for (tag, state) in states {
+            let id = state.get("__id__").with_context(|| finished.to_string())?.to_string();
+            let (result, has_changes) = (state.get("result"), state.get("changes").is_some_and(Value::is_truthy));
+            let changes = !self.lookups.contains(&id) && (run != Run::Second || self.actions.contains(&id));
+            let is_right = match result {
+                Some(Value::Bool(false)) => self.failures.contains(&id),
+                _ if self.failures.contains(&id) => run == Run::Preview,
+                Some(Value::Null) => run == Run::Preview && (changes || !has_changes),
+                _ => has_changes == changes && !(run == Run::Preview && changes),
+            };
+            wrong.extend((!is_right).then(|| format!("{tag}: {state}")));
+        }
+        ensure!(!states.is_empty() && wrong.is_empty(), "{}", wrong.join("\n"));
+        Ok(())
+    }
+}
+
+pub fn every_state_has_one() -> Result<()> {
+    let cycles = all()?.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
+    let words =
+        cycles.iter().flat_map(|cycle| &cycle.round).flat_map(|round| round.sls.split([' ', '\n', '{', '}', ':']));
+    let excused = cycles.iter().flat_map(|cycle| cycle.impossible.keys()).map(String::as_str);
+    let covered: BTreeSet<_> = words.chain(excused).collect();
+    let missing: Vec<_> =
+        brine_modules::STATES.all().map(|state| state.name).filter(|it| !covered.contains(it)).collect();
+    ensure!(missing.is_empty(), "tests/cycles has no cycle for {missing:?}");
+    Ok(())
+}
