@@ -33,12 +33,10 @@ fn pepper_and_the_command_line_take_turns() -> Result<()> {
     let fleet = Fleet::boot(1, "light")?;
     let tls = "rest_cherrypy: {host: 127.0.0.1, port: 0, ssl_crt: '@HOME@/api.crt', ssl_key: '@HOME@/api.key'}";
     let site = Site::new(&fleet, &config(tls)?)?;
-    let certificate =
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -out api.crt -subj /CN=api";
-    let mut openssl = site.command(Path::new("openssl"));
-    ensure!(
-        Finished::run(openssl.args(certificate.split(' ')).args(["-addext", "subjectAltName=IP:127.0.0.1"]))?.exit == 0
-    );
+    // As in PostgreSQL's manual, this makes X.509 v1 with the name only in the CN.
+    let recipe = "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -subj /CN=localhost |
+        openssl x509 -req -signkey api.key -out api.crt";
+    ensure!(Finished::run(site.command(Path::new("sh")).args(["-c", recipe]))?.exit == 0);
     site.write(
         "states/turn.sls",
         "
@@ -50,7 +48,7 @@ echo end {{ pillar.who }} >>/var/log/turns: cmd.run
     let daemon = Daemon::start(&site)?;
     let pepper = |words: &[&str]| -> Command {
         let mut command = site.command(&client("pepper"));
-        command.env("SSL_CERT_FILE", "api.crt").args(["-u", &format!("https://127.0.0.1:{}", daemon.port)]);
+        command.env("SSL_CERT_FILE", "api.crt").args(["-u", &format!("https://localhost:{}", daemon.port)]);
         command.args(["-a", "sharedsecret", "--username", "admin", "--password", SECRET]).args(words);
         command
     };

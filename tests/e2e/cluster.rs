@@ -122,13 +122,41 @@ impl Returns {
     }
 }
 
+/// Says what happens to the database in the middle of a soak.
+#[derive(Clone, Copy, PartialEq)]
+enum Outage {
+    Restart,
+    /// The primary crashes and its standby is promoted. Each has its own PgBouncer, and the URL names both.
+    FailOver,
+    /// The same happens behind one PgBouncer, which is then pointed at the standby.
+    FailOverBehindOnePooler,
+}
+
 pub fn soak() -> Result<()> {
+    soak_through(Outage::Restart)
+}
+
+/// One PgBouncer waits 15 s before it tries a server again, so only the long soak has time for it.
+pub fn fail_over() -> Result<()> {
+    soak_through(if setting("SOAK_POOLERS", 2)? == 1 { Outage::FailOverBehindOnePooler } else { Outage::FailOver })
+}
+
+fn soak_through(kind: Outage) -> Result<()> {
     let (jobs, hosts, seed) = (setting("SOAK_JOBS", 36)?, setting("SOAK_HOSTS", 3)?, setting("SOAK_SEED", 1)?);
     let fleet = Fleet::boot(hosts, "light")?;
     let server = Server::new(fleet.controller())?;
     let url = server.database()?;
+    let standby = (kind != Outage::Restart).then(|| server.standby(fleet.controller())).transpose()?;
+    let pooler = |server: &Server| server.pooler(fleet.controller(), &[]);
+    let store = match &standby {
+        None => url.clone(),
+        Some(standby) if kind == Outage::FailOver => server.through(&url, &[&pooler(&server)?, &pooler(standby)?]),
+        Some(_) => server.through(&url, &[&pooler(&server)?]),
+    };
+    // A synchronous standby has every row.
+    let sql = |sql: &str| standby.as_ref().unwrap_or(&server).sql(&url, sql);
     let more = format!("ssh_max_procs: {}\nstore_lease: {}", hosts.div_ceil(SERVERS), setting("SOAK_LEASE", 3)?);
-    let sites = sites(&fleet, SERVERS, &url, &format!("{more}\nssh_session_grace_time: 0.5"))?;
+    let sites = sites(&fleet, SERVERS, &store, &format!("{more}\nssh_session_grace_time: 0.5"))?;
     sites.iter().try_for_each(|site| site.write("states/job.sls", JOB))?;
 
     let mut random = fastrand::Rng::with_seed(seed as u64);
@@ -145,16 +173,21 @@ pub fn soak() -> Result<()> {
     let restart = || -> Result<()> {
         server.stop()?;
         thread::sleep(outage);
-        Ok(server.start(fleet.controller()).map(drop)?)
+        let Some(standby) = &standby else { return Ok(server.start(fleet.controller()).map(drop)?) };
+        standby.promote()?;
+        if kind == Outage::FailOverBehindOnePooler {
+            server.repoint(standby)?;
+        }
+        Ok(())
     };
     // It is stopped while the question is asked, so that it is sure to die with work in hand.
     let has_work = |daemon: &Daemon| -> Result<bool> {
         daemon.signal(Signal::STOP)?;
-        let sql = format!(
+        let question = format!(
             "SELECT count(*) > 0 FROM brine.part JOIN brine.process ON process.id = process WHERE master = 'm{victim}'
              AND NOT EXISTS (SELECT FROM brine.entry WHERE entry.jid = part.jid AND kind = 'returned')"
         );
-        let has_work = server.sql(&url, &sql).is_ok_and(|answer| answer == "t");
+        let has_work = sql(&question).is_ok_and(|answer| answer == "t");
         if has_work { Ok(true) } else { daemon.signal(Signal::CONT).map(|()| false) }
     };
 
@@ -181,7 +214,7 @@ pub fn soak() -> Result<()> {
     });
     played.with_context(|| logs(&daemons))?;
     ensure!(daemons[victim].is_none(), "server {victim} never had work to be killed with");
-    eventually("an empty backlog", || Ok((server.sql(&url, "TABLE brine.submission")?.is_empty()).then_some(())))?;
+    eventually("an empty backlog", || Ok((sql("TABLE brine.submission")?.is_empty()).then_some(())))?;
     let log = logs(&daemons);
     let adopted = log.matches("taking over").count();
     ensure!(adopted > 0 && log.contains("is back"), "the faults went unnoticed:\n{log}");

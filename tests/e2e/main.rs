@@ -55,6 +55,8 @@ fn main() -> Result<ExitCode> {
         on_fleet("store/two-masters", shared_store::masters_share_a_queue_and_a_history),
         on_fleet("store/two-daemons", cluster::daemons_act_as_one),
         on_fleet("store/soak", cluster::soak),
+        on_fleet("store/fail-over", cluster::fail_over),
+        on_fleet("store/remote", shared_store::a_remote_server_has_to_prove_who_it_is),
         on_fleet("orchestrate/one-host", orchestration::parallel_steps_on_one_host_queue),
         on_fleet("orchestrate/restarts", orchestration::restarts_and_reboots_are_waited_out),
         on_fleet("orchestrate/rolling-example", orchestration::the_rolling_example_deploys_in_waves),

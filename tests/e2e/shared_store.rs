@@ -80,11 +80,49 @@ pub fn masters_share_a_queue_and_a_history() -> Result<()> {
         (url.replace("pass%2Fword", "sesame"), "password authentication failed"),
         (url.replace("pass%2Fword", "open/sesame"), "store.conf:1: store: in a name or a password, write '/' as %2F"),
         (url.replace("pass%2Fword", "open: sesame"), "store.conf:1"),
-        ("[sesame]".into(), "expected a URL"),
+        ("[sesame]".into(), "expected text"),
     ] {
         west.write("master.d/store.conf", &format!("store: {wrong}"))?;
         let refused = run(&west, "ssh", &["h1", "test.ping"])?;
         ensure!(refused.exit != 0 && refused.mentions(words), "{refused}");
     }
     Ok(())
+}
+
+/// The server listens on the controller's end of the fleet's network, which is no loopback address.
+pub fn a_remote_server_has_to_prove_who_it_is() -> Result<()> {
+    let fleet = Fleet::boot(1, "light")?;
+    let (server, site) = (Server::new(fleet.controller())?, Site::new(&fleet, &map! {})?);
+    let mut urls = Vec::new();
+    for _ in 0..4 {
+        urls.push(server.database()?.replace("127.0.0.1", "10.213.0.1"));
+    }
+    let [scram, password, trust, plain] = &urls[..] else { unreachable!() };
+    let rules = "host d0 all all scram-sha-256\nhost d1 all all password\nhost d2 all all trust\n";
+    std::fs::write(server.folder.join("data/pg_hba.conf"), format!("local all all trust\n{rules}host all all all trust"))?;
+    server.sql(scram, "ALTER SYSTEM SET listen_addresses = '*'")?;
+    server.stop()?;
+    server.start(fleet.controller())?;
+
+    let expect = |url: &str, complaint: &str| {
+        site.write("master.d/store.conf", &format!("store: {url}"))?;
+        let listed = run(&site, "run", &["jobs.list_jobs"])?;
+        ensure!((listed.exit == 0) == complaint.is_empty() && listed.mentions(complaint), "{url}: {listed}");
+        Ok(())
+    };
+    let root = format!("sslrootcert={}", server.folder.join("server.crt").display());
+    let unverified = "not in this machine's trusted certificates, and its login is not SCRAM with channel binding";
+    expect(scram, "")?;
+    expect(&format!("{scram}?channel_binding=disable"), unverified)?;
+    expect(password, unverified)?;
+    expect(trust, unverified)?;
+    expect(&format!("{password}?sslmode=require"), "")?;
+    expect(&format!("{scram}?{root}"), "is for '127.0.0.1', and not for '10.213.0.1'")?;
+    expect(&format!("{password}?{root}&host=127.0.0.1&hostaddr=10.213.0.1"), "")?;
+
+    server.sql(plain, "ALTER SYSTEM SET ssl = off")?;
+    server.stop()?;
+    server.start(fleet.controller())?;
+    expect(plain, "it does not offer TLS, so it cannot be verified")?;
+    expect(&format!("{plain}?sslmode=disable"), "")
 }

@@ -56,8 +56,8 @@ impl<'a> Search<'a> {
             }
         }
         Err(first_failure.unwrap_or_else(|| {
-            let signer = if top.is_self_issued() { "itself".into() } else { label(top.issuer) };
-            Error::new(format!("{top} is not trusted: it is signed by {signer}, which is not in {}", self.source))
+            let signer = if top.is_self_issued() { "itself, and".into() } else { label(top.issuer) + ", which" };
+            Error::new(format!("{top} is not trusted: it is signed by {signer} is not in {}", self.source))
         }))
     }
 

@@ -1,21 +1,18 @@
-//! A process's connections, its lease, and its patience.
-//!
-//! sqlx's pool is not used: it hides why a connection failed, and it returns connections late, so that two calls in
-//! a row log in twice. A login is most of what the store costs a short job.
+//! Keeps a process's connections and its lease, and retries statements while the database is away.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use brine_error::{Error, Result};
-use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::{Arguments, Connection, Encode, FromRow, PgConnection, Type};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::client::{Connection, Connector, no_answer};
+pub use super::client::{Row, Statement, Trouble};
 use super::{Settings, schema};
 
 /// How long a server that says nothing at all is given, at least.
@@ -23,60 +20,10 @@ pub const SILENCE: Duration = Duration::from_secs(10);
 pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// How many connections callers share. The lease, the writer, the queue and the feed never wait for one.
 const CALLERS: usize = 4;
-
-/// What has a row of its own in the answer to a statement.
-pub trait Row: for<'row> FromRow<'row, PgRow> + Send + 'static {}
-impl<T: for<'row> FromRow<'row, PgRow> + Send + 'static> Row for T {}
-
-/// SQL that is fixed, with its values. It has to be one that can be sent twice.
-pub struct Statement {
-    sql: &'static str,
-    values: Result<PgArguments, Trouble>,
-}
-
-impl Statement {
-    pub fn new(sql: &'static str) -> Self {
-        Self { sql, values: Ok(PgArguments::default()) }
-    }
-
-    pub fn bind<'value>(mut self, value: impl Encode<'value, sqlx::Postgres> + Type<sqlx::Postgres>) -> Self {
-        if let Ok(Err(cause)) = self.values.as_mut().map(|values| values.add(value)) {
-            self.values = Err(Trouble::Refused(cause.to_string()));
-        }
-        self
-    }
-
-    async fn run(&self, connection: &mut PgConnection) -> Result<Vec<PgRow>, Trouble> {
-        Ok(sqlx::query_with(self.sql, self.values.clone()?).fetch_all(connection).await?)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Trouble {
-    /// Trying again may help.
-    Away(String),
-    Refused(String),
-}
-
-impl From<sqlx::Error> for Trouble {
-    fn from(error: sqlx::Error) -> Self {
-        // A broken connection, a rollback, no resources, a shutdown or start-up, and a standby.
-        const PASSING: [&str; 5] = ["08", "40", "53", "57", "25006"];
-        match error {
-            // This is how rustls rejects a certificate.
-            sqlx::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => Self::Refused(cause.to_string()),
-            sqlx::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                Self::Away("the connection was closed".into())
-            }
-            sqlx::Error::Io(cause) => Self::Away(cause.to_string()),
-            sqlx::Error::Database(said) => {
-                let may_pass = said.code().is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)));
-                if may_pass { Self::Away(said.message().into()) } else { Self::Refused(said.message().into()) }
-            }
-            other => Self::Refused(other.to_string()),
-        }
-    }
-}
+/// A spare connection is closed after this long, since behind a pooler it keeps a session from other masters.
+const SPARE_LIFETIME: Duration = Duration::from_secs(5);
+/// A statement that has waited this long for a login takes any connection that falls idle first.
+const SLOW_LOGIN: Duration = Duration::from_secs(1);
 
 /// Not negative, and not for secrets.
 pub fn random_id() -> i64 {
@@ -88,7 +35,9 @@ pub struct Database {
     /// This process, in the tables.
     pub me: i64,
     pub runtime: Handle,
-    idle: Mutex<Vec<PgConnection>>,
+    pub connector: Connector,
+    /// Each comes with the time of its last use, and the latest is last.
+    idle: Mutex<Vec<(Connection, Instant)>>,
     callers: Semaphore,
     has_connected: watch::Sender<bool>,
     is_away: AtomicBool,
@@ -98,6 +47,7 @@ impl Database {
     /// Connects to nothing yet.
     pub fn new(settings: Settings, runtime: Handle) -> Arc<Self> {
         let database = Arc::new(Self {
+            connector: Connector::new(settings.address.clone()),
             settings,
             me: random_id(),
             runtime,
@@ -161,11 +111,10 @@ impl Database {
     }
 
     pub async fn attempt<T: Row>(&self, statement: &Statement) -> Result<Vec<T>, Trouble> {
-        let rows = self.attempt_within(self.settings.patience.max(SILENCE), statement).await?;
-        Ok(rows.iter().map(T::from_row).collect::<Result<_, _>>()?)
+        self.attempt_within(self.settings.patience.max(SILENCE), statement).await
     }
 
-    async fn attempt_within(&self, limit: Duration, statement: &Statement) -> Result<Vec<PgRow>, Trouble> {
+    async fn attempt_within<T: Row>(&self, limit: Duration, statement: &Statement) -> Result<Vec<T>, Trouble> {
         let outcome = self.send(limit, statement).await;
         let is_away = matches!(outcome, Err(Trouble::Away(_)));
         match (self.is_away.swap(is_away, Ordering::Relaxed), &outcome) {
@@ -180,23 +129,23 @@ impl Database {
     }
 
     /// A connection that has failed, or whose statement was cancelled, is not used again.
-    async fn send(&self, limit: Duration, statement: &Statement) -> Result<Vec<PgRow>, Trouble> {
-        let mut kept = self.idle().pop();
+    async fn send<T: Row>(&self, limit: Duration, statement: &Statement) -> Result<Vec<T>, Trouble> {
+        let mut kept = self.take_idle();
         loop {
-            let was_idle = kept.is_some();
-            let mut connection = match kept.take() {
-                Some(connection) => connection,
-                None => timeout(SILENCE, self.connect()).await.map_err(|_| no_answer())??,
+            let (mut connection, was_idle) = match kept.take() {
+                Some(connection) => (connection, true),
+                // A pooler that has no session left lets a login wait for as long as it takes.
+                None => tokio::select! {
+                    connected = self.connect() => (connected?, false),
+                    connection = self.await_idle() => (connection, true),
+                },
             };
-            let outcome = timeout(limit, statement.run(&mut connection)).await;
+            let outcome = timeout(limit, connection.fetch(statement)).await.map(|it| it.map_err(Trouble::from));
             match &outcome {
-                Ok(Ok(_)) => {
-                    connection.shrink_buffers();
-                    self.idle().push(connection);
-                }
+                Ok(Ok(_)) => self.idle.lock().push((connection, Instant::now())),
                 Ok(Err(Trouble::Refused(_))) => {}
                 // The others are as likely to be stale.
-                Ok(Err(Trouble::Away(_))) | Err(_) => self.idle().clear(),
+                Ok(Err(Trouble::Away(_))) | Err(_) => self.idle.lock().clear(),
             }
             if !(was_idle && matches!(outcome, Ok(Err(Trouble::Away(_))))) {
                 return outcome.map_err(|_| no_answer())?;
@@ -204,10 +153,38 @@ impl Database {
         }
     }
 
-    async fn connect(&self) -> Result<PgConnection, Trouble> {
-        let mut connection = PgConnection::connect_with(&self.settings.address.0).await?;
-        schema::ensure(&mut connection).await?;
-        self.introduced_by("SELECT FROM brine.greet($1, $2, $3, $4)").run(&mut connection).await?;
+    fn take_idle(&self) -> Option<Connection> {
+        self.idle.lock().pop().map(|(connection, _)| connection)
+    }
+
+    async fn await_idle(&self) -> Connection {
+        sleep(SLOW_LOGIN).await;
+        loop {
+            match self.take_idle() {
+                Some(connection) => return connection,
+                None => sleep(RETRY_PAUSE).await,
+            }
+        }
+    }
+
+    /// The latest connection always stays, since it shows that this process is alive.
+    async fn close_spares(&self) {
+        let spares: Vec<_> = {
+            let mut idle = self.idle.lock();
+            let unused = idle.iter().rev().skip(1).filter(|(_, used)| used.elapsed() > SPARE_LIFETIME).count();
+            idle.drain(..unused).collect()
+        };
+        close(spares).await;
+    }
+
+    async fn connect(&self) -> Result<Connection, Trouble> {
+        let mut connection = self.connector.connect().await?;
+        let prepared = async {
+            schema::ensure(&mut connection).await?;
+            let greeting = self.introduced_by("SELECT FROM brine.greet($1, $2, $3, $4)");
+            Ok::<_, Trouble>(connection.fetch::<()>(&greeting).await?)
+        };
+        timeout(self.settings.patience.max(SILENCE), prepared).await.map_err(|_| no_answer())??;
         self.has_connected.send_replace(true);
         Ok(connection)
     }
@@ -229,7 +206,7 @@ impl Database {
         let mut was_refused = false;
         loop {
             sleep(self.pulse()).await;
-            match self.attempt_within((self.settings.lease / 2).max(SILENCE / 4), &renewal).await {
+            match self.attempt_within::<()>((self.settings.lease / 2).max(SILENCE / 4), &renewal).await {
                 Ok(_) => was_refused = false,
                 Err(trouble @ Trouble::Refused(_)) if !was_refused => {
                     tracing::error!("{}", self.explain(trouble));
@@ -237,6 +214,7 @@ impl Database {
                 }
                 Err(_) => {}
             }
+            self.close_spares().await;
         }
     }
 
@@ -250,12 +228,9 @@ impl Database {
         *self.has_connected.borrow() && !self.is_away.load(Ordering::Relaxed)
     }
 
-    /// Spares the server's log a complaint about each.
     pub async fn hang_up(&self) {
-        let connections = std::mem::take(&mut *self.idle());
-        for connection in connections {
-            let _ = timeout(RETRY_PAUSE, connection.close()).await;
-        }
+        let connections = std::mem::take(&mut *self.idle.lock());
+        close(connections).await;
     }
 
     pub fn explain(&self, trouble: Trouble) -> Error {
@@ -265,12 +240,10 @@ impl Database {
             Trouble::Refused(cause) => Error::during(format_args!("cannot use the store {address}"), cause),
         }
     }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<PgConnection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-fn no_answer() -> Trouble {
-    Trouble::Away("it does not answer".into())
+async fn close(connections: Vec<(Connection, Instant)>) {
+    for (connection, _) in connections {
+        let _ = timeout(RETRY_PAUSE, connection.close()).await;
+    }
 }

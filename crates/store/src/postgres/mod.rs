@@ -5,6 +5,7 @@ mod backlog;
 mod batch;
 mod body;
 mod control;
+mod client;
 mod database;
 mod feed;
 mod import;

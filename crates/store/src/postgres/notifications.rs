@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sqlx::Executor;
-use sqlx::postgres::{PgListener, PgPoolOptions};
+use postgres_protocol::escape::escape_identifier;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::client::{Connection, Trouble, no_answer};
 use super::database::{Database, RETRY_PAUSE, SILENCE};
 
 type Channels = HashMap<String, watch::Sender<()>>;
@@ -17,14 +17,14 @@ type Channels = HashMap<String, watch::Sender<()>>;
 pub struct Notifications(watch::Sender<Channels>);
 
 impl Notifications {
-    /// Connects when the first bell is asked for.
+    /// Connects when the first channel is asked for.
     pub fn new(database: &Arc<Database>) -> Self {
         let (notifications, mut channels) = watch::channel(Channels::new());
         let listening = database.clone();
         database.runtime.spawn(async move {
             while channels.wait_for(|channels| !channels.is_empty()).await.is_ok() {
-                if let Err(error) = listen(&listening, &mut channels).await {
-                    tracing::debug!("cannot listen to the store: {error}");
+                if let Err(trouble) = listen(&listening, &mut channels).await {
+                    tracing::debug!("no notifications: {}", listening.explain(trouble));
                 }
                 sleep(RETRY_PAUSE).await;
             }
@@ -32,7 +32,7 @@ impl Notifications {
         Self(notifications)
     }
 
-    /// Also rings whenever listening begins, or begins again.
+    /// Returns a sender that signals each notification on `channel`, and also each time that listening begins.
     pub fn on(&self, channel: &str) -> watch::Sender<()> {
         let mut bell = watch::Sender::new(());
         self.0.send_if_modified(|channels| {
@@ -44,12 +44,9 @@ impl Notifications {
     }
 }
 
-/// Ends with its connection.
-async fn listen(database: &Database, wanted: &mut watch::Receiver<Channels>) -> sqlx::Result<()> {
-    let options = database.settings.address.0.clone();
-    let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(SILENCE).connect_lazy_with(options);
-    let mut listener = PgListener::connect_with(&pool).await?;
-    listener.eager_reconnect(false);
+/// Listens until its connection fails.
+async fn listen(database: &Database, wanted: &mut watch::Receiver<Channels>) -> Result<(), Trouble> {
+    let mut connection = database.connector.connect().await?;
     let mut channels = Channels::new();
     wanted.mark_changed();
     loop {
@@ -57,22 +54,23 @@ async fn listen(database: &Database, wanted: &mut watch::Receiver<Channels>) -> 
             Ok(()) = wanted.changed() => {
                 channels = wanted.borrow_and_update().clone();
                 for (channel, bell) in &channels {
-                    timeout(SILENCE, listener.listen(channel)).await.map_err(std::io::Error::from)??;
+                    execute(&mut connection, &format!("LISTEN {}", escape_identifier(channel))).await?;
                     bell.send_replace(());
                 }
             }
-            heard = timeout(SILENCE * 3, listener.try_recv()) => match heard {
-                Ok(heard) => {
-                    let Some(notification) = heard? else { return Ok(()) };
-                    if let Some(bell) = channels.get(notification.channel()) {
+            heard = timeout(SILENCE * 3, connection.notification()) => match heard {
+                Ok(channel) => {
+                    if let Some(bell) = channels.get(&channel?) {
                         bell.send_replace(());
                     }
                 }
                 // Silence may be a connection that the network has dropped.
-                Err(_) => {
-                    timeout(SILENCE, listener.execute("SELECT")).await.map_err(std::io::Error::from)??;
-                }
+                Err(_) => execute(&mut connection, "SELECT").await?,
             },
         }
     }
+}
+
+async fn execute(connection: &mut Connection, sql: &str) -> Result<(), Trouble> {
+    Ok(timeout(SILENCE, connection.execute(sql)).await.map_err(|_| no_answer())??)
 }

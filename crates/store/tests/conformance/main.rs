@@ -17,6 +17,7 @@ mod backlog;
 mod cluster;
 mod connecting;
 mod damage;
+mod fail_over;
 mod feed;
 mod formats;
 mod journal;

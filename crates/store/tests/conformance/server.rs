@@ -29,9 +29,19 @@ fn output(command: &mut Command) -> io::Result<String> {
 impl Server {
     /// `runner` awaits a program and its arguments, and runs them on the network where the server is wanted.
     pub fn new(runner: Command) -> io::Result<Self> {
+        Self::lease(runner, None)
+    }
+
+    /// Starts a standby, for which this server's commits wait from now on.
+    pub fn standby(&self, runner: Command) -> io::Result<Self> {
+        Self::lease(runner, Some(&self.folder))
+    }
+
+    fn lease(runner: Command, primary: Option<&Path>) -> io::Result<Self> {
         let mut command = Command::new(script());
+        command.arg("lease").args(primary);
         // Out of Ctrl-C's reach, so that it can clean up after us.
-        let mut lease = command.arg("lease").stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
+        let mut lease = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
         let folder = lease.stdout.take().and_then(|said| BufReader::new(said).lines().next());
         let folder =
             folder.ok_or_else(|| io::Error::other("no server; tests/postgres said why on standard error"))??;
@@ -47,6 +57,27 @@ impl Server {
     /// As in a crash.
     pub fn stop(&self) -> io::Result<()> {
         output(Command::new(script()).arg("stop").arg(&self.folder).arg("immediate")).map(drop)
+    }
+
+    pub fn promote(&self) -> io::Result<()> {
+        self.sql("/postgres", "SELECT pg_promote()").map(drop)
+    }
+
+    /// Starts a PgBouncer before this server, with `settings` on top of the stock ones, and returns its port.
+    pub fn pooler(&self, mut runner: Command, settings: &[&str]) -> io::Result<String> {
+        output(runner.arg(script()).arg("pool").arg(&self.folder).args(settings))
+    }
+
+    /// Makes this server's poolers lead to `other`.
+    #[allow(dead_code, reason = "only the end-to-end tests call it")]
+    pub fn repoint(&self, other: &Self) -> io::Result<()> {
+        output(Command::new(script()).arg("repoint").arg(&self.folder).arg(&other.folder)).map(drop)
+    }
+
+    /// Returns `url`, which names this server, with these ports in its place.
+    pub fn through(&self, url: &str, ports: &[&str]) -> String {
+        let servers: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        url.replace(&format!("127.0.0.1:{}", self.port), &servers.join(","))
     }
 
     /// The URL of a new, empty database.

@@ -1,8 +1,6 @@
 //! The tables are created on first use, and brought up to date under a lock.
 
-use sqlx::{Connection, Executor, PgConnection, Row};
-
-use super::database::Trouble;
+use super::client::{Connection, Failure, Statement, Trouble};
 
 /// The schema's version is how many of these have run. One that has been released never changes.
 const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
@@ -11,6 +9,7 @@ const UNDEFINED_TABLE: &str = "42P01";
 
 /// An administrator may have made the empty schema, for a role that could not.
 const GROUNDWORK: &str = "
+    BEGIN;
     SET LOCAL idle_in_transaction_session_timeout = '1min';
     SELECT pg_advisory_xact_lock(x'6272696e'::int, 0);
     DO $$ BEGIN
@@ -19,25 +18,23 @@ const GROUNDWORK: &str = "
     CREATE TABLE IF NOT EXISTS brine.schema (version int NOT NULL);
     INSERT INTO brine.schema SELECT 0 WHERE NOT EXISTS (SELECT FROM brine.schema)";
 
-pub async fn ensure(connection: &mut PgConnection) -> Result<(), Trouble> {
-    // Each statement that follows a lock has to see what was committed while it waited.
-    connection.execute("SET default_transaction_isolation = 'read committed'").await?;
+/// After a failure the connection may be in a transaction, and has to be dropped.
+pub async fn ensure(connection: &mut Connection) -> Result<(), Trouble> {
     if missing(connection).await?.is_empty() {
         return Ok(());
     }
-    let mut transaction = connection.begin().await?;
-    transaction.execute(GROUNDWORK).await?;
-    for &migration in missing(&mut transaction).await? {
-        transaction.execute(migration).await?;
-        transaction.execute("UPDATE brine.schema SET version = version + 1").await?;
+    connection.execute(GROUNDWORK).await?;
+    for &migration in missing(connection).await? {
+        connection.execute(migration).await?;
+        connection.execute("UPDATE brine.schema SET version = version + 1").await?;
     }
-    Ok(transaction.commit().await?)
+    Ok(connection.execute("COMMIT").await?)
 }
 
-async fn missing(connection: &mut PgConnection) -> Result<&'static [&'static str], Trouble> {
-    let version: i32 = match connection.fetch_one("SELECT version FROM brine.schema").await {
-        Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code == UNDEFINED_TABLE) => 0,
-        row => row?.try_get(0)?,
+async fn missing(connection: &mut Connection) -> Result<&'static [&'static str], Trouble> {
+    let version = match connection.fetch::<(i32,)>(&Statement::new("SELECT version FROM brine.schema")).await {
+        Err(Failure::Server { code, .. }) if code == UNDEFINED_TABLE => 0,
+        rows => rows?.first().ok_or_else(|| Trouble::Refused("its table brine.schema is empty".into()))?.0,
     };
     let known = MIGRATIONS.len();
     let newer = || format!("its schema has version {version}, which needs a newer brine; this one knows {known}");
