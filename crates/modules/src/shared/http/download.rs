@@ -5,24 +5,26 @@ use std::sync::{Arc, OnceLock};
 
 use brine_functions::{Context, Error, Result, fail};
 use tempfile::NamedTempFile;
-use ureq::{Agent, Body};
+use ureq::Body;
+use ureq::http::{HeaderMap, Method};
 
-use super::{Trust, agent, redact};
+use super::client::{Client, Tls};
+use super::redact;
 use crate::shared::checksum::Checksum;
 
 /// It is fetched when its content is first needed, and only once. Nothing sees content that fails its checksum.
 #[derive(Clone, Debug)]
 pub struct Download {
     url: String,
-    agent: Agent,
+    client: Client,
     pub checksum: Option<Checksum>,
     fetched: Arc<OnceLock<Result<NamedTempFile>>>,
 }
 
 impl Download {
     pub fn new(context: &Context, url: &str, verify_ssl: bool) -> Result<Self> {
-        let agent = agent(context, &Trust::new(verify_ssl, None))?;
-        Ok(Self { url: url.replace(' ', "%20"), agent, checksum: None, fetched: Arc::default() })
+        let client = Client::new(context, &Tls { accepts_anyone: !verify_ssl, ..Tls::default() })?;
+        Ok(Self { url: url.to_owned(), client, checksum: None, fetched: Arc::default() })
     }
 
     /// Whether the server offers it. The content is not read.
@@ -36,7 +38,7 @@ impl Download {
     }
 
     fn open(&self) -> Result<Body> {
-        let response = self.agent.get(&self.url).call().map_err(|cause| self.fault(cause))?;
+        let response = self.client.send(Method::GET, &self.url, HeaderMap::new(), None).map_err(|cause| self.fault(cause))?;
         if !response.status().is_success() {
             return Err(self.fault(format_args!("HTTP {}", response.status())));
         }

@@ -1,14 +1,14 @@
 //! A request whose answer is wanted as data.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use brine_functions::{Context, Error, Result};
+use brine_functions::{Context, Error, Result, fail};
 use brine_value::{Map, Value};
-use ureq::http::{Request, StatusCode};
+use ureq::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
-use super::{Trust, agent};
+use super::client::{Client, Tls, basic_login};
 
 const LARGEST_ANSWER: u64 = 100 << 20;
 
@@ -36,8 +36,10 @@ macro_rules! query_arguments {
                 password: String = String::new(),
                 /// Whether the server's certificate has to be valid.
                 verify_ssl: bool = true,
-                /// A file of certificate authorities, in place of the machine's.
+                /// A file or a folder of certificate authorities, in place of the machine's.
                 ca_bundle: Option<$crate::shared::arguments::UserPath>,
+                /// A file with a client certificate and its key, or a list of the two files.
+                cert: brine_functions::arguments::OneOrMany<String>,
                 /// The `User-Agent` header.
                 agent: Option<String>,
                 /// Whether a status of 300 or more counts as an error, whose body is not looked at.
@@ -49,7 +51,6 @@ macro_rules! query_arguments {
                 /// brine logs no requests.
                 _hide_fields: brine_functions::arguments::Ignored,
                 _auth: brine_functions::arguments::Unsupported,
-                _cert: brine_functions::arguments::Unsupported,
                 _cookies: brine_functions::arguments::Unsupported,
                 _data_render: brine_functions::arguments::Only<false>,
                 _decode_out: brine_functions::arguments::Unsupported,
@@ -80,7 +81,11 @@ macro_rules! query_arguments {
                     body: file.transpose()?.map(brine_value::Value::Bytes).or_else(|| self.data.clone()),
                     headers,
                     login: self.username.as_ref().map(|name| format!("{name}:{}", self.password)),
-                    trust: $crate::shared::http::Trust::new(self.verify_ssl, self.ca_bundle.clone().map(|path| path.0)),
+                    tls: $crate::shared::http::tls_settings(
+                        self.verify_ssl,
+                        self.ca_bundle.clone().map(|path| path.0),
+                        &self.cert.0,
+                    )?,
                 })
             }
         }
@@ -97,7 +102,18 @@ pub struct Query {
     pub headers: Map,
     /// `name:password`.
     pub login: Option<String>,
-    pub trust: Trust,
+    pub tls: Tls,
+}
+
+/// Reads the arguments `verify_ssl`, `ca_bundle` and `cert`.
+pub fn tls_settings(verify_ssl: bool, ca_bundle: Option<PathBuf>, cert: &[String]) -> Result<Tls> {
+    let identity = match cert {
+        [] => None,
+        [both] => Some((both.into(), both.into())),
+        [certificate, key] => Some((certificate.into(), key.into())),
+        _ => fail!("cert takes one file, or a certificate and its key"),
+    };
+    Ok(Tls { accepts_anyone: !verify_ssl, ca_bundle, identity })
 }
 
 pub struct Answer {
@@ -123,30 +139,36 @@ impl Query {
         if self.params.is_empty() { self.url.clone() } else { format!("{}{mark}{}", self.url, form(&self.params)) }
     }
 
-    /// Any status is an answer. An error means that there was none.
-    pub fn send(&self, context: &Context) -> Result<Answer> {
-        self.exchange(&agent(context, &self.trust)?).map_err(|cause| Error::new(cause.to_string()))
-    }
-
-    fn exchange(&self, agent: &ureq::Agent) -> Result<Answer, ureq::Error> {
-        let mut request = Request::builder().method(self.method.as_str()).uri(self.address());
+    fn header_map(&self) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
-            request = request.header(name.to_string(), value.to_string());
+            let invalid = || Error::new(format!("the header '{}' is not valid", name.to_string().escape_debug()));
+            let value = HeaderValue::try_from(value.to_string()).map_err(|_| invalid())?;
+            let name = HeaderName::try_from(name.to_string()).map_err(|_| invalid())?;
+            headers.try_append(name, value).map_err(|_| invalid())?;
         }
         if let Some(login) = &self.login {
-            request = request.header("Authorization", format!("Basic {}", STANDARD.encode(login)));
+            headers.entry(AUTHORIZATION).or_insert(basic_login(login.as_bytes())?);
         }
-        if self.method == "POST" && request.headers_ref().is_some_and(|all| !all.contains_key("Content-Type")) {
-            request = request.header("Content-Type", "application/x-www-form-urlencoded");
+        if self.method == "POST" {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/x-www-form-urlencoded"));
         }
-        let mut response = match &self.body {
-            None if !["POST", "PUT", "PATCH"].contains(&self.method.as_str()) => agent.run(request.body(())?),
-            None => agent.run(request.body("")?),
-            Some(Value::Bytes(data)) => agent.run(request.body(data.as_slice())?),
-            Some(Value::Map(fields)) => agent.run(request.body(form(fields))?),
-            Some(text) => agent.run(request.body(text.to_string())?),
-        }?;
-        let body = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec()?;
+        Ok(headers)
+    }
+
+    /// Any status is an answer. An error means that there was none.
+    pub fn send(&self, context: &Context) -> Result<Answer> {
+        let method = self.method.parse().map_err(|cause| Error::during("method", cause))?;
+        let body = match &self.body {
+            None => ["POST", "PUT", "PATCH"].contains(&self.method.as_str()).then(Vec::new),
+            Some(Value::Bytes(data)) => Some(data.clone()),
+            Some(Value::Map(fields)) => Some(form(fields).into()),
+            Some(text) => Some(text.to_string().into()),
+        };
+        let client = Client::new(context, &self.tls)?;
+        let mut response = client.send(method, &self.address(), self.header_map()?, body.as_deref())?;
+        let body = response.body_mut().with_config().limit(LARGEST_ANSWER).read_to_vec();
+        let body = body.map_err(|cause| Error::new(cause.to_string()))?;
         let text = |data: &[u8]| String::from_utf8_lossy(data).into_owned();
         let headers =
             response.headers().iter().map(|(name, value)| (capitalised(name.as_str()), text(value.as_bytes())));
