@@ -34,7 +34,8 @@ fn pepper_and_the_command_line_take_turns() -> Result<()> {
     let tls = "rest_cherrypy: {host: 127.0.0.1, port: 0, ssl_crt: '@HOME@/api.crt', ssl_key: '@HOME@/api.key'}";
     let site = Site::new(&fleet, &config(tls)?)?;
     // As in PostgreSQL's manual, this makes X.509 v1 with the name only in the CN.
-    let recipe = "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -subj /CN=localhost |
+    let recipe =
+        "openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout api.key -subj /CN=localhost |
         openssl x509 -req -signkey api.key -out api.crt";
     ensure!(Finished::run(site.command(Path::new("sh")).args(["-c", recipe]))?.exit == 0);
     site.write(

@@ -99,7 +99,10 @@ pub fn a_remote_server_has_to_prove_who_it_is() -> Result<()> {
     }
     let [scram, password, trust, plain] = &urls[..] else { unreachable!() };
     let rules = "host d0 all all scram-sha-256\nhost d1 all all password\nhost d2 all all trust\n";
-    std::fs::write(server.folder.join("data/pg_hba.conf"), format!("local all all trust\n{rules}host all all all trust"))?;
+    std::fs::write(
+        server.folder.join("data/pg_hba.conf"),
+        format!("local all all trust\n{rules}host all all all trust"),
+    )?;
     server.sql(scram, "ALTER SYSTEM SET listen_addresses = '*'")?;
     server.stop()?;
     server.start(fleet.controller())?;

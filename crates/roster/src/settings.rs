@@ -19,6 +19,8 @@ pub struct Settings {
     pub(crate) dir: PathBuf,
     pub(crate) domain: String,
     pub(crate) defaults: Vec<Field>,
+    /// This is the config's `ssh_options`.
+    pub(crate) ssh_options: Option<Field>,
     pub(crate) renderers: String,
     pub(crate) nodegroups: HashMap<String, Vec<String>>,
     pub(crate) ssh_config_file: PathBuf,
@@ -39,6 +41,7 @@ impl Settings {
             dir: config_dir.join("roster.d"),
             domain: String::new(),
             defaults: Vec::new(),
+            ssh_options: None,
             renderers: "jinja|yaml".into(),
             nodegroups: HashMap::new(),
             ssh_config_file: expand_home("~/.ssh/config"),
@@ -64,6 +67,7 @@ impl Settings {
             "roster_defaults" => self.defaults = Field::all(keys::mapping(value)?, &Place::named(key), None),
             "roster_timeout" => self.program_timeout = keys::seconds(value)?,
             "roster_vault_password_file" => self.vault_password_file = Some(keys::path(value)?),
+            "ssh_options" => self.ssh_options = Some(Field::new(key, value.clone(), &Place::named(key))),
             "renderer" => self.renderers = keys::text(value)?,
             "ssh_list_nodegroups" => {
                 let group = |(name, ids): (Value, Value)| match keys::comma_list(&ids) {

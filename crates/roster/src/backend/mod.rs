@@ -81,6 +81,7 @@ impl Backend {
             Self::SshConfig => {
                 Ok(Host { ssh_config: Some(settings.ssh_config_file.clone()), ..entry.to_host(&[], warnings)? })
             }
+            Self::Ansible => ansible::host(entry, settings, warnings),
             _ => entry.to_host(&settings.defaults, warnings),
         }
     }

@@ -164,6 +164,11 @@ fn arguments_for_ssh_become_options() {
                     StrictHostKeyChecking=no";
     assert_eq!((&*options, host.ssh_config_file), (expected, Some("ssh.cfg".into())));
     assert_eq!(site.logins(), ["a=me@a:2"]);
+
+    for config in ["ssh_options: [A=usual]", "ssh_options: [A=no], roster_defaults: {ssh_options: [A=usual]}"] {
+        let site = Site::new(&format!("{{roster: ansible, {config}}}")).with("roster", "a ansible_ssh_args=-oA=own");
+        assert_eq!(site.hosts()[0].ssh_options, Some(vec!["A=own".into(), "A=usual".into()]));
+    }
 }
 
 /// `ansible-vault` made these two with the password `sesame`. This one sets `vault_pw` and `ansible_user`.

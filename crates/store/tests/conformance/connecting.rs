@@ -50,7 +50,10 @@ fn a_malformed_url_is_explained_without_its_password() {
         ("postgres://me:12#sesame@127.0.0.1:1/db", "127.0.0.1:1"),
         ("postgresql://me@127.0.0.1:1/db?password=open@sesame", "127.0.0.1:1"),
         ("postgres://me:sesame@/db?host=/run", "/run:5432"),
-        ("postgres://me@%2Frun:2,[::1],a:3/db?target_session_attrs=read-write&connect_timeout=2", "/run:2,[::1]:5432,a:3"),
+        (
+            "postgres://me@%2Frun:2,[::1],a:3/db?target_session_attrs=read-write&connect_timeout=2",
+            "/run:2,[::1]:5432,a:3",
+        ),
         (r"host=a,b port = 7 user=me password='open \' sesame' dbname=db keepalives=0", "a:7,b:7"),
     ] {
         assert_eq!(url.parse::<Address>().unwrap().to_string(), format!("postgres://me@{servers}/db"));
@@ -153,7 +156,8 @@ fn each_sslmode_checks_what_it_checks_in_libpq() {
         (format!("{in_the_clear}?sslmode=require"), "pg_hba.conf rejects"),
         (by_certificate, "valid client certificate"),
     ] {
-        let said = Site::at(Some(url.clone())).store().journal.jobs().err().map(|it| it.to_string()).unwrap_or_default();
+        let said =
+            Site::at(Some(url.clone())).store().journal.jobs().err().map(|it| it.to_string()).unwrap_or_default();
         assert!(said.contains(cause) && said.is_empty() == cause.is_empty(), "{url}: {said}");
         let by_libpq = Command::new("psql").args(["-Xwc", "SELECT", &url]).output().unwrap().status.success();
         // libpq has had `require_auth` and `sslrootcert=system` only since 16, and fails either way.

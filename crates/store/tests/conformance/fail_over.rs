@@ -46,7 +46,8 @@ fn a_pooler_in_session_mode_carries_more_callers_than_it_has_sessions() {
     let mut news = store.feed.follow().unwrap();
     end(begin(&store, "a"));
     assert_eq!(hear(&mut news, 3), ["a started", "a web=True", "a ended"]);
-    let taken = race(8, |number| (0..20).filter(|key| store.backlog.take_key(&format!("{number} {key}")).unwrap()).count());
+    let taken =
+        race(8, |number| (0..20).filter(|key| store.backlog.take_key(&format!("{number} {key}")).unwrap()).count());
     assert_eq!(taken, [20; 8]);
     drop((news, store));
     let queue = site.queue();

@@ -17,7 +17,8 @@ pub struct Address {
 impl Address {
     /// No error shows the address, which may hold a password.
     pub fn parse(text: &str) -> Result<Self> {
-        let (scheme, rest) = text.split_once("://").map_or_else(Default::default, |(it, rest)| (it.to_lowercase(), rest));
+        let (scheme, rest) =
+            text.split_once("://").map_or_else(Default::default, |(it, rest)| (it.to_lowercase(), rest));
         if scheme != "http" && scheme != "https" {
             fail!("expected an address that starts with http:// or https://");
         }
@@ -83,7 +84,11 @@ mod tests {
     #[test]
     fn an_address_is_read_as_it_was_typed() {
         for (typed, uri, login) in [
-            ("http://me:a%2Fb%23c@d@host:81/a b/é?q=1 2#top", "http://host:81/a%20b/%C3%A9?q=1%202", Some("me:a/b#c@d")),
+            (
+                "http://me:a%2Fb%23c@d@host:81/a b/é?q=1 2#top",
+                "http://host:81/a%20b/%C3%A9?q=1%202",
+                Some("me:a/b#c@d"),
+            ),
             ("HTTPS://token@[::1]?a@b", "https://[::1]/?a@b", Some("token:")),
             ("http://host/a/../b/./c%2F", "http://host/b/c%2F", None),
         ] {

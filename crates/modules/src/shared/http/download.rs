@@ -38,7 +38,8 @@ impl Download {
     }
 
     fn open(&self) -> Result<Body> {
-        let response = self.client.send(Method::GET, &self.url, HeaderMap::new(), None).map_err(|cause| self.fault(cause))?;
+        let response =
+            self.client.send(Method::GET, &self.url, HeaderMap::new(), None).map_err(|cause| self.fault(cause))?;
         if !response.status().is_success() {
             return Err(self.fault(format_args!("HTTP {}", response.status())));
         }

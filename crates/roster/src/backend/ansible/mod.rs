@@ -17,9 +17,9 @@ use self::files::{Folder, is_program};
 use self::groups::Groups;
 use self::vault::Vault;
 use super::{Backend, Context, program};
-use crate::entry::Inventory;
+use crate::entry::{Entry, Inventory};
 use crate::render::Document;
-use crate::{Error, Place, Settings, text};
+use crate::{Error, Host, Place, Settings, keys, text};
 
 /// One file of an inventory, as it was read or run.
 #[derive(Hash)]
@@ -55,6 +55,18 @@ pub(super) fn load(context: &Context, settings: &Settings) -> Result<Arc<Invento
         sources.iter().try_for_each(|source| source.parse(&vault, &mut groups))?;
         groups.into_inventory(folder, &group_vars, &host_vars, &vault)
     })
+}
+
+/// An inventory's arguments for `ssh` come before the site's usual `ssh_options`, and do not replace them.
+pub(super) fn host(entry: &Entry, settings: &Settings, warnings: &mut Vec<Error>) -> Result<Host, Error> {
+    let mut host = entry.to_host(&settings.defaults, warnings)?;
+    let usual = settings.defaults.iter().chain(&settings.ssh_options).find(|field| field.key == "ssh_options");
+    if let Some(usual) = usual.filter(|_| entry.has("ssh_options")) {
+        let own = host.ssh_options.take().unwrap_or_default();
+        keys::set(&mut host, &usual.key, &usual.value).map_err(|problem| usual.place.error(problem))?;
+        host.ssh_options.get_or_insert_default().splice(..0, own);
+    }
+    Ok(host)
 }
 
 pub(super) fn runs_a_program(settings: &Settings) -> bool {

@@ -50,7 +50,11 @@ impl Server {
         let port = port.ok_or("invalid port: expected a number from 1 to 65535")?;
         let has_socket = |folder: &&str| Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists();
         Ok(Self {
-            host: host.or(address).or_else(|| SOCKET_FOLDERS.into_iter().find(has_socket)).unwrap_or("localhost").into(),
+            host: host
+                .or(address)
+                .or_else(|| SOCKET_FOLDERS.into_iter().find(has_socket))
+                .unwrap_or("localhost")
+                .into(),
             address: address.map(str::parse).transpose().map_err(|_| "hostaddr is not an IP address")?,
             port,
         })

@@ -176,13 +176,15 @@ fn keyword_pairs(text: &str) -> Option<Pairs> {
 
 /// Reads the section `[service]` of the first service file that has it.
 fn service_pairs(service: &str) -> Result<Pairs, String> {
-    let own = env::var_os("PGSERVICEFILE").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".pg_service.conf")));
+    let own =
+        env::var_os("PGSERVICEFILE").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".pg_service.conf")));
     let folders = env::var_os("PGSYSCONFDIR")
         .map_or_else(|| vec!["/etc/postgresql-common".into(), "/etc/sysconfig/pgsql".into()], |folder| vec![folder]);
     let heading = format!("[{service}]");
     for file in own.into_iter().chain(folders.into_iter().map(|folder| PathBuf::from(folder).join("pg_service.conf"))) {
         let text = fs::read_to_string(&file).unwrap_or_default();
-        let mut lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+        let mut lines =
+            text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
         if lines.any(|(line, _)| line == heading) {
             let pair = |(line, number): (&str, usize)| match line.split_once('=') {
                 Some((name, value)) => Ok((name.trim_end().to_owned(), value.to_owned())),

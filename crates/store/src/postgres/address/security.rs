@@ -66,13 +66,15 @@ impl Security {
             Some("system") => Some(Authorities::System),
             _ => given_or_present("sslrootcert", "root.crt").map(Authorities::At),
         };
-        let starts_with_tls = parameters.choice("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
+        let starts_with_tls =
+            parameters.choice("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
         let mode = mode(parameters, authorities.as_ref())?;
         if starts_with_tls && mode.is_some_and(|mode| mode < SslMode::Require) {
             return Err("sslnegotiation=direct needs sslmode=require or stronger".into());
         }
         parameters.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
-        let sends_certificate = parameters.choice("sslcertmode", &[("disable", false), ("allow", true)])? != Some(false);
+        let sends_certificate =
+            parameters.choice("sslcertmode", &[("disable", false), ("allow", true)])? != Some(false);
         let certificate = given_or_present("sslcert", "postgresql.crt").filter(|_| sends_certificate);
         let key = parameters.get("sslkey").map(PathBuf::from).or_else(|| usual_file("postgresql.key"));
         let wishes = [("disable", Wish::Disable), ("prefer", Wish::Prefer), ("require", Wish::Require)];

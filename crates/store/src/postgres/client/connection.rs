@@ -98,7 +98,9 @@ impl Connection {
         let (mut types, mut rows, mut failure) = (Vec::new(), Vec::new(), None);
         loop {
             match self.receive().await {
-                Ok(Message::RowDescription(columns)) => types = columns.fields().map(|it| Ok(it.type_oid())).collect()?,
+                Ok(Message::RowDescription(columns)) => {
+                    types = columns.fields().map(|it| Ok(it.type_oid())).collect()?
+                }
                 Ok(Message::DataRow(row)) => match T::decode(&mut Columns::new(&types, &row)) {
                     Ok(row) => rows.push(row),
                     Err(cause) => failure = Some(Failure::Client(cause)),

@@ -22,7 +22,10 @@ pub fn no_answer() -> Trouble {
 /// Says why one exchange with a server failed.
 #[derive(Debug)]
 pub enum Failure {
-    Server { code: String, message: String },
+    Server {
+        code: String,
+        message: String,
+    },
     Network(io::Error),
     Tls(String),
     /// brine itself will not go on.
@@ -63,7 +66,9 @@ impl From<Failure> for Trouble {
                 Self::Away("the connection was closed".into())
             }
             Failure::Network(cause) => Self::Away(cause.to_string()),
-            Failure::Server { message, .. } | Failure::Tls(message) | Failure::Client(message) => Self::Refused(message),
+            Failure::Server { message, .. } | Failure::Tls(message) | Failure::Client(message) => {
+                Self::Refused(message)
+            }
         }
     }
 }
