@@ -254,6 +254,16 @@ fn connections_are_kept_and_the_roster_is_followed() -> Result<()> {
     site.write("roster", &entry(2))?;
     ensure!(connection()?.to_string().contains(&Fleet::address(2)), "the changed roster was not noticed");
 
+    site.write("roster", "web: {host: @H2@, priv: @KEY@, passwd: tide-pool}")?;
+    site.write("pillar/top.sls", "base: {web: [p]}")?;
+    site.write("pillar/p.sls", "word: tide-pool")?;
+    for (call, wanted) in
+        [("cmd.run, arg: [echo tide-pool]", "web: '********'"), ("pillar.get, arg: [word]", "web: tide-pool")]
+    {
+        expect(&daemon.call(token, &format!("{{client: local, tgt: web, fun: {call}}}"))?, wanted)?;
+    }
+    site.write("roster", &entry(2))?;
+
     // More at once than sshd would let log in.
     let call = |number| {
         daemon.send_json("POST /", token, &format!("{{client: local, tgt: web, fun: test.echo, arg: [n{number}]}}"))

@@ -25,6 +25,8 @@ pub struct Call<'a> {
     pub observer: &'a dyn Observer,
     pub required: Vec<&'a Step>,
     pub notes: &'a Mutex<Map>,
+    /// Records what a change will leave owing. It has to succeed before the state changes anything.
+    pub before_change: &'a dyn Fn() -> Result<()>,
 }
 
 /// What a call came to.
@@ -33,7 +35,7 @@ pub struct Answer {
     /// The step's name, if a slot made it another.
     pub name: Option<String>,
     /// Whether a guard kept the state from running.
-    is_held: bool,
+    pub is_held: bool,
     /// Set if the state ran in Python.
     pub python: Option<PythonTraits>,
 }
@@ -163,13 +165,19 @@ impl Call<'_> {
             CheckResult::Done(report) => report,
             CheckResult::NeedsChange(intent) => intent.preview(),
         };
-        let report = if test { check(&turn, args).map(preview) } else { crate::converge(check, &turn, args) };
+        let report = if test {
+            check(&turn, args).map(preview)
+        } else {
+            crate::converge(check, &turn, args, self.before_change)
+        };
         report.unwrap_or_else(|error| Report::failed(error.to_string()))
     }
 
     /// Returns `None` if the step is one for brine's own state.
     fn converge_in_python(&self, part: Part<'_>) -> Result<Option<Answer>> {
         let (Some(twin), Some(python)) = (self.step.python, self.observer.python()) else { return Ok(None) };
+        // A Python state has no check of its own, so any call may change something.
+        (self.before_change)()?;
         let ran = python.run(&PythonCall {
             plan: self.plan,
             step: self.step,

@@ -2,17 +2,21 @@
 
 mod call;
 mod guards;
+mod owed;
 mod plan;
 mod python;
 mod requisites;
 mod result;
 mod retry;
 mod run;
+mod secrets;
 mod slots;
 mod state;
 
+pub use owed::DebtStore;
 pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
 pub use python::{PythonCall, PythonReport, PythonStates, PythonTraits};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};
+pub use secrets::{MASK, Secrets};
 pub use state::{ApplyContext, CheckResult, Intent, Library, Outcome, Report, State, StateContext, converge};

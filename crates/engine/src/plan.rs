@@ -44,6 +44,8 @@ pub struct Plan {
     pub failhard: bool,
     /// How many `parallel` steps may run at once.
     pub max_parallel: Option<usize>,
+    /// The secrets in the host's pillar and in the steps. A file that holds one gets no diff.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

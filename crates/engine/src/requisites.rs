@@ -19,7 +19,7 @@ impl StepStatus {
         Self { outcome: report.outcome, changed: !report.changes.is_empty(), ran }
     }
 
-    fn failed(self) -> bool {
+    pub fn failed(self) -> bool {
         self.outcome == Outcome::Failed
     }
 
@@ -41,12 +41,19 @@ pub struct Done<'a> {
 
 pub enum Decision {
     Run,
-    /// Run, and react if that changes nothing. It holds [`StateContext::triggers`](crate::Turn::triggers).
+    /// Run, and react if that changes nothing. It holds [`StateContext::triggers`](crate::StateContext::triggers).
     RunOrReact(Vec<String>),
     Skip(Report),
 }
 
-pub fn decide(requisites: &[Done<'_>]) -> Decision {
+/// Holds the causes of what earlier runs left a step owing, each as `module: id`.
+#[derive(Default)]
+pub struct Arrears {
+    pub watch: Option<String>,
+    pub onchanges: Option<String>,
+}
+
+pub fn decide(requisites: &[Done<'_>], arrears: &Arrears) -> Decision {
     let of = |kind| requisites.iter().filter(move |settled| settled.kind == kind).map(|settled| settled.status);
     let has = |kind| of(kind).next().is_some();
 
@@ -64,17 +71,18 @@ pub fn decide(requisites: &[Done<'_>]) -> Decision {
     let none_failed =
         |kind| of(kind).any(StepStatus::succeeded) && !of(kind).any(|target| target.ran && !target.succeeded());
     let awaits_failure = [Onfail, OnfailAny].into_iter().any(none_failed) || of(OnfailAll).any(StepStatus::succeeded);
-    let saw_change = of(Onchanges).chain(of(OnchangesAny)).any(StepStatus::changed_well);
-    let is_triggered = of(Watch).chain(of(WatchAny)).any(StepStatus::changed_well);
+    let saw_change = arrears.onchanges.is_some() || of(Onchanges).chain(of(OnchangesAny)).any(StepStatus::changed_well);
+    let is_triggered = arrears.watch.is_some() || of(Watch).chain(of(WatchAny)).any(StepStatus::changed_well);
     if awaits_failure && !(saw_change && is_triggered) {
         skip("State was not run because onfail req did not change")
     } else if (has(Onchanges) || has(OnchangesAny)) && !saw_change {
         skip("State was not run because none of the onchanges reqs changed")
     } else if is_triggered {
         let changed = requisites.iter().filter(|settled| settled.kind == Watch && settled.status.changed);
-        Decision::RunOrReact(
-            changed.map(|settled| format!("{}: {}", settled.target.module, settled.target.id)).collect(),
-        )
+        let mut triggers: Vec<_> =
+            changed.map(|settled| format!("{}: {}", settled.target.module, settled.target.id)).collect();
+        triggers.extend(arrears.watch.clone().filter(|cause| !triggers.contains(cause)));
+        Decision::RunOrReact(triggers)
     } else {
         Decision::Run
     }

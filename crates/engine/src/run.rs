@@ -1,6 +1,6 @@
 //! Takes a plan's actions in turn, and its `parallel` steps side by side.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::thread;
@@ -12,9 +12,11 @@ use jiff::tz::TimeZone;
 
 use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
-use crate::requisites::{self, Decision, Done, StepStatus};
+use crate::owed::{DebtStore, Owed, Trigger};
+use crate::requisites::{self, Arrears, Decision, Done, StepStatus};
 use crate::result::local_zone;
-use crate::{Action, Library, Plan, PythonStates, Report, Requisite, StateResult, Step};
+use crate::secrets::{Secrets, hide_diffs};
+use crate::{Action, Library, Outcome, Plan, PythonStates, Report, Requisite, StateResult, Step};
 
 /// How many `parallel` steps run at once where the plan sets no limit.
 const MAX_PARALLEL: usize = 256;
@@ -42,6 +44,11 @@ pub trait Observer: Sync {
         false
     }
 
+    /// Returns where the machine remembers what `watch`, `listen` and `onchanges` are owed, if anywhere.
+    fn debt_store(&self) -> Option<DebtStore> {
+        None
+    }
+
     fn python(&self) -> Option<&dyn PythonStates> {
         None
     }
@@ -50,7 +57,10 @@ pub trait Observer: Sync {
 /// Runs `plan` on this machine. The results go to `observer` as they come.
 pub fn run(plan: &Plan, context: &Context, library: &Library, observer: &dyn Observer) {
     let slots = || plan.steps.iter().map(|_| OnceLock::new()).collect();
+    let can_react = |step: &Step| library.find(&step.state_name()).is_none_or(|state| state.react.is_some());
     let run = Run {
+        owed: Owed::open(plan, observer.debt_store(), &can_react),
+        secrets: Secrets::of_found(&plan.secrets),
         plan,
         library,
         observer,
@@ -71,6 +81,8 @@ type Slot = OnceLock<Option<StepStatus>>;
 
 struct Run<'a> {
     plan: &'a Plan,
+    owed: Owed<'a>,
+    secrets: Secrets,
     library: &'a Library,
     observer: &'a dyn Observer,
     context: Mutex<Context>,
@@ -87,12 +99,13 @@ impl Run<'_> {
         let limit = self.plan.max_parallel.unwrap_or(MAX_PARALLEL).max(1);
         let (leave, left) = mpsc::channel();
         let mut running = 0;
-        let mut begun = HashSet::new();
+        let mut begun = vec![false; 2 * self.plan.steps.len()];
+        let position = |action: Action| 2 * action.step() + usize::from(matches!(action, Action::Predict(_)));
         thread::scope(|scope| {
             for &action in self.plan.schedule.iter().take_while(|_| !self.is_stopping()) {
                 let Some(step) = self.plan.steps.get(action.step()) else { continue };
                 let awaited = || step.requisites_of(action).map(Requisite::awaits);
-                if !awaited().all(|earlier| begun.contains(&earlier)) {
+                if !awaited().all(|earlier| begun.get(position(earlier)) == Some(&true)) {
                     // Waiting for it would never end.
                     self.skip(
                         action,
@@ -119,7 +132,7 @@ impl Run<'_> {
                 } else {
                     self.perform(action, step, None);
                 }
-                begun.insert(action);
+                begun[position(action)] = true;
             }
         });
     }
@@ -128,11 +141,23 @@ impl Run<'_> {
     fn notify_listeners(&self) {
         self.has_failed_hard.store(false, Ordering::SeqCst);
         let has_changed = |step| self.status(Action::Apply(step)).is_some_and(|status| status.changed);
+        let has_failed = |step| self.status(Action::Apply(step)).is_none_or(StepStatus::failed);
+        let mut is_hindered = HashMap::new();
+        for listener in &self.plan.listeners {
+            *is_hindered.entry(listener.step).or_default() |= has_failed(listener.target);
+        }
+        let arrears = |step: usize| {
+            let is_free = !has_failed(step) && is_hindered.get(&step) != Some(&true);
+            self.owed.inherited(step, Trigger::Listen).filter(|_| is_free)
+        };
+        let heard = self.plan.listeners.iter().filter(|listener| has_changed(listener.target));
+        let owing = (0..self.plan.steps.len()).filter(|&step| arrears(step).is_some());
         let mut notified = HashSet::new();
-        for listener in self.plan.listeners.iter().take_while(|_| !self.is_stopping()) {
-            let Some(step) = self.plan.steps.get(listener.step) else { continue };
-            if has_changed(listener.target) && notified.insert(listener.step) {
-                self.report(&step.as_listener(), self.number(), || self.call(step, self.plan.test, Call::react));
+        for index in heard.map(|listener| listener.step).chain(owing).take_while(|_| !self.is_stopping()) {
+            if let Some(step) = self.plan.steps.get(index).filter(|_| notified.insert(index)) {
+                let react = || self.call(None, step, self.plan.test, |call| call.react());
+                let pay = || self.pay(index, &[Trigger::Listen], arrears(index), react);
+                self.report(&step.as_listener(), self.number(), pay);
             }
         }
     }
@@ -144,16 +169,60 @@ impl Run<'_> {
             return;
         }
         let number = || number.unwrap_or_else(|| self.number());
-        let test = self.plan.test;
-        let status = match (requisites::decide(&requisites), action) {
+        let (index, test) = (action.step(), self.plan.test);
+        // A debt waits while something that its state depends on is failing.
+        let is_free = !requisites.iter().any(|requisite| requisite.status.failed());
+        let inherited = |trigger| self.owed.inherited(index, trigger).filter(|_| is_free);
+        let arrears = Arrears { watch: inherited(Trigger::Watch), onchanges: inherited(Trigger::Onchanges) };
+        let decision = match self.owed.check(index) {
+            Ok(()) => requisites::decide(&requisites, &arrears),
+            Err(error) => Decision::Skip(Report::failed(error.to_string())),
+        };
+        let cause = arrears.watch.or(arrears.onchanges);
+        let status = match (decision, action) {
             (Decision::Skip(report), _) => return self.skip(action, step, number(), report),
-            (_, Action::Predict(_)) => StepStatus::of(&self.call(step, true, Call::run).report, true),
-            (Decision::Run, _) => self.report(step, number(), || self.call(step, test, Call::run)),
+            (_, Action::Predict(_)) => StepStatus::of(&self.call(None, step, true, |call| call.run()).report, true),
+            (Decision::Run, _) => {
+                let run = || self.call(Some(index), step, test, |call| call.run());
+                self.report(step, number(), || self.pay(index, &[Trigger::Onchanges], cause, run))
+            }
             (Decision::RunOrReact(triggers), _) => {
-                self.report(step, number(), || self.call(step, test, |call| call.run_or_react(&triggers)))
+                let run = || self.call(Some(index), step, test, |call| call.run_or_react(&triggers));
+                self.report(step, number(), || self.pay(index, &[Trigger::Watch, Trigger::Onchanges], cause, run))
             }
         };
         self.settle(action, Some(status));
+    }
+
+    /// Does a step's work, which settles its debts of these kinds if it succeeds. `cause` is that of an earlier run's.
+    fn pay(&self, step: usize, triggers: &[Trigger], cause: Option<String>, work: impl FnOnce() -> Answer) -> Answer {
+        let begun = self.owed.mark(step, triggers, true);
+        let mut answer = work();
+        let ended = match answer.report.outcome {
+            Outcome::Succeeded if answer.python.is_some_and(|traits| !traits.reacts) => {
+                self.owed.settle(step, &[triggers, &[Trigger::Listen]].concat())
+            }
+            Outcome::Succeeded if !answer.is_held => self.owed.settle(step, triggers),
+            // The mark stays, since it may be a shutdown that stops the run.
+            _ if self.observer.should_stop() => Ok(()),
+            _ => self.owed.mark(step, triggers, false),
+        };
+        answer.report.warnings.extend(begun.and(ended).err().map(|error| error.to_string()));
+        if let Some(cause) = cause {
+            answer.report.comment += &format!("\nAn earlier run left this owing, after a change to {cause}");
+        }
+        answer
+    }
+
+    /// Keeps the debts that a step's change brings about, or withdraws them if it has changed nothing.
+    fn confirm_debts(&self, step: usize, report: &mut Report) {
+        let noted = match report.outcome {
+            _ if has_changed_anything(&report.changes) => self.owed.announce(step),
+            // A step that was killed cannot say what it had changed.
+            Outcome::Failed if self.observer.should_stop() => Ok(()),
+            _ => self.owed.withdraw(step),
+        };
+        report.warnings.extend(noted.err().map(|error| error.to_string()));
     }
 
     fn wait_for_requisites(&self, action: Action, step: &Step) -> Option<Vec<Done<'_>>> {
@@ -165,13 +234,19 @@ impl Run<'_> {
     }
 
     /// A step that is skipped when it is predicted would be skipped later too, so that settles both actions.
-    fn skip(&self, action: Action, step: &Step, number: usize, report: Report) {
+    fn skip(&self, action: Action, step: &Step, number: usize, mut report: Report) {
+        if self.owed.was_cut_off_by_reboot(action.step()) {
+            report
+                .warnings
+                .push("An earlier run had started this state when the host rebooted, so it is not repeated".into());
+        }
         let status = Some(self.publish(step, StateResult::new(step, &self.zone, number, report)));
         self.settle(action, status);
         self.settle(Action::Apply(action.step()), status);
     }
 
-    fn call<'a>(&'a self, step: &'a Step, test: bool, how: impl FnOnce(&Call<'a>) -> Answer) -> Answer {
+    /// `index` is the step's position, if other steps can react to what this call changes.
+    fn call(&self, index: Option<usize>, step: &Step, test: bool, how: impl FnOnce(&Call<'_>) -> Answer) -> Answer {
         let name = step.state_name();
         let (plan, library, state) = (self.plan, self.library, self.library.find(&name));
         let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -181,7 +256,13 @@ impl Run<'_> {
         let required = step.requisites.iter().filter(|requisite| matches!(requisite.0, Require | Watch));
         let required = required.filter_map(|requisite| self.plan.steps.get(requisite.1)).collect();
         let (observer, notes) = (self.observer, &self.notes);
-        how(&Call { plan, library, step, state, context, test, observer, required, notes })
+        let before_change = &|| index.map_or(Ok(()), |index| self.owed.announce(index));
+        let mut answer =
+            how(&Call { plan, library, step, state, context, test, observer, required, notes, before_change });
+        if let Some(index) = index {
+            self.confirm_debts(index, &mut answer.report);
+        }
+        answer
     }
 
     /// Does a step's work between its two announcements.
@@ -206,6 +287,7 @@ impl Run<'_> {
 
     fn publish(&self, step: &Step, mut result: StateResult) -> StepStatus {
         result.report.warnings.splice(..0, step.warnings.iter().cloned());
+        hide_diffs(&mut result.report, &result.name, &self.secrets);
         if step.flag("no_log") {
             (result.name, result.report.comment) = (REDACTED.into(), REDACTED.into());
             result.report.changes.values_mut().for_each(redact);
@@ -243,6 +325,16 @@ impl Run<'_> {
     fn is_stopping(&self) -> bool {
         self.has_failed_hard.load(Ordering::SeqCst) || self.observer.should_stop()
     }
+}
+
+/// The changes of a state that runs other states also list the hosts on which those merely failed.
+fn has_changed_anything(changes: &Map) -> bool {
+    let is_nested = changes.get("out").and_then(Value::as_str) == Some("highstate");
+    let Some(by_host) = changes.get("ret").and_then(Value::as_map).filter(|_| is_nested) else {
+        return !changes.is_empty();
+    };
+    let mut results = by_host.values().filter_map(Value::as_map).flat_map(|results| results.values());
+    results.any(|result| result.get("changes").is_some_and(Value::is_truthy))
 }
 
 fn redact(value: &mut Value) {

@@ -118,12 +118,18 @@ pub type Check = fn(&StateContext<'_>, Args) -> Result<CheckResult>;
 
 /// Checks, applies what is needed, and checks again. Only the engine and tests call this, and never in test mode.
 #[doc(hidden)]
-pub fn converge(check: Check, context: &StateContext<'_>, args: Args) -> Result<Report> {
+pub fn converge(
+    check: Check,
+    context: &StateContext<'_>,
+    args: Args,
+    before_change: &dyn Fn() -> Result<()>,
+) -> Result<Report> {
     let intent = match check(context, args.clone())? {
         CheckResult::Done(report) => return Ok(report),
         CheckResult::NeedsChange(intent) => intent,
     };
     let converges = intent.converges() && context.triggers.is_empty();
+    before_change()?;
     let report = intent.apply(&ApplyContext::new(context))?;
     if !converges || report.outcome != Outcome::Succeeded {
         return Ok(report);

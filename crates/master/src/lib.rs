@@ -3,6 +3,7 @@
 mod blocking;
 mod database;
 mod job;
+mod masking;
 mod mine;
 mod retry;
 mod targeting;
@@ -25,6 +26,7 @@ pub use self::job::{
     Connections, Deliveries, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched,
     LiveOutput, Origin, Outcome, Patience, Recorder, Results, Stop,
 };
+pub use self::masking::{Fetch, masked};
 pub use self::mine::JobMine;
 pub use self::retry::Retry;
 pub use self::targeting::{Target, TargetKind, Targeted};

@@ -27,9 +27,17 @@ pub struct Retry {
 }
 
 impl Master {
-    /// `None` for a job that could not be repeated exactly.
+    /// `None` for a job that could not be repeated exactly, or whose arguments hold a secret.
     pub fn recipe(&self, order: &JobRequest, target: &Target, job_options: &JobOptions) -> Option<Box<Recipe>> {
-        Some(Recipe { arguments: order.to_yaml()?, roster: self.roster_name(target, job_options) }.into())
+        Some(
+            Recipe {
+                arguments: order
+                    .to_yaml()
+                    .filter(|_| brine_site::secrets::known().within(&order.arguments()).is_empty())?,
+                roster: self.roster_name(target, job_options),
+            }
+            .into(),
+        )
     }
 
     fn roster_name(&self, target: &Target, job_options: &JobOptions) -> String {
@@ -64,7 +72,7 @@ impl Master {
         let Some(Event::Started(start)) = events.next() else {
             return Err(Fault::new(format!("there is no job {jid} in the journal")));
         };
-        if let Some(runner) = start.function.strip_prefix("runner.") {
+        if let Some(runner) = start.function_on_master() {
             let hint = "start it again, or give the id of one of its steps from 'brine run jobs.list_jobs'";
             return Err(refuse(&format!("it ran {runner} on the master")).with_hint(hint));
         }
@@ -83,7 +91,7 @@ impl Master {
         for event in events {
             match event {
                 Event::Returned(returned) | Event::Corrected(returned) if !returned.failed => {
-                    drop(hosts.remove(&returned.host))
+                    hosts.remove(&returned.host);
                 }
                 Event::Returned(returned) if returned.value.as_str().is_some_and(|it| it.starts_with(UNDECIDED)) => {
                     undecided.insert(returned.host);

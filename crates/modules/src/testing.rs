@@ -95,7 +95,7 @@ impl Scratch {
     }
 
     pub fn apply(&self, state: &str, args: &str) -> Report {
-        let outcome = self.turn(|turn| converge(STATES.find(state).unwrap().check, turn, self.args(args)));
+        let outcome = self.turn(|turn| converge(STATES.find(state).unwrap().check, turn, self.args(args), &|| Ok(())));
         outcome.unwrap_or_else(|error| Report::failed(error.to_string()))
     }
 

@@ -1,11 +1,13 @@
 //! Implements `brine run`: Salt's runner functions, and the orchestrations that they start.
 
+mod cut_off;
 pub mod functions_on_master;
 mod master_job;
 mod nesting;
 mod orchestration;
 mod orchestrator;
 
+pub use self::cut_off::where_it_stopped;
 pub use self::functions_on_master::{FUNCTIONS, MASTER_FUNCTIONS};
 pub use self::master_job::{MasterJob, run_accepted, run_on_master, run_on_master_for};
 pub use self::orchestration::{LIBRARY, STEPS};

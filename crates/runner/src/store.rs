@@ -58,6 +58,11 @@ impl Store {
         self.0.join("python")
     }
 
+    /// Returns the folder of what `watch`, `listen` and `onchanges` are owed.
+    pub fn owed(&self) -> PathBuf {
+        self.0.join("owed")
+    }
+
     pub fn jobs(&self) -> PathBuf {
         self.0.join("jobs")
     }

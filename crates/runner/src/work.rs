@@ -105,6 +105,11 @@ impl Observer for PlanObserver<'_> {
         self.reporter.link.is_stopping()
     }
 
+    fn debt_store(&self) -> Option<brine_engine::DebtStore> {
+        let folder = crate::store::Store::open().ok()?.owed();
+        Some(brine_engine::DebtStore { folder, boot: crate::boot::identity() })
+    }
+
     fn have_grains_changed(&self) -> bool {
         self.reporter.link.system.take_grains_change() | self.reporter.python.take_grains_change()
     }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use brine_functions::render::Keyring;
 use brine_functions::{Error, Result, fail};
+use parking_lot::Mutex;
 
 pub struct Gpg {
     key_folder: PathBuf,
@@ -44,7 +44,7 @@ impl Gpg {
 
 impl Keyring for Gpg {
     fn decrypt(&self, message: &str) -> Result<Vec<u8>> {
-        let mut decrypted = self.decrypted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut decrypted = self.decrypted.lock();
         if let Some(plain) = decrypted.get(message) {
             return Ok(plain.clone());
         }

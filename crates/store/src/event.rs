@@ -104,8 +104,8 @@ pub enum Event {
     /// Each host has exactly one.
     Returned(HostReturn),
     Ended,
-    /// The parts of the next return that are secrets, so that whoever shows it later can mask them. Only the journal
-    /// gets this.
+    /// Only older journals have this. It lists the parts of the next return that are secrets, for its reader to
+    /// mask. Returns are now masked before they are stored.
     Secrets(Vec<String>),
     /// The host has its turn, and one of `--max-procs`.
     Began {
@@ -179,6 +179,13 @@ pub struct JobStart {
     /// Absent where the job cannot be repeated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Box<Recipe>>,
+}
+
+impl JobStart {
+    /// Returns the function of `brine run` that the job is, if it is one. Salt spells those with a prefix.
+    pub fn function_on_master(&self) -> Option<&str> {
+        self.function.strip_prefix("runner.")
+    }
 }
 
 /// Says what a [`Event::Delivery`] sends.

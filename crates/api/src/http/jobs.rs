@@ -20,10 +20,10 @@ static READS_AT_ONCE: Semaphore = Semaphore::const_new(8);
 async fn ask(unverified: &UnverifiedClient, _: &Caller, function: &str, args: Args) -> Result<Value, Problem> {
     let _turn = READS_AT_ONCE.acquire().await;
     let job = MasterJob { jid: None, function: function.into(), args, interrupt: watch::channel(Interrupt::None).1 };
-    Ok(brine_orchestrate::run_on_master(&unverified.setup.master, job, mpsc::unbounded_channel().0)
-        .await
-        .map_err(Problem::unavailable)?
-        .value)
+    let running = brine_orchestrate::run_on_master(&unverified.setup.master, job, mpsc::unbounded_channel().0);
+    let found = running.await.map_err(Problem::unavailable)?.value;
+    // An older journal holds its secrets whole.
+    Ok(brine_site::secrets::known().mask_value(&found))
 }
 
 async fn is_own(unverified: &UnverifiedClient, caller: &Caller, jid: &Jid) -> Result<bool, Problem> {

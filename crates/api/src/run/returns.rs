@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use brine_daemon::events::{SaltEvent, retcode};
+use brine_master::{Fetch, masked};
 use brine_store::event::{Event, HostReturn, JobStart, ReturnKind};
 use brine_store::journal::Entry;
 use brine_value::{Map, Value, json, map};
@@ -11,6 +12,9 @@ use crate::call::CallOptions;
 use crate::client::Client;
 
 pub(super) fn shape(call_options: &CallOptions, start: JobStart, mut entries: Vec<Entry>) -> Value {
+    if Fetch::of(&start.function) == Fetch::Nothing {
+        entries.iter_mut().for_each(|entry| entry.event = masked(&entry.event).into_owned());
+    }
     let jid = start.jid.as_str();
     let by_host = |entries: Vec<Entry>, shape: &dyn Fn(HostReturn) -> Value| {
         let returned = |entry: Entry| {

@@ -1,11 +1,12 @@
-//! Keeps secrets out of all that people read, unless `--show-secrets` is given.
+//! Keeps secrets out of all that brine prints, unless `--show-secrets` is given.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use brine_site::config::Settings;
 use brine_site::secrets;
-use brine_value::Value;
+use brine_value::{Map, Value};
 
 use crate::output::printable;
 
@@ -15,16 +16,23 @@ pub fn configure(settings: &Settings) {
     SHOWS_SECRETS.store(settings.flag("show_secrets"), Ordering::Relaxed);
 }
 
-pub fn text(text: &str) -> Cow<'_, str> {
-    if SHOWS_SECRETS.load(Ordering::Relaxed) { text.into() } else { secrets::known().mask(text) }
+pub fn is_off() -> bool {
+    SHOWS_SECRETS.load(Ordering::Relaxed)
 }
 
-pub fn data(data: &Value) -> Cow<'_, Value> {
+pub fn text(text: &str) -> Cow<'_, str> {
+    if is_off() { text.into() } else { secrets::known().mask(text) }
+}
+
+/// Masks what is to be printed. The keys at the top stay whole where they are among the job's `hosts`.
+pub fn data<'a>(data: &'a Value, hosts: &HashSet<String>) -> Cow<'a, Value> {
     let known = secrets::known();
-    if SHOWS_SECRETS.load(Ordering::Relaxed) || known.is_empty() {
-        Cow::Borrowed(data)
-    } else {
-        Cow::Owned(known.mask_value(data))
+    match data {
+        _ if is_off() || known.is_empty() => Cow::Borrowed(data),
+        Value::Map(returns) if returns.keys().all(|key| key.as_str().is_some_and(|id| hosts.contains(id))) => {
+            Cow::Owned(returns.iter().map(|(id, value)| (id.clone(), known.mask_value(value))).collect::<Map>().into())
+        }
+        _ => Cow::Owned(known.mask_value(data)),
     }
 }
 

@@ -1,11 +1,15 @@
 //! Where and how results are written. Data goes to stdout or `--out-file`; everything else goes to stderr.
 
 use std::borrow::Cow;
-use std::fs::OpenOptions;
+use std::collections::HashSet;
+use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
 use brine_functions::Fault;
+use brine_master::{Fetch, masked};
 use brine_site::config::{Config, Keys};
+use brine_store::event::Event;
 use brine_store::journal::Entry;
 use brine_value::Value;
 
@@ -14,11 +18,18 @@ use crate::output::{self, Format, Options, printable_json};
 
 pub struct Printer {
     /// `None` once it can take no more.
-    destination: Option<Box<dyn Write>>,
+    destination: Option<Destination>,
+    /// What the job was called to fetch, and its hosts. They are known once it has started.
+    job: Option<(Fetch, HashSet<String>)>,
     chosen: Option<Format>,
     options: Options,
     is_terminal: bool,
     failure: Option<io::Error>,
+}
+
+enum Destination {
+    Stdout,
+    File(File),
 }
 
 /// A line for the user that is not data.
@@ -45,15 +56,23 @@ impl Printer {
         let is_terminal = file.is_none() && io::stdout().is_terminal();
         options.colour = wants_colour(keys, is_terminal);
         options.colour_diffs = is_terminal;
-        let destination: Box<dyn Write> = match file {
-            None => Box::new(io::stdout()),
+        let destination = match file {
+            None => Destination::Stdout,
             Some(path) => {
                 let appends = keys.output_file_append;
-                let file = OpenOptions::new().create(true).write(true).append(appends).truncate(!appends).open(&path);
-                Box::new(file.map_err(|cause| Fault::new(format!("cannot write to {}: {cause}", path.display())))?)
+                let file = OpenOptions::new()
+                    .create(true)
+                    .write(true)
+                    .append(appends)
+                    .truncate(!appends)
+                    .mode(0o600)
+                    .open(&path);
+                Destination::File(
+                    file.map_err(|cause| Fault::new(format!("cannot write to {}: {cause}", path.display())))?,
+                )
             }
         };
-        Ok(Self { destination: Some(destination), chosen, options, is_terminal, failure: None })
+        Ok(Self { destination: Some(destination), job: None, chosen, options, is_terminal, failure: None })
     }
 
     /// `usual`, unless the user chose a format.
@@ -63,8 +82,23 @@ impl Printer {
 
     pub fn print(&mut self, data: &Value, usual: Format) {
         let format = self.format(usual);
-        let data = if self.is_terminal || format.is_for_people() { masking::data(data) } else { Cow::Borrowed(data) };
-        self.write(&output::render(format, &self.options, &data));
+        let is_whole = self.shows_secrets(format);
+        let data = match &self.job {
+            _ if is_whole => Cow::Borrowed(data),
+            Some((_, hosts)) => masking::data(data, hosts),
+            None => masking::data(data, &HashSet::new()),
+        };
+        self.write(&output::render(format, &self.options, &data), is_whole);
+    }
+
+    /// A call that names a key gets its value. One for the whole pillar gets it only where a program reads it.
+    fn shows_secrets(&self, format: Format) -> bool {
+        masking::is_off()
+            || match self.job.as_ref().map(|(fetch, _)| *fetch).unwrap_or_default() {
+                Fetch::Nothing => false,
+                Fetch::Everything => !self.is_terminal && !format.is_for_people(),
+                Fetch::Named => true,
+            }
     }
 
     /// Then a job's returns are among its events, and are not printed again.
@@ -72,19 +106,32 @@ impl Printer {
         self.chosen == Some(Format::Events)
     }
 
-    /// As the journal has it.
-    pub fn print_event(&mut self, entry: &Entry) {
-        if let Some(Ok(line)) = self.prints_events().then(|| serde_json::to_string(entry)) {
-            let line = if self.is_terminal { masking::text(&line) } else { line.as_str().into() };
-            self.write(&(printable_json(&line) + "\n"));
+    /// Takes note of the job's start, and prints the event if events were asked for.
+    pub fn note_event(&mut self, entry: &Entry) {
+        if let Event::Started(start) = &entry.event {
+            self.job.get_or_insert_with(|| (Fetch::of(&start.function), start.hosts.iter().cloned().collect()));
+        }
+        if !self.prints_events() {
+            return;
+        }
+        let is_whole = self.shows_secrets(Format::Events);
+        let event = if is_whole { entry.event.clone() } else { masked(&entry.event).into_owned() };
+        if let Ok(line) = serde_json::to_string(&Entry { time: entry.time, event }) {
+            self.write(&(printable_json(&line) + "\n"), is_whole);
         }
     }
 
-    /// A job goes on when its output fails: stopping it halfway would do more harm.
-    fn write(&mut self, text: &str) {
+    /// Writes `text`, which `is_whole` if it was not masked. A job goes on when its output fails, since stopping it
+    /// halfway would do more harm.
+    fn write(&mut self, text: &str, is_whole: bool) {
         let Some(destination) = &mut self.destination else { return };
         screen::clear();
-        if let Err(cause) = destination.write_all(text.as_bytes()).and_then(|()| destination.flush()) {
+        let written = match destination {
+            Destination::Stdout => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
+            Destination::File(file) if is_whole => make_private(file).and_then(|()| file.write_all(text.as_bytes())),
+            Destination::File(file) => file.write_all(text.as_bytes()),
+        };
+        if let Err(cause) = written {
             self.destination = None;
             self.failure = Some(cause).filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe);
         }
@@ -93,6 +140,14 @@ impl Printer {
     pub fn finish(self) -> Result<(), Fault> {
         self.failure.map_or(Ok(()), |cause| Err(Fault::new(format!("cannot write the output: {cause}"))))
     }
+}
+
+/// Closes an existing `--out-file` to other users before it gets a secret. A device or a pipe stays as it is.
+fn make_private(file: &File) -> io::Result<()> {
+    let found = file.metadata()?;
+    let is_exposed =
+        found.is_file() && found.permissions().mode() & 0o077 != 0 && !brine_site::secrets::known().is_empty();
+    if is_exposed { file.set_permissions(Permissions::from_mode(0o600)) } else { Ok(()) }
 }
 
 /// Asks a question on the terminal. Without one, the answer is no.

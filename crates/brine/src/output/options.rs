@@ -28,7 +28,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The others are for programs, which would take a mask for the value.
+    /// Says whether it is a layout to be read, and not one to be parsed.
     pub fn is_for_people(self) -> bool {
         matches!(self, Self::Nested | Self::Highstate | Self::Table)
     }

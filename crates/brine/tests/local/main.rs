@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod owed;
 mod pty;
 mod retrying;
 mod rollouts;

@@ -82,3 +82,17 @@ fn an_orchestration_that_multiplies_is_refused() {
     let (succeeded, shown) = site.orchestrate(&["o"]);
     assert!(!succeeded && shown.contains("16 copies of itself at once"), "{shown}");
 }
+
+#[test]
+fn an_orchestration_that_is_killed_records_where_it_stopped() {
+    let steps = "first: test.succeed_with_changes\nfatal: {cmd.run: [name: kill -9 $PPID]}\nlast: test.nop";
+    let site = Site::with(&[("states/o.sls", steps)]);
+    assert!(!site.orchestrate(&["--jid=cut", "o"]).0);
+    for _ in 0..2 {
+        let shown = site.brine(&["run", "--out=json", "jobs.lookup_jid", "cut"]).output().unwrap().stdout;
+        let shown = String::from_utf8(shown).unwrap();
+        let wanted = ["test_|-first_|-", "cmd_|-fatal_|-", "started, but its outcome is unknown"];
+        assert!(wanted.iter().all(|words| shown.contains(words)) && !shown.contains("test_|-last"), "{shown}");
+    }
+    assert_eq!(site.journal("cut").matches(r#""returned""#).count(), 1);
+}

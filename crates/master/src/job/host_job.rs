@@ -91,10 +91,12 @@ impl HostJob {
         };
         // A caller's own is left out, or callers could have any text hidden from the daemon's log.
         let rosters = host.passwd.iter().filter(|&password| Some(password) != job.job_options.password.as_ref());
-        rosters
-            .chain(&host.priv_passwd)
-            .chain(&host.sudo_passwd)
-            .for_each(|password| brine_site::secrets::keep(password.expose()));
+        rosters.chain(&host.priv_passwd).chain(&host.sudo_passwd).for_each(|password| {
+            brine_site::secrets::keep_password(
+                password.expose(),
+                host.user.as_deref().or(config.keys.ssh_user.as_deref()),
+            )
+        });
         let connection_settings = ConnectionSettings::new(config, &job.master.program.archive, &host, &job.job_options)
             .map_err(|fault| fault.to_string())?;
         let past = job.past(&host.id).cloned().unwrap_or_default();

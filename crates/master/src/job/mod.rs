@@ -142,8 +142,6 @@ impl JobContext {
         tracing::info!("{host}: job {} has {}", self.jid, if outcome.failed { "failed" } else { "succeeded" });
         let returned = outcome.into_return(host);
         if self.collection.is_some() && self.past(host).is_some_and(|past| past.has_returned) {
-            let secrets = brine_site::secrets::known().within(&returned.value);
-            self.recorder.record(Event::Secrets(secrets));
             return self.recorder.record(Event::Corrected(returned));
         }
         self.recorder.record(Event::Returned(returned));
@@ -205,10 +203,14 @@ impl Master {
 
     pub fn describe(&self, jid: Jid, order: &JobRequest, targeted: &Targeted, origin: Origin) -> JobStart {
         let Origin { user, eauth, metadata, causes } = origin;
+        targeted
+            .hosts
+            .iter()
+            .for_each(|host| crate::masking::keep_passwords(host, self.config.keys.ssh_user.as_deref()));
         JobStart {
             jid,
             function: order.function().to_owned(),
-            arguments: order.arguments(),
+            arguments: order.arguments().iter().map(|it| brine_site::secrets::known().mask_value(it)).collect(),
             target: targeted.target.expression.clone(),
             target_type: targeted.target.kind.name().into(),
             hosts: targeted.ids().map(Into::into).collect(),

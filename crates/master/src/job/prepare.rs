@@ -69,7 +69,7 @@ fn compile(
     let work = match task {
         Task::States(request) => match request.prepare(&context, &STATES)? {
             Prepared::Show(value) => return answered(Ok(value.into())),
-            Prepared::Run(plan) => Work::Plan(plan.into()),
+            Prepared::Run(plan) => Work::Plan(brine_site::secrets::with_secrets(plan, &context.pillar).into()),
         },
         Task::OnMaster(function, args) => return answered(context.call(function.name, args.clone())),
         Task::OnHost(function, args)

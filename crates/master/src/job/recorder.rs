@@ -1,4 +1,4 @@
-//! Sends a job's events to its journal, and then to whoever is watching.
+//! Sends a job's events to its journal, without their secrets, and then whole to whoever is watching.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,14 +24,10 @@ impl Recorder {
     /// A job that is under way goes on without its journal, and without its watcher.
     pub fn record(&self, event: Event) {
         let entry = Entry { time: Timestamp::now(), event };
-        if let Event::Returned(returned) = &entry.event {
-            let found = brine_site::secrets::known().within(&returned.value);
-            if !found.is_empty() {
-                self.check(|log| log.append(&Entry { time: entry.time, event: Event::Secrets(found) }));
-            }
-        }
         if !entry.event.is_fleeting() {
-            self.check(|log| log.append(&entry));
+            self.check(|log| {
+                log.append(&Entry { time: entry.time, event: crate::masking::masked(&entry.event).into_owned() })
+            });
         }
         let _ = self.watcher.send(entry);
     }

@@ -112,7 +112,8 @@ impl Story {
     /// Reads a job, once its hosts have been asked for the results that the journal lacks.
     fn find(context: &Context, jid: &str) -> Result<Self> {
         let (orchestrator, jid) = (Orchestrator::of(context)?, jid.parse::<Jid>().map_err(Error::new)?);
-        if let Err(error) = orchestrator.block_on(orchestrator.master.collect(&jid, Patience::Brief)) {
+        let collected = orchestrator.block_on(orchestrator.master.collect(&jid, Patience::Brief));
+        if let Err(error) = collected.and_then(|_| crate::cut_off::conclude(&orchestrator.master, &jid)) {
             tracing::warn!("cannot collect job {jid}: {error}");
         }
         let Some(story) = Self::read(journal(context)?, &jid)? else {

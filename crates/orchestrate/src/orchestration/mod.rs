@@ -10,7 +10,7 @@ mod state;
 
 use std::sync::{Arc, LazyLock};
 
-use brine_engine::{Library, Observer, StateResult, Step};
+use brine_engine::{DebtStore, Library, Observer, StateResult, Step};
 use brine_functions::{Args, Context, Error, Result, fail};
 use brine_sls::{Prepared, Request};
 use brine_value::{Map, Value};
@@ -40,7 +40,7 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
         Err(faults) => Outcome::faults(&faults),
         Ok((Prepared::Show(value), _)) => Outcome::of_call(Ok(value.into())),
         Ok((Prepared::Run(plan), context)) => {
-            let plan = Arc::new(plan);
+            let plan = Arc::new(brine_site::secrets::with_secrets(plan, &context.pillar));
             let results = Mutex::new(Results { plan: Some(plan.clone()), ..Results::default() });
             let watch = Watch { orchestrator, id: &context.id, results };
             brine_engine::run(&plan, &context, &LIBRARY, &watch);
@@ -70,6 +70,10 @@ impl Observer for Watch<'_> {
 
     fn should_stop(&self) -> bool {
         self.orchestrator.is_interrupted()
+    }
+
+    fn debt_store(&self) -> Option<DebtStore> {
+        Some(DebtStore { folder: self.orchestrator.master.config().data_dir().join("owed"), boot: String::new() })
     }
 
     fn reread_grains(&self) -> Result<Map> {

@@ -68,7 +68,8 @@ impl Config {
         let mut warnings = unknown::review(&settings)?;
         settings.overlay(overrides);
         let passwords = ["ssh_passwd", "ssh_priv_passwd"].map(|key| settings.get::<String>(key).ok().flatten());
-        passwords.iter().flatten().for_each(|password| crate::secrets::keep(password));
+        let user = settings.get::<String>("ssh_user").ok().flatten();
+        passwords.iter().flatten().for_each(|password| crate::secrets::keep_password(password, user.as_deref()));
         KEYS.iter().filter(|key| key.is_switch).try_for_each(|key| settings.make_switch(key.name))?;
         let keys = deserialize::keys(&settings)?;
         warnings.extend(unhonoured::find(&settings));

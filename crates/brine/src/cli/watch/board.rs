@@ -41,9 +41,9 @@ impl Board {
     pub fn note(&mut self, step: Option<&str>, event: &Event) {
         let id_in = |tag: &str| tag.split("_|-").nth(1).map(str::to_owned);
         match (step, event) {
-            (None, Event::Started(start)) if start.function.starts_with("runner.") => self.is_on_master = true,
+            (None, Event::Started(start)) if start.function_on_master().is_some() => self.is_on_master = true,
             (None, Event::StateStarted { tag, .. }) if self.is_on_master => {
-                drop(self.jobs.entry(id_in(tag)).or_default())
+                self.jobs.entry(id_in(tag)).or_default();
             }
             (None, Event::StateFinished { tag, .. }) if self.is_on_master => drop(self.jobs.shift_remove(&id_in(tag))),
             (None, Event::StepTargeted { step, hosts }) => {

@@ -64,7 +64,7 @@ impl Watch {
             screen::clear();
             return None;
         };
-        printer.print_event(&entry);
+        printer.note_event(&entry);
         let (step, event) = match &entry.event {
             Event::Step { step, event } => (Some(step.as_str()), &**event),
             event => (None, event),

@@ -46,7 +46,7 @@ impl Recap {
         match event {
             Event::Started(start) if self.job.is_none() => {
                 self.job = Some((start.jid.clone(), Instant::now()));
-                self.is_on_master = start.function.starts_with("runner.");
+                self.is_on_master = start.function_on_master().is_some();
                 self.can_be_retried = start.recipe.is_some();
             }
             Event::Returned(returned) if step.is_some() || !self.is_on_master => {
