@@ -16,6 +16,7 @@ mod essence;
 mod faults;
 mod fleet;
 mod installation;
+mod logins;
 mod orchestration;
 mod protocol;
 mod python;
@@ -48,6 +49,8 @@ fn main() -> Result<ExitCode> {
     for (group, tests) in [("api", api::TESTS), ("api", api_guards::TESTS), ("serve", serving::TESTS)] {
         trials.extend(tests.iter().map(|&(name, test)| on_fleet(&format!("{group}/{name}"), test)));
     }
+    trials.extend(logins::TESTS.iter().map(|&(name, test)| on_fleet(&format!("logins/{name}"), test)));
+    trials.extend(logins::on_system_ssh());
     trials.extend([
         on_fleet("turns/soak", soak::run),
         on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),

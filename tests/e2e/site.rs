@@ -1,5 +1,6 @@
 //! A user's config folder that points at a fleet, and the commands run from it.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs};
@@ -9,6 +10,11 @@ use brine_value::{Map, json, map};
 use tempfile::TempDir;
 
 use crate::fleet::Fleet;
+
+thread_local! {
+    /// Says whether the sites that this thread makes reach their hosts with the system's `ssh`.
+    pub static USES_SYSTEM_SSH: Cell<bool> = const { Cell::new(false) };
+}
 
 pub struct Site<'a> {
     fleet: &'a Fleet,
@@ -37,6 +43,9 @@ impl<'a> Site<'a> {
             "ssh_options" => vec![format!("UserKnownHostsFile={}", text(&fleet.folder.join("known_hosts")))],
             "id" => "master",
         };
+        if USES_SYSTEM_SSH.get() || env::var_os("USE_OPENSSH").is_some() {
+            master.insert("ssh_use_openssh", true);
+        }
         master.extend(extra_config.clone());
         let style = json::Style { indent: Some("  ".into()), ..json::Style::default() };
         site.write("master", &json::dump(&master.into(), &style))?;

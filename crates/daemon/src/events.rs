@@ -60,7 +60,7 @@ pub fn retcode(returned: &HostReturn) -> i64 {
     match returned.kind {
         _ if !returned.failed => 0,
         ReturnKind::States => 2,
-        ReturnKind::Unreachable => 255,
+        ReturnKind::Unreachable | ReturnKind::Refused => 255,
         ReturnKind::Data | ReturnKind::Faults | ReturnKind::Error => 1,
     }
 }

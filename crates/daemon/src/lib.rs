@@ -10,6 +10,7 @@ mod presence;
 mod publisher;
 mod reactions;
 mod reactor;
+mod refusals;
 mod setup;
 mod startup;
 mod startup_request;

@@ -8,7 +8,7 @@ use brine_functions::{Result, fail};
 use brine_master::{Interrupt, Job, JobOptions, JobRequest, Target, TargetKind, on_blocking_thread};
 use brine_roster::Host;
 use brine_store::boots::Boots;
-use brine_store::event::Event;
+use brine_store::event::{Event, HostReturn, ReturnKind};
 use brine_store::feed::Feed;
 use brine_value::map;
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -20,6 +20,7 @@ use crate::boot::Boot;
 use crate::events::{About, SaltEvent};
 use crate::metrics::Counts;
 use crate::reactor::Reactor;
+use crate::refusals::Refusals;
 use crate::setup::{Setup, Setups};
 use crate::startup::{Startup, only};
 use crate::startup_request;
@@ -48,6 +49,7 @@ impl Presence {
     pub async fn run(self: Arc<Self>, mut setups: Setups) {
         let slots = Arc::new(Semaphore::new(PROBES_AT_ONCE));
         let (mut probes, mut under_way, mut last_fault) = (JoinSet::new(), Vec::<(String, AbortHandle)>::new(), None);
+        let refusals = Arc::new(Refusals::default());
         while !self.stopping.is_cancelled() {
             let setup = setups.borrow_and_update().clone();
             under_way.retain(|(_, task)| !task.is_finished());
@@ -59,26 +61,31 @@ impl Presence {
             }
             last_fault = fault;
             let busy: HashSet<_> = under_way.iter().map(|(id, _)| id.clone()).collect();
-            for host in watched.into_iter().flatten().filter(|host| !busy.contains(&host.id)) {
+            for host in
+                watched.into_iter().flatten().filter(|host| !busy.contains(&host.id) && !refusals.stands_against(host))
+            {
+                let refusals = refusals.clone();
                 let (presence, setup, slots, id) = (self.clone(), setup.clone(), slots.clone(), host.id.clone());
                 let probe = async move {
                     let (_slot, id) = (slots.acquire().await, host.id.clone());
-                    if let Err(error) = presence.check(&setup, host).await {
+                    if let Err(error) = presence.check(&setup, host, &refusals).await {
                         tracing::warn!("{id}: its start is left for the next probe: {error}");
                     }
                 };
                 under_way.push((id, probes.spawn(probe)));
             }
             let interval = setup.presence_interval.filter(|interval| !interval.is_zero()).unwrap_or(USUAL_INTERVAL);
-            if let Ok(Err(_)) = timeout(interval, setups.changed()).await {
-                return;
+            match timeout(interval, setups.changed()).await {
+                Ok(Ok(())) => refusals.forget(),
+                Ok(Err(_)) => return,
+                Err(_) => {}
             }
         }
     }
 
     /// Records the boot last. If the daemon dies before, all is done again, and the keys keep it from running twice.
-    async fn check(&self, setup: &Arc<Setup>, host: Host) -> Result<()> {
-        let Some(id) = probe(setup, host.clone()).await? else { return Ok(()) };
+    async fn check(&self, setup: &Arc<Setup>, host: Host, refusals: &Refusals) -> Result<()> {
+        let Some(id) = probe(setup, host.clone(), refusals).await? else { return Ok(()) };
         if id.len() > LONGEST_BOOT_ID {
             fail!("it gave a boot id of {} bytes", id.len());
         }
@@ -114,12 +121,24 @@ async fn watched_hosts(setup: &Setup) -> Result<Vec<Host>> {
     Ok(hosts)
 }
 
-/// Returns the boot of the host, or `None` if the host does not answer.
-async fn probe(setup: &Setup, host: Host) -> Result<Option<String>> {
-    let mut job = Job::new(only(host), JobRequest::Probe { check: None }, watch::channel(Interrupt::None).1);
+/// Returns the boot of the host, or `None` if the host does not answer or refuses.
+async fn probe(setup: &Setup, host: Host, refusals: &Refusals) -> Result<Option<String>> {
+    let mut job = Job::new(only(host.clone()), JobRequest::Probe { check: None }, watch::channel(Interrupt::None).1);
     job.job_options.timeout = Some(PROBE_TIMEOUT);
     let (watcher, mut entries) = mpsc::unbounded_channel();
     setup.master.run(job, watcher).await?;
-    let mut events = std::iter::from_fn(|| entries.try_recv().ok()).map(|entry| entry.event);
-    Ok(events.find_map(|event| if let Event::Reached { boot, .. } = event { Some(boot) } else { None }))
+    while let Ok(entry) = entries.try_recv() {
+        match entry.event {
+            Event::Reached { boot, .. } => return Ok(Some(boot)),
+            Event::Returned(HostReturn { kind: ReturnKind::Refused, value, .. }) => {
+                let has_password = host.passwd.is_some()
+                    || host.sudo_passwd.is_some()
+                    || setup.master.config().keys.ssh_passwd.is_some();
+                refusals.record(host, has_password, &value.to_string());
+                break;
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
 }

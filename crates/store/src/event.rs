@@ -238,4 +238,6 @@ pub enum ReturnKind {
     Error,
     /// A text that says why the host was not reached. Nothing ran there.
     Unreachable,
+    /// A text that says why the host refused the login or sudo. Nothing ran there, and asking again would not help.
+    Refused,
 }

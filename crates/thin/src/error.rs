@@ -85,6 +85,8 @@ impl Error {
             | Self::SudoNeedsTerminal
             | Self::SudoPasswordWithheld
             | Self::PasswordExpired => true,
+            // That is sudo's own status, as when sudoers does not allow the user.
+            Self::Sudo(ending) => ending.exit == Exit::Code(1),
             _ => false,
         }
     }

@@ -2,6 +2,7 @@
 
 use brine_transport::{Channel, Connection, Exit, Output, Terminal, last_lines};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
 
 use crate::handshake::Handshake;
 use crate::launch::random_word;
@@ -62,7 +63,9 @@ impl<'a> Gate<'a> {
 
     /// Runs `script` with `/bin/sh` as the login user, as Salt does. `variable` is a `NAME=value` for its environment.
     pub async fn run(mut self, script: &[u8], args: &[String], variable: &str) -> Result<(), Error> {
-        let staged = self.stage(script).await?;
+        let after = self.launch.timeout;
+        let timed_out = |_| Error::Timeout { waiting_for: "the script to be copied", after, said: String::new() };
+        let staged = timeout(after, self.stage(script)).await.map_err(timed_out)??;
         self.talk.send(format!("{staged}\n").as_bytes()).await;
         let words = ["env", variable, "/bin/sh", "-c", RUN, "brine", &staged];
         let command = shim::exec(words.into_iter().chain(args.iter().map(String::as_str)));

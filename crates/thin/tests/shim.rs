@@ -262,7 +262,9 @@ async fn a_key_is_authorized_once() {
     let host = Host::new();
     host.shell("mkdir .ssh; printf '# ssh-ed25519 AAAA old' >.ssh/authorized_keys");
     for _ in 0..2 {
-        authorize_key(&host.connection(), "ssh-ed25519 AAAA it's me").await.unwrap();
+        authorize_key(&host.connection(), "ssh-ed25519 AAAA it's me", std::time::Duration::from_secs(60))
+            .await
+            .unwrap();
     }
     assert_eq!(host.shell("cat .ssh/authorized_keys"), "# ssh-ed25519 AAAA old\nssh-ed25519 AAAA it's me");
 }

@@ -29,7 +29,7 @@ pub enum Error {
     #[error("the system's ssh refuses its options: {said}")]
     SystemSshOptions { said: String },
     #[error("the ProxyCommand for {address} ended, saying: {said}")]
-    ProxyCommand { address: String, said: String },
+    ProxyCommand { address: String, said: String, is_refusal: bool },
     #[error("jump host {host}: {cause}")]
     Jump { host: String, cause: Arc<Error> },
     #[error("the jump hosts lead round in a circle; set ProxyJump none for the first of them")]
@@ -83,6 +83,7 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         match self {
             Self::Jump { cause, .. } => cause.is_refusal(),
+            Self::ProxyCommand { is_refusal, .. } => *is_refusal,
             Self::Denied { .. }
             | Self::HostKey(_)
             | Self::Handshake { .. }

@@ -174,6 +174,7 @@ fn marked_if_error(value: Value, kind: ReturnKind) -> Value {
     let (retcode, summary) = match kind {
         ReturnKind::Data | ReturnKind::States | ReturnKind::Faults => return value,
         ReturnKind::Unreachable => (255, "The host was not reached"),
+        ReturnKind::Refused => (255, "The login was refused"),
         _ => (1, "The function did not run to its end"),
     };
     map! { "stdout" => "", "stderr" => value, "retcode" => retcode, "parsed" => Value::Null, "_error" => summary }

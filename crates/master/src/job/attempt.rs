@@ -98,12 +98,11 @@ impl<'a> Attempt<'a> {
             .within_limits(brine_thin::start(connection, &host_job.connection_settings.launch, &start_arguments))
             .await?;
         let Link { reader, writer, process, warnings, deployed } = link.map_err(|error| {
-            let message = format!("{}: {error}", error.stage());
-            // A host that is shutting down or starting up may refuse in any way.
-            if is_resuming || is_reconnecting || is_loss(&error) {
-                AttemptError::disconnected(message)
+            // A host that is shutting down or starting up may fail in any way.
+            if !error.is_refusal() && (is_resuming || is_reconnecting || is_loss(&error)) {
+                AttemptError::disconnected(format!("{}: {error}", error.stage()))
             } else {
-                Error::new(message).into()
+                AttemptError::during(error.stage(), &error)
             }
         })?;
         for message in warnings {

@@ -39,22 +39,24 @@ pub async fn run(job: Arc<JobContext>, task: Arc<Task>, host: Arc<Host>, ticket:
         Err(_) => None,
     };
     job.recorder.record(Event::Began { host: host.id.clone() });
-    if let Err((verdict, cause)) = host_job.run_with_reconnects().await {
-        host_job.give_up(verdict, &cause);
+    if let Err((verdict, error)) = host_job.run_with_reconnects().await {
+        host_job.give_up(verdict, &error);
     }
 }
 
 impl HostJob {
     /// Returns `Ok` once the host's return is recorded.
-    async fn run_with_reconnects(&mut self) -> Result<(), (Verdict, String)> {
+    async fn run_with_reconnects(&mut self) -> Result<(), (Verdict, AttemptError)> {
         let (mut pause, mut redeliveries) = (FIRST_PAUSE, 0);
         let mut last = AttemptError::new(Observation::TookCharge, LEFT_BEHIND);
         loop {
             let action = delivery::next(self.delivery, last.observation);
             self.delivery = self.delivery.after(action);
             match action {
-                Action::GiveUp(verdict) => return Err((verdict, last.cause)),
-                Action::Send if self.job.collection.is_some() => return Err((Verdict::NothingRan, LEFT_BEHIND.into())),
+                Action::GiveUp(verdict) => return Err((verdict, last)),
+                Action::Send if self.job.collection.is_some() => {
+                    return Err((Verdict::NothingRan, Error::new(LEFT_BEHIND).into()));
+                }
                 Action::Send | Action::Rejoin => {}
             }
             redeliveries += usize::from(matches!(last.observation, Observation::NeverBegan | Observation::SentByOther));
@@ -110,10 +112,11 @@ impl HostJob {
         }
     }
 
-    fn give_up(&mut self, verdict: Verdict, cause: &str) {
+    fn give_up(&mut self, verdict: Verdict, AttemptError { cause, is_refusal, .. }: &AttemptError) {
         let (job, id, results) = (&self.job, &self.host.id, std::mem::take(&mut self.results));
         let outcome = match verdict {
             Verdict::NothingRan if job.collection.is_some() => Outcome::error(format!("{cause}; nothing was run")),
+            Verdict::NothingRan if *is_refusal => Outcome { kind: ReturnKind::Refused, ..Outcome::error(cause) },
             Verdict::NothingRan if self.delivery != Delivery::Unreached => Outcome::error(cause),
             Verdict::NothingRan if job.only_boot().is_some() && job.stop.level() == super::Interrupt::None => {
                 return tracing::info!("{id}: {cause}");

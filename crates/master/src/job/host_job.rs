@@ -26,15 +26,22 @@ const JOURNAL_RETRY: Duration = Duration::from_secs(1);
 pub struct AttemptError {
     pub observation: Observation,
     pub cause: String,
+    /// The host has refused the login or sudo, so asking again could only lock the account.
+    pub is_refusal: bool,
 }
 
 impl AttemptError {
     pub fn new(observation: Observation, cause: impl Into<String>) -> Self {
-        Self { observation, cause: cause.into() }
+        Self { observation, cause: cause.into(), is_refusal: false }
     }
 
     pub fn disconnected(cause: impl Into<String>) -> Self {
         Self::new(Observation::Disconnected, cause)
+    }
+
+    /// Ends the job on the host, because `error` came up while `doing` something.
+    pub fn during(doing: impl std::fmt::Display, error: &brine_thin::Error) -> Self {
+        Self { is_refusal: error.is_refusal(), ..Error::during(doing, error).into() }
     }
 }
 

@@ -25,9 +25,11 @@ impl HostJob {
                 return Ok(reused);
             }
         }
-        let connection =
-            self.connect().await.map_err(|error| AttemptError::disconnected(format!("{}: {error}", error.stage())))?;
-        Ok((connection, false))
+        match self.connect().await {
+            Ok(connection) => Ok((connection, false)),
+            Err(error) if error.is_refusal() => Err(AttemptError::during(error.stage(), &error.into())),
+            Err(error) => Err(AttemptError::disconnected(format!("{}: {error}", error.stage()))),
+        }
     }
 
     async fn connect(&self) -> Result<Connection, brine_transport::Error> {
@@ -38,17 +40,19 @@ impl HostJob {
     }
 
     /// Deploys the key and runs `ssh_pre_hook`.
-    pub async fn run_login_hooks(&self, connection: &Connection) -> Result<(), Error> {
+    pub async fn run_login_hooks(&self, connection: &Connection) -> Result<(), AttemptError> {
+        let launch = &self.connection_settings.launch;
         if let Some(key) = &self.connection_settings.key_to_deploy {
-            brine_thin::authorize_key(connection, key).await.map_err(|error| Error::during("--key-deploy", error))?;
+            let added = brine_thin::authorize_key(connection, key, launch.timeout).await;
+            added.map_err(|error| AttemptError::during("--key-deploy", &error))?;
         }
         let Some(hook) = &self.host.ssh_pre_hook else { return Ok(()) };
-        let ran = brine_thin::raw_shell(connection, &self.connection_settings.launch, hook).await;
-        match ran.map_err(|error| Error::during("ssh_pre_hook", error))? {
+        let ran = brine_thin::raw_shell(connection, launch, hook).await;
+        match ran.map_err(|error| AttemptError::during("ssh_pre_hook", &error))? {
             Output { exit: Exit::Code(0), .. } => Ok(()),
             Output { stdout, stderr, exit } => {
                 let said = brine_transport::last_lines(&[stdout, stderr].concat());
-                Err(Error::during("ssh_pre_hook failed", brine_thin::Ending { exit, said }))
+                Err(Error::during("ssh_pre_hook failed", brine_thin::Ending { exit, said }).into())
             }
         }
     }

@@ -11,7 +11,7 @@ use brine_store::journal::Entry;
 use brine_value::{glob, map};
 
 use super::hosts::Seconds;
-use super::ready::{Readiness, timed_out};
+use super::ready::{NotReady, Readiness};
 use crate::orchestrator::Orchestrator;
 
 pub const STATES: &[State] = states! {
@@ -93,17 +93,12 @@ impl Intent for Step {
             Readiness { targeted, timeout: self.timeout.0, rebooted: true, check: None }.wait(orchestrator, turn.id)?
         } else {
             orchestrator.report_wait(turn.id, format!("no event '{}' yet", self.name));
-            self.await_returns(orchestrator)?
-                .into_iter()
-                .map(|id| (id.to_owned(), "no event came".to_owned()))
-                .collect()
+            let silent = self.await_returns(orchestrator)?.into_iter();
+            let reasons = silent.map(|id| (id.to_owned(), "no event came".to_owned())).collect();
+            NotReady { reasons, after: Some(self.timeout.0) }
         };
-        let seen: Vec<_> = self.id_list.iter().filter(|&id| !pending.contains_key(id)).collect();
-        let report = if pending.is_empty() {
-            Report::succeeded("All events seen.")
-        } else {
-            timed_out(self.timeout.0, &pending)
-        };
+        let seen: Vec<_> = self.id_list.iter().filter(|&id| !pending.reasons.contains_key(id)).collect();
+        let report = pending.failure().unwrap_or_else(|| Report::succeeded("All events seen."));
         Ok(if seen.is_empty() { report } else { report.with_changes(map! { "minions_seen" => seen }) })
     }
 }

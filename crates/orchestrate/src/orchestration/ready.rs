@@ -57,9 +57,10 @@ fn check(turn: &StateContext<'_>, step: Step) -> Result<CheckResult> {
 }
 
 impl Readiness {
-    /// The hosts that are not ready in time, each with the last reason why not.
-    pub fn wait(&self, orchestrator: &Orchestrator, step: &str) -> Result<BTreeMap<String, String>> {
+    /// Waits until time is up, or each host is ready or has refused the login.
+    pub fn wait(&self, orchestrator: &Orchestrator, step: &str) -> Result<NotReady> {
         let deadline = Instant::now() + self.timeout;
+        let mut refused = BTreeMap::new();
         let ids = self.targeted.hosts.iter().map(|host| (host.id.clone(), "it does not answer".to_owned()));
         let mut pending: BTreeMap<_, _> = ids.collect();
         let mut old_boots = orchestrator.boots().clone();
@@ -68,6 +69,10 @@ impl Readiness {
             for (host, returned) in &returns.by_host {
                 let boot = returns.boots.get(host);
                 match self.hindrance(returned, boot, &mut old_boots) {
+                    Some(reason) if returned.kind == ReturnKind::Refused => {
+                        pending.remove(host);
+                        refused.insert(host.clone(), format!("{reason}; it is not asked again"));
+                    }
                     Some(reason) => drop(pending.insert(host.clone(), reason)),
                     None => {
                         pending.remove(host);
@@ -84,8 +89,9 @@ impl Readiness {
             }
             orchestrator.pause(BETWEEN_PROBES)?;
         }
-        pending.extend(self.targeted.undecided.iter().cloned());
-        Ok(pending)
+        let after = (!pending.is_empty()).then_some(self.timeout);
+        pending.extend(refused.into_iter().chain(self.targeted.undecided.iter().cloned()));
+        Ok(NotReady { reasons: pending, after })
     }
 
     /// `None` once time is up.
@@ -124,9 +130,20 @@ impl Readiness {
     }
 }
 
-pub fn timed_out(timeout: Duration, pending: &BTreeMap<String, String>) -> Report {
-    let reasons: String = pending.iter().map(|(host, reason)| format!("\n{host}: {reason}")).collect();
-    Report::failed(format!("Not ready after {} seconds:{reasons}", timeout.as_secs_f64()))
+/// Holds the hosts that a wait has given up on, each with the last reason why.
+pub struct NotReady {
+    pub reasons: BTreeMap<String, String>,
+    /// Holds the timeout, if that is what ended the wait.
+    pub after: Option<Duration>,
+}
+
+impl NotReady {
+    /// Returns `None` if every host is ready.
+    pub fn failure(&self) -> Option<Report> {
+        let reasons: String = self.reasons.iter().map(|(host, reason)| format!("\n{host}: {reason}")).collect();
+        let after = self.after.map(|after| format!(" after {} seconds", after.as_secs_f64())).unwrap_or_default();
+        (!reasons.is_empty()).then(|| Report::failed(format!("Not ready{after}:{reasons}")))
+    }
 }
 
 impl Intent for Readiness {
@@ -139,9 +156,8 @@ impl Intent for Readiness {
     }
 
     fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
-        let pending = self.wait(Orchestrator::of(turn.context)?, turn.id)?;
-        if !pending.is_empty() {
-            return Ok(timed_out(self.timeout, &pending));
+        if let Some(failure) = self.wait(Orchestrator::of(turn.context)?, turn.id)?.failure() {
+            return Ok(failure);
         }
         let hosts: Vec<_> = self.targeted.hosts.iter().map(|host| host.id.as_str()).collect();
         let report = Report::succeeded(format!("Ready: {}", hosts.join(", ")));

@@ -12,7 +12,7 @@ use super::client::{Client, Fault, Heard};
 use super::identity::Identity;
 use super::login::{KEYS_BEFORE_PASSWORD, Login};
 use super::options::{Proxy, SshOptions};
-use super::retry::Retries;
+use super::retry::{Retries, is_refusal_by_ssh};
 use super::route::{self, Lease, Route};
 use super::session::Session;
 use super::trust::Trust;
@@ -141,7 +141,7 @@ impl<'a> Dialer<'a> {
             Fault::HostKey(error) => error.into(),
             Fault::Ssh(Disconnect | HUP | IO(_) | SendError | RecvError) => {
                 match lease.proxy_said().await.filter(|said| !said.is_empty()) {
-                    Some(said) => Error::ProxyCommand { address, said },
+                    Some(said) => Error::ProxyCommand { address, is_refusal: is_refusal_by_ssh(&said), said },
                     None => Error::Dropped { address },
                 }
             }

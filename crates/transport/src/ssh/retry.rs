@@ -45,3 +45,10 @@ pub(super) fn is_passing_notice(said: &str) -> bool {
 pub(super) fn is_lasting_notice(said: &str) -> bool {
     said.contains("account has expired")
 }
+
+/// Tells whether a ProxyCommand's last words are those of an `ssh` that its own host has refused.
+pub(super) fn is_refusal_by_ssh(said: &str) -> bool {
+    ["Permission denied (", "Too many authentication failures", "Host key verification failed"]
+        .iter()
+        .any(|words| said.contains(words))
+}

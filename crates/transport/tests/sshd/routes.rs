@@ -114,6 +114,17 @@ async fn a_proxy_command_carries_the_session() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_refuses_the_proxy_command_is_a_refusal() {
+    let server = sshd!();
+    let (known, port) = (server.path("known_hosts"), server.port);
+    let ssh = format!("ssh -F none -o PubkeyAuthentication=no -o UserKnownHostsFile={}", known.display());
+    for options in both(server.options(&[&format!("ProxyCommand={ssh} -p {port} -W %h:%p 127.0.0.1")])) {
+        let error = connect(&options).await.err().unwrap();
+        assert!(error.is_refusal() && error.to_string().contains("Permission denied"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn ssh_config_fills_in_what_was_not_given() {
     let server = sshd!();
     server.shell("mkdir parts; printf 'Host web* !web9\n HostName 127.0.0.1\n' >parts/a.conf; cp id id-127.0.0.1");

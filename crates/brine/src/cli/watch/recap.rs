@@ -85,7 +85,7 @@ impl Recap {
                 Fate::Failed
             }
             _ => {
-                self.fail(host, wording::cause(value), *kind == ReturnKind::Unreachable);
+                self.fail(host, wording::cause(value), matches!(kind, ReturnKind::Unreachable | ReturnKind::Refused));
                 if *kind == ReturnKind::Unreachable { Fate::Unreachable } else { Fate::Failed }
             }
         }
