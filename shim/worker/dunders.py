@@ -17,6 +17,8 @@ class Functions(Mapping[str, Function]):
         self._native: Optional[Set[str]] = None
 
     def __getitem__(self, name: str) -> Function:
+        if self._worker.is_on_master and self._kind == "modules":
+            return self._through_brine(name)
         tree = self._worker.tree
         function = tree.find(self._kind, name)
         if function:
@@ -31,6 +33,18 @@ class Functions(Mapping[str, Function]):
         if function is None:
             raise KeyError(name)
         return function
+
+    def _through_brine(self, name: str) -> Function:
+        """On the master only brine knows where a function is to run: a state file's calls go to the host."""
+        link = self._worker.link
+        if "." not in name or not link.ask("Has", name):
+            raise KeyError(name)
+
+        def call(*positional: Any, **named: Any) -> Any:
+            given = {key: value for key, value in named.items() if not key.startswith("__")}
+            return link.ask("Call", {"name": name, "args": {"positional": positional, "named": given}})
+
+        return call
 
     def __getattr__(self, module: str) -> "_Module":
         if module.startswith("_"):

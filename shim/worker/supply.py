@@ -9,7 +9,7 @@ from .link import Link
 
 # A module that was written for Salt may count on what Salt's thin archive holds.
 LIBRARIES = frozenset(
-    "certifi distro idna jinja2 looseversion markupsafe msgpack packaging requests tornado urllib3 yaml".split()  # noqa: SIM905
+    "certifi distro idna jinja2 looseversion mako markupsafe msgpack packaging requests tornado urllib3 yaml".split()  # noqa: SIM905
 )
 
 

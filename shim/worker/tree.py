@@ -1,4 +1,4 @@
-"""Loads a tree's own `_modules`, `_states`, `_grains` and `_utils`, without Salt."""
+"""Loads a tree's own Python, such as its `_modules` and `_states`, without Salt."""
 
 import functools
 import importlib.util
@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Callable, Dict, List, NamedTuple, Optional
+from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from .dunders import Function
 from .errors import trace
@@ -32,7 +32,9 @@ class Module(NamedTuple):
 
 
 class TreeModules:
-    def __init__(self, folder: Path, dunders: Callable[[], Dict[str, object]]) -> None:
+    def __init__(self, folder: Path, others: List[Tuple[str, Path]], dunders: Callable[[], Dict[str, object]]) -> None:
+        """`others` are further folders, each with its kind. Their modules win over the tree's."""
+        self._others = others
         self._folder = folder
         self._dunders = dunders
         self._loaded: Dict[Path, Module] = {}
@@ -72,15 +74,16 @@ class TreeModules:
         return before
 
     def _files(self, kind: str) -> Dict[str, Path]:
-        folder = self._folder / kind
-        files = {file.stem: file for file in folder.glob("*.py")}
-        files.update({file.parent.name: file for file in folder.glob("*/__init__.py")})
+        files: Dict[str, Path] = {}
+        for folder in [self._folder / kind, *(folder for its_kind, folder in self._others[::-1] if its_kind == kind)]:
+            files.update({file.stem: file for file in folder.glob("*.py")})
+            files.update({file.parent.name: file for file in folder.glob("*/__init__.py")})
         return {stem: file for stem, file in sorted(files.items()) if not stem.startswith("_")}
 
     def _load(self, kind: str, file: Path) -> Module:
         if file not in self._loaded:
             stem = file.parent.name if file.stem == "__init__" else file.stem
-            label = f"_{file.relative_to(self._folder)}"
+            label = f"_{file.relative_to(self._folder)}" if self._folder in file.parents else str(file)
             # Its top level may ask for a function of the same module name, which must not load it again.
             self._loaded[file] = Module(label, [], {})
             try:
@@ -99,11 +102,12 @@ class TreeModules:
         for parent in ("brine_tree", spec.name.rpartition(".")[0]):
             sys.modules.setdefault(parent, ModuleType(parent))
         vars(module).update(self._dunders())
-        sys.path.append(str(self._folder / kind))
+        beside = str(file.parent.parent if file.stem == "__init__" else file.parent)
+        sys.path.append(beside)
         try:
             spec.loader.exec_module(module)
         finally:
-            sys.path.remove(str(self._folder / kind))
+            sys.path.remove(beside)
         # Some modules give a dunder a stand-in value, for their linter's sake.
         for name, namespace in list(sys.modules.items()):
             if name == spec.name or name.startswith(spec.name + "."):

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Dict, Iterator, Optional
+from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Optional
 
 from .dunders import Function, Functions
 from .link import Link
@@ -33,6 +33,7 @@ class Worker:
         self.extensions = Path(os.devnull)
         self.jid = ""
         self.is_salt_first = False
+        self.is_on_master = False
         self.is_streaming = False
         # These are changed in place, since modules hold them.
         self.grains: Dict[str, Any] = {}
@@ -41,7 +42,7 @@ class Worker:
         self.context: Dict[str, Any] = {}
         self.scope: Dict[str, Any] = {}
         self.supply = SaltSupply(link)
-        self.tree = TreeModules(self.extensions, self.dunders)
+        self.tree = TreeModules(self.extensions, [], self.dunders)
         self._functions = {kind: Functions(self, kind) for kind in DUNDERS}
         self._stock: Dict[bool, Stock] = {}
         self._stock_context: Dict[str, Any] = {}
@@ -105,11 +106,21 @@ class Worker:
         return self.tree.find(kind, name) or (self.find_stock(kind, name) if in_salt else None)
 
 
-def start(worker: Worker, cache: str, extensions: Optional[str], jid: str, salt: str, is_salt_first: bool) -> None:
+def start(
+    worker: Worker,
+    cache: str,
+    extensions: Optional[str],
+    jid: str,
+    salt: str,
+    is_salt_first: bool,
+    master_folders: Optional[List[List[str]]],
+) -> None:
     worker.cache, worker.extensions = Path(cache), Path(extensions or Path(cache, "no-extensions"))
     worker.jid, worker.is_salt_first = jid, is_salt_first
-    worker.tree = TreeModules(worker.extensions, worker.dunders)
-    sys.path.append(str(worker.extensions / "utils"))
+    worker.is_on_master = master_folders is not None
+    others = [(kind, Path(folder)) for kind, folder in master_folders or []]
+    worker.tree = TreeModules(worker.extensions, others, worker.dunders)
+    sys.path += [str(worker.extensions / "utils"), *(str(folder) for kind, folder in others if kind == "utils")]
     if salt == "OnRequest":
         worker.supply.fetch_on_import()
 

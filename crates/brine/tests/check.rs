@@ -135,7 +135,6 @@ k: {file.managed: [source: salt://files/nginx.conf, template: jinja]}
             "error missing-file salt/import.sls:2",
             "error missing-file salt/include.sls:2 did you mean 'twin'?",
             "error syntax salt/jinja.sls:2",
-            "error unsupported salt/python.sls:1",
             "error unknown-function salt/s.sls:1 did you mean 'file.managed'?",
             "error missing-file salt/s.sls:3 did you mean 'nginx.conf'?",
             "error dangling-requisite salt/s.sls:4",
@@ -147,8 +146,8 @@ k: {file.managed: [source: salt://files/nginx.conf, template: jinja]}
             "error duplicate-id salt/twin.sls:2",
             "error syntax salt/yaml.sls:2",
             "warning config master:4",
-            "warning needs-bundle salt/_modules/own.py:None",
             "warning argument salt/s.sls:2 did you mean 'cwd'?",
+            "not-judged needs-host salt/python.sls:1 --run-python",
         ],
     );
 }

@@ -189,6 +189,7 @@ impl<'a> TreeCompiler<'a> {
             outcome.add(classifier.of_run(level, fault, &run), fault);
         }
         remarks.missing_pillar.iter().for_each(|fault| outcome.add(classifier.missing_pillar(fault), fault));
+        outcome.findings.extend(survey.states.iter().flat_map(|it| self.site.python.uses(&view.for_states, it)));
         outcome.templates.extend(remarks.templates);
         outcome.known_states =
             survey.states.iter().filter_map(|declared| library.find(&declared.step.state_name())).count();

@@ -9,6 +9,7 @@ mod declarations;
 mod hosts;
 mod offline;
 mod profile;
+mod python;
 mod report;
 mod steps;
 mod unknown;
@@ -20,7 +21,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use brine_engine::{Library, STACK_SIZE};
-use brine_functions::{Fault, Files, Registry, SYNCED_KINDS, TreePath};
+use brine_functions::{Fault, Files, Registry, TreePath};
 
 use self::compiler::{Outcome, TreeCompiler, View};
 use self::hosts::Subject;
@@ -33,9 +34,6 @@ use brine_site::config::Config;
 /// How many unlike hosts are tried for a file that no host gets.
 const MAX_SAMPLES: usize = 8;
 
-/// The folders of Python that only Salt's own master loads.
-const MASTER_KINDS: [&str; 5] = ["pillar", "renderers", "returners", "roster", "runners"];
-
 #[derive(Default)]
 pub struct Options {
     /// Globs of the ids to check for. None means all.
@@ -43,6 +41,8 @@ pub struct Options {
     /// Stands in for every host's grains, cached or not.
     pub profile: Option<&'static Profile>,
     pub grains_file: Option<PathBuf>,
+    /// Whether the Python that a run would start on the master is run.
+    pub runs_python: bool,
 }
 
 /// Lists what an orchestration can use, which is all that a host has and more.
@@ -64,7 +64,7 @@ pub fn check(config: &Config, options: &Options, names: Names) -> Result<Report,
 
 fn check_here(config: &Config, options: &Options, names: Names) -> Result<Report, Fault> {
     let mut report = Report::default();
-    let site = Site::new(config, names, &mut report)?;
+    let site = Site::new(config, names, options.runs_python, &mut report)?;
     let (states, pillar) = (site.states.sls_files()?, site.pillar.sls_files()?);
     if states.is_empty() {
         return Err(no_states(config));
@@ -72,10 +72,7 @@ fn check_here(config: &Config, options: &Options, names: Names) -> Result<Report
     check_config(config, &mut report);
     let subjects = hosts::gather(config, &site, options, &mut report)?;
     let has_thin_hosts = !subjects.iter().all(|subject| subject.has_bundle);
-    if has_thin_hosts {
-        report_python(&site.states, &SYNCED_KINDS, Kind::NeedsBundle, "runs only under a Salt Bundle", &mut report)?;
-    }
-    report_python(&site.states, &MASTER_KINDS, Kind::Unsupported, "is never loaded by brine", &mut report)?;
+    report_grain_modules(&site.states, &subjects, &mut report)?;
     report.files.extend(states.iter().chain(&pillar).map(|sls| sls.shown.clone()));
 
     let compiler = TreeCompiler::new(&site, &states, config);
@@ -84,7 +81,7 @@ fn check_here(config: &Config, options: &Options, names: Names) -> Result<Report
     sweep(&pillar, &samples, &mut reached, &mut report, |view, sls| compiler.pillar_file(view, sls))?;
     sweep(&states, &samples, &mut reached, &mut report, |view, sls| compiler.state_file(view, sls))?;
     if has_thin_hosts {
-        unrendered::report_names(&site.states, &states, names, &mut report);
+        unrendered::report_names(&site, &states, &mut report);
     }
     Ok(report)
 }
@@ -114,14 +111,12 @@ fn check_config(config: &Config, report: &mut Report) {
     }
 }
 
-fn report_python(tree: &Watched, folders: &[&str], kind: Kind, fate: &str, report: &mut Report) -> Result<(), Fault> {
+fn report_grain_modules(tree: &Watched, subjects: &[Subject], report: &mut Report) -> Result<(), Fault> {
     for saltenv in tree.environments() {
-        for folder in folders {
-            let listing = tree.list(&TreePath::new(&saltenv, &format!("_{folder}"))?)?;
-            for path in listing.files.iter().filter(|path| path.ends_with(".py")) {
-                let file = tree.display_name(&TreePath::new(&saltenv, path)?);
-                report.add(Finding::new(Level::Warning, kind, &file, None, format!("this Python module {fate}")));
-            }
+        for path in tree.list(&TreePath::new(&saltenv, "_grains")?)?.files.iter().filter(|path| path.ends_with(".py")) {
+            let message = format!("these grains run in Python before every state run, and need {}", python::NEEDS_PYTHON);
+            let finding = Finding::new(Level::Note, Kind::Python, &tree.display_name(&TreePath::new(&saltenv, path)?), None, message);
+            report.add(Finding { hosts: subjects.iter().map(|subject| subject.host.id.clone()).collect(), ..finding });
         }
     }
     Ok(())

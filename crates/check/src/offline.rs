@@ -1,5 +1,5 @@
 //! All that a template can reach during a check. The crates that render do no I/O of their own: they have only the
-//! files, the machine, the keyring and the mine of a [`Context`], and each of the last three is a stand-in here.
+//! files, the machine, the keyring, the mine and the Python of a [`Context`], and all but the files are stand-ins.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,10 +12,12 @@ use brine_functions::{
 use brine_sls::pillar::External;
 use brine_value::{Map, Value};
 
+use super::python::OfflinePython;
 use super::watched::Watched;
 use super::{Finding, Kind, Level, Names, Report};
 use brine_site::config::Config;
-use brine_site::fileserver::{Layout, Snapshot};
+use brine_site::fileserver::{Layout, Snapshot, Tree};
+use brine_site::python::PythonSettings;
 use brine_site::{ext_pillar, opts};
 
 const NEEDS_HOST: &str = "it needs a live host";
@@ -87,6 +89,7 @@ pub struct Site {
     pub states: Arc<Watched>,
     pub pillar: Arc<Watched>,
     pub keyring: Arc<NoKeys>,
+    pub python: Arc<OfflinePython>,
     /// Those that only read files.
     pub externals: Vec<Box<dyn External>>,
     pub lacks_externals: bool,
@@ -94,11 +97,11 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(config: &Config, names: Names, report: &mut Report) -> Result<Self, Fault> {
+    pub fn new(config: &Config, names: Names, runs_python: bool, report: &mut Report) -> Result<Self, Fault> {
         let (mut externals, mut lacks_externals) = (Vec::new(), false);
         for (name, made) in ext_pillar::entries(config)? {
             match made {
-                Ok(external) if !external.runs_command() => {
+                Ok(external) if !external.runs_command() && (runs_python || !external.runs_python()) => {
                     externals.push(external.reading(Snapshot::on_demand().into()));
                     continue;
                 }
@@ -110,7 +113,9 @@ impl Site {
             }
             lacks_externals = true;
         }
+        let files = Arc::new(Tree::new(Layout::new(config.file_roots.clone(), config)?.into()));
         Ok(Self {
+            python: OfflinePython { real: PythonSettings::new(config).on_master(files), may_run: runs_python }.into(),
             names,
             opts: opts::of_master(config).into(),
             states: Watched::new(Layout::new(config.file_roots.clone(), config)?).into(),
@@ -130,6 +135,7 @@ impl Site {
             opts,
             templates: self.templates.clone(),
             keyring: Some(self.keyring.clone()),
+            python: Some(self.python.clone()),
             mine: matches!(machine, Absent::Host).then(|| Arc::new(machine) as _),
             ..Context::new(id, self.states.clone(), Arc::new(StandIn(machine, self.names.functions)))
         }
@@ -156,6 +162,15 @@ impl brine_roster::Renderer for RosterRenderer {
             sent.map_or_else(|unsent| unsent.0.to_string(), |()| Self::SENT.into())
         })?;
         Ok(String::from_utf8_lossy(&rendered).into_owned())
+    }
+
+    fn python(&self, path: &Path, text: &str) -> Result<Value, String> {
+        let name = path.to_string_lossy();
+        let input = Input::Inline { name: &name, content: text.as_bytes() };
+        let rendered = Renderer::new(&self.context).trusting_inline().data(input, "", &Map::new());
+        rendered.map(|document| document.value).map_err(|fault| {
+            self.faults.send(fault).map_or_else(|unsent| unsent.0.to_string(), |()| Self::SENT.into())
+        })
     }
 
     fn gpg(&self, data: Value) -> Result<Value, String> {

@@ -16,6 +16,8 @@ pub enum Level {
     Warning,
     /// It cannot be told without something that a check does not have.
     NotJudged,
+    /// It is no fault, even under `--strict`.
+    Note,
 }
 
 impl Level {
@@ -24,6 +26,7 @@ impl Level {
             Self::Error => "error",
             Self::Warning => "warning",
             Self::NotJudged => "not judged",
+            Self::Note => "note",
         }
     }
 }
@@ -46,6 +49,7 @@ pub enum Kind {
     Unsupported,
     NeedsHost,
     Encrypted,
+    Python,
 }
 
 impl Kind {
@@ -67,6 +71,7 @@ impl Kind {
             Self::Unsupported => "unsupported",
             Self::NeedsHost => "needs-host",
             Self::Encrypted => "encrypted",
+            Self::Python => "python",
         }
     }
 }
@@ -196,7 +201,7 @@ impl Report {
     }
 
     pub fn passes(&self, is_strict: bool) -> bool {
-        if is_strict { self.findings.is_empty() } else { self.at(Level::Error).next().is_none() }
+        if is_strict { self.findings.values().all(|finding| finding.level == Level::Note) } else { self.at(Level::Error).next().is_none() }
     }
 
     pub fn verdict(&self, is_strict: bool) -> String {
@@ -223,6 +228,7 @@ impl Report {
             "judged" => self.files_judged(),
             "not_judged" => self.files_not_judged().into_iter().collect::<Value>(),
             "hosts" => self.hosts.iter().collect::<Map>(),
+            "python" => self.at(Level::Note).map(Finding::to_value).collect::<Value>(),
             "findings" => findings.map(Finding::to_value).collect::<Value>(),
         })
     }

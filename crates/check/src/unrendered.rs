@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
-use brine_functions::SHARED;
+use brine_functions::{NameKind, SHARED};
 use brine_value::suggest::did_you_mean;
 
-use super::watched::{Sls, Watched};
+use super::offline::Site;
+use super::watched::Sls;
 use super::{Finding, Kind, Level, Report};
-use crate::Names;
 
 /// They are warnings: no host may ever take the branch.
-pub fn report_names(tree: &Watched, files: &[Sls], names: Names, report: &mut Report) {
+pub fn report_names(site: &Site, files: &[Sls], report: &mut Report) {
+    let (tree, names) = (&site.states, site.names);
     let is_unrendered = |finding: &&Finding| matches!(finding.kind, Kind::NeedsHost | Kind::Template);
     let unrendered: HashSet<_> =
         report.at(Level::NotJudged).filter(is_unrendered).map(|finding| finding.file.clone()).collect();
@@ -20,13 +21,13 @@ pub fn report_names(tree: &Watched, files: &[Sls], names: Names, report: &mut Re
 
     for sls in files.iter().filter(|sls| unrendered.contains(&sls.shown)) {
         let text = without_comments(&tree.text(&sls.file));
-        let named = declared_states(&text).map(|found| (found, "state", &states));
-        for ((line, name), noun, known) in
-            named.chain(called_functions(&text).map(|found| (found, "function", &functions)))
+        let named = declared_states(&text).map(|found| (found, ("state", NameKind::State), &states));
+        for ((line, name), (noun, kind), known) in
+            named.chain(called_functions(&text).map(|found| (found, ("function", NameKind::Function), &functions)))
         {
-            if !known.contains(&name) && !judged.contains(&(sls.shown.clone(), Some(line))) {
+            if !known.contains(&name) && !site.python.has_name(kind, name) && !judged.contains(&(sls.shown.clone(), Some(line))) {
                 let hint = did_you_mean(name, known.iter().copied());
-                let message = format!("the file names the {noun} '{name}', which only a Salt Bundle might have{hint}");
+                let message = format!("the file names the {noun} '{name}', which only Salt might have{hint}");
                 report.add(Finding::new(Level::Warning, Kind::NeedsBundle, &sls.shown, Some(line), message));
             }
         }

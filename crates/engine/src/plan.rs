@@ -199,6 +199,21 @@ impl Step {
         called
     }
 
+    /// Returns the execution functions that it is sure to call: in guards, in slots, or as `module.run` does.
+    pub fn all_called_functions(&self) -> impl Iterator<Item = &str> {
+        let given = self.arguments.keys().filter_map(|key| key.as_str()?.split(':').next());
+        let mut run: Vec<_> = given.filter(|key| self.module == "module" && key.contains('.')).collect();
+        if run.is_empty() && self.module == "module" && self.name.contains('.') {
+            run.push(&self.name);
+        }
+        self.called_functions().into_iter().map(|(_, name)| name).chain(run)
+    }
+
+    /// Returns its template engine, if that is one that runs in Python.
+    pub fn python_engine(&self) -> Option<&str> {
+        self.argument("template")?.as_str().filter(|engine| brine_functions::render::PYTHON_ENGINES.contains(engine))
+    }
+
     /// The environment of its `salt://` addresses.
     pub fn file_environment(&self) -> String {
         self.argument("saltenv").map_or_else(|| self.saltenv.clone(), Value::to_string)

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use brine_error::Kind;
+use brine_value::Value;
 use brine_value::suggest::{did_you_mean, nearest};
 use brine_value::{Map, Mode};
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};
-use crate::{Args, Error, Files, Function, Mine, NameKind, Python, Registry, Result, Return, SHARED, Twin};
+use crate::{Args, Error, Files, Function, Mine, NameKind, Plugin, Python, Registry, Result, Return, SHARED, Twin};
 
 /// The machine that a call concerns: this one, or one at the far end of a connection.
 pub trait Machine: std::any::Any + Send + Sync {
@@ -116,6 +117,16 @@ impl Context {
         let python = self.python.as_deref()?;
         let twin = Twin::of(self.functions().find(|it| it.name == name).map(|function| function.params), args);
         python.takes(self, NameKind::Function, name, twin).then_some((python, twin))
+    }
+
+    /// Calls a module that is written in Python, as [`Python::plugin`] does.
+    pub fn plugin(&self, plugin: Plugin, name: &str, args: Args) -> Result<Option<Value>> {
+        self.python.as_ref().map_or(Ok(None), |python| python.plugin(self, plugin, name, args))
+    }
+
+    /// Tells whether [`Self::call`] would find a function.
+    pub fn has(&self, name: &str) -> bool {
+        self.functions().any(|function| function.name == name) || self.python_has(name)
     }
 
     /// Tells whether Python has a function, or a module, that brine lacks.

@@ -25,4 +25,4 @@ pub use function::{Access, ChangeContext, Feature, Function, Registry, Return};
 pub use library::SHARED;
 pub use library::mine::{FUNCTIONS as MINE_FUNCTIONS, Mine, MineQuery};
 pub use library::saltutil::{FUNCTIONS as SYNC_FUNCTIONS, SYNCED_KINDS};
-pub use python::{NameKind, Python, PythonNames, TreePython, Twin};
+pub use python::{NameKind, Plugin, Python, PythonNames, TreePython, Twin};

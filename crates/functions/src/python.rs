@@ -3,19 +3,57 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use brine_value::Value;
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Role;
 use crate::files::FileInfo;
 use crate::{Args, Context, Param, Result, Return, TreePath};
 
-/// Says whether a name is an execution function's or a state's. Each is spelt as Salt's folder for that kind is.
+/// Says what a name belongs to. Each is spelt as Salt's folder for that kind is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum NameKind {
     #[serde(rename = "modules")]
     Function,
     #[serde(rename = "states")]
     State,
+    /// A Salt runner function.
+    #[serde(rename = "runners")]
+    Runner,
+}
+
+/// Names the kinds of Python module that are called for one purpose each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plugin {
+    Pillar,
+    Renderer,
+    Returner,
+    Roster,
+    Runner,
+    Sdb,
+    /// An engine for file templates.
+    Template,
+    Tops,
+}
+
+impl Plugin {
+    /// Lists the folders of a tree's Python that the master loads, without their `_`.
+    pub const MASTER_FOLDERS: [&str; 10] =
+        ["modules", "pillar", "renderers", "returners", "roster", "runners", "sdb", "states", "tops", "utils"];
+
+    /// Returns Salt's name for a folder of this kind.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Pillar => "pillar",
+            Self::Renderer => "renderers",
+            Self::Returner => "returners",
+            Self::Roster => "roster",
+            Self::Runner => "runners",
+            Self::Sdb => "sdb",
+            Self::Template => "templates",
+            Self::Tops => "tops",
+        }
+    }
 }
 
 /// Says what brine itself has for one call.
@@ -50,6 +88,9 @@ pub trait Python: Send + Sync {
 
     /// Returns `None` if the call is left to brine's own function after all, as when `__virtual__` declines.
     fn call(&self, context: &Context, name: &str, args: Args, twin: Twin) -> Result<Option<Return>>;
+
+    /// Calls a function of the tree's module of that kind, or else of Salt's. Returns `None` if neither has it.
+    fn plugin(&self, context: &Context, plugin: Plugin, name: &str, args: Args) -> Result<Option<Value>>;
 
     /// Says why Salt's own modules cannot be had and how to supply them, if that is so.
     fn lack_of_salt(&self) -> Option<String>;

@@ -6,6 +6,7 @@ mod master_job;
 mod nesting;
 mod orchestration;
 mod orchestrator;
+mod python_runners;
 
 pub use self::cut_off::where_it_stopped;
 pub use self::functions_on_master::{FUNCTIONS, MASTER_FUNCTIONS};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::catalogue::Catalogue;
-use brine_functions::{Access, Args, Context, Error, Function, Machine, Registry, Result, Return};
+use brine_functions::{Access, Args, Context, Error, Function, Machine, NameKind, Registry, Result, Return};
 use brine_master::{
     Connections, INTERRUPTED, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder,
     Target, TargetKind, Targeted, on_own_thread,
@@ -23,6 +23,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use crate::nesting::{Lineage, Nesting};
+use crate::python_runners::{self, Runners};
 
 /// Holds the functions that an [`Orchestrator`] can call. They are passed in, since they themselves use it.
 #[derive(Clone, Copy)]
@@ -33,11 +34,19 @@ pub struct Registries {
 }
 
 impl Registries {
-    pub fn find(self, name: &str) -> Result<&'static Function> {
-        self.on_master.find(name).ok_or_else(|| {
-            let hint = did_you_mean(name, self.on_master.all().map(|known| known.name));
-            Error::new(format!("the runner '{name}' is not available{hint}"))
-        })
+    /// Returns brine's own function, or `None` for one that runs in Python: the site's own, or else Salt's.
+    pub fn find(self, master: &Master, name: &str) -> Result<Option<&'static Function>> {
+        // A live view, since most functions take no snapshot of the tree.
+        let python = Sources::new(master.site().clone()).python;
+        match self.on_master.find(name) {
+            _ if python.is_own(NameKind::Runner, name) => Ok(None),
+            Some(function) => Ok(Some(function)),
+            None if python.is_salts(NameKind::Runner, name) => Ok(None),
+            None => {
+                let hint = did_you_mean(name, self.on_master.all().map(|known| known.name));
+                Err(Error::new(format!("the runner '{name}' is not available{hint}")))
+            }
+        }
     }
 }
 
@@ -148,10 +157,10 @@ impl Orchestrator {
         name: &str,
         args: Args,
     ) -> Result<Return> {
-        let function = shared.registries.find(name)?;
+        let changes = shared.registries.find(master, name)?.is_none_or(|function| function.access == Access::Changes);
         let lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default().then(name, &args);
-        let _place = shared.nesting.admit(&lineage, function.access == Access::Changes)?;
-        let (jid, log) = master.begin(jid, function.access == Access::Changes)?;
+        let _place = shared.nesting.admit(&lineage, changes)?;
+        let (jid, log) = master.begin(jid, changes)?;
         let recorder = Arc::new(Recorder::new(log, shared.watcher.clone()));
         let start = describe_master_job(master, jid.clone(), name, &args, shared.origin.clone());
         recorder.record(Event::Started(JobStart { parent: parent.map(|parent| parent.jid.clone()), ..start }));
@@ -179,12 +188,16 @@ impl Orchestrator {
     fn perform(self, name: &str, args: Args) -> Result<Return> {
         let function = self.find(name)?;
         let mine = JobMine::new(self.master.clone(), self.shared.runtime.clone(), self.shared.interrupt.clone());
-        let context = self.sources().master_view().context(Default::default(), Arc::new(self));
-        (function.body)(&Context { mine: Some(mine), ..context }, args).map_err(|error| Error::during(name, error))
+        let sources = self.sources();
+        let context = Context { mine: Some(mine), ..sources.master_view().context(Default::default(), Arc::new(self.clone())) };
+        match function {
+            Some(function) => (function.body)(&context, args).map_err(|error| Error::during(name, error)),
+            None => python_runners::call(context, sources.python, self, name, args),
+        }
     }
 
-    pub fn find(&self, name: &str) -> Result<&'static Function> {
-        self.shared.registries.find(name)
+    pub fn find(&self, name: &str) -> Result<Option<&'static Function>> {
+        self.shared.registries.find(&self.master, name)
     }
 
     pub fn sources(&self) -> Sources {
@@ -279,6 +292,16 @@ impl Orchestrator {
             }
         });
         if is_interrupted { Err(Error::new(INTERRUPTED)) } else { Ok(()) }
+    }
+}
+
+impl Runners for Orchestrator {
+    fn exists(&self, name: &str) -> bool {
+        self.find(name).is_ok()
+    }
+
+    fn run(&self, name: &str, args: Args) -> Result<Return> {
+        self.run_on_master(name, args)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use brine_engine::{Outcome, PythonCall, State};
 use brine_functions::arguments::review;
 use brine_functions::files::{FileInfo, Listing};
-use brine_functions::{Access, Args, Context, Error, NameKind, Param, Result, Twin, fail};
+use brine_functions::{Access, Args, Context, Error, ErrorKind, NameKind, Param, Result, Runtime, Twin, fail};
 use brine_value::{Map, Value, map};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -33,6 +33,8 @@ pub(crate) enum Answer {
 pub(crate) struct Answered {
     pub answer: Result<Answer>,
     pub may_have_changed: bool,
+    /// Why a call failed, which a request that fails after it inherits.
+    pub cause: Option<ErrorKind>,
 }
 
 pub(crate) fn answer(
@@ -41,8 +43,8 @@ pub(crate) fn answer(
     state: Option<&StateScope<'_>>,
     question: Question,
 ) -> Answered {
-    let mut answering = Answering { provider, context, state, may_have_changed: false };
-    Answered { answer: answering.answer(question), may_have_changed: answering.may_have_changed }
+    let mut answering = Answering { provider, context, state, may_have_changed: false, cause: None };
+    Answered { answer: answering.answer(question), may_have_changed: answering.may_have_changed, cause: answering.cause }
 }
 
 struct Answering<'a> {
@@ -50,6 +52,7 @@ struct Answering<'a> {
     context: Option<&'a Context>,
     state: Option<&'a StateScope<'a>>,
     may_have_changed: bool,
+    cause: Option<ErrorKind>,
 }
 
 impl<'a> Answering<'a> {
@@ -60,10 +63,19 @@ impl<'a> Answering<'a> {
                 Some(NameKind::State) => {
                     self.state.iter().flat_map(|it| it.call.library.all()).map(|it| it.name).collect()
                 }
-                None => Value::List(Vec::new()),
+                Some(NameKind::Runner) | None => Value::List(Vec::new()),
             },
             Question::Function { name, args } => self.function(&name, args)?.into(),
             Question::State { name, args, test } => self.native_state(&name, args, test)?.into(),
+            Question::Has(name) => self.context()?.has(&name).into(),
+            Question::Call { name, args } => {
+                let context = self.context()?;
+                // As in salt-ssh, a call from a state file to its host is like one from the command line.
+                let is_for_host = matches!(context.machine.runtime(), Runtime::Thin);
+                let returned = if is_for_host { context.call(&name, args) } else { context.call_without_shell(&name, args) };
+                self.cause = returned.as_ref().err().map(Error::kind);
+                returned.map_err(|error| error.within(&name))?.value
+            }
             Question::LowState(()) => self.state()?.call.plan.steps.iter().map(|step| step.low()).collect(),
             Question::Results(()) => self.state()?.results.lock().clone().into(),
             Question::Info(file) => return self.context()?.files.info(&file).map(Answer::Info),

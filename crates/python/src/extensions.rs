@@ -49,7 +49,7 @@ impl Extensions {
     /// Reads which functions and states they may define, and runs none of them.
     pub fn names(&self, files: &dyn Files) -> Result<PythonNames> {
         let mut found = PythonNames::default();
-        for file in self.modules("modules").chain(self.modules("states")) {
+        for file in self.modules("modules").chain(self.modules("states")).chain(self.modules("runners")) {
             if let (Some((kind, stem)), Some(source)) = (names::module_at(file.path()), files.read(file)?) {
                 names::add(&mut found, kind, stem, &String::from_utf8_lossy(&source));
             }

@@ -18,8 +18,9 @@ mod states;
 mod tests;
 mod worker;
 
-pub use archive::{PackOptions, SaltArchive, default_salt_python};
+pub use archive::{PackOptions, SaltArchive, default_salt_python, installed_names};
 pub use extensions::{Extensions, remove_unused};
+pub use names::add_folder;
 pub use pool::Pool;
 pub use protocol::Request;
 pub use provider::Provider;

@@ -2,6 +2,8 @@
 //! It errs towards too many: the worker has the last word.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
 use brine_functions::{NameKind, PythonNames};
 
@@ -40,6 +42,20 @@ pub(crate) fn add(names: &mut PythonNames, kind: NameKind, stem: &str, source: &
     for module in modules {
         let known = names.0.entry(kind).or_default().entry(module.to_owned()).or_default();
         known.extend(functions.iter().map(|&name| name.to_owned()));
+    }
+}
+
+/// Adds the modules in a folder on this machine, whose kind is `kind` as Salt spells it.
+pub fn add_folder(names: &mut PythonNames, kind: &str, folder: &Path) {
+    let Some(kind) = name_kind(kind) else { return };
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let file = if path.is_dir() { path.join("__init__.py") } else { path.clone() };
+        let stem = path.file_stem().and_then(|stem| stem.to_str()).filter(|stem| !stem.starts_with('_'));
+        if let Some(stem) = stem.filter(|_| file.extension().is_some_and(|extension| extension == "py"))
+            && let Ok(source) = fs::read(&file)
+        {
+            add(names, kind, stem, &String::from_utf8_lossy(&source));
+        }
     }
 }
 

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
-use brine_functions::{Args, Context, Error, NameKind, Result, Return, Twin, fail};
-use brine_value::Map;
-use parking_lot::Mutex;
+use brine_functions::{Args, Context, Error, NameKind, Plugin, Result, Return, Twin, fail};
+use brine_value::{Map, Value};
+use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
 
 use crate::answers::{self, Answered, StateScope};
 use crate::protocol::{self, FromWorker, Request, Scope, ToWorker};
 use crate::provider::Provider;
-use crate::requests::{Absence, Attempted, Call, LookUp};
+use crate::requests::{Absence, Attempted, Call, CallPlugin, LookUp};
 use crate::worker::Worker;
 
 /// How often Python and brine may call each other within one call.
@@ -24,6 +24,9 @@ pub struct Pool {
     /// A call that comes back to Python goes to the worker that is waiting for it. The number counts such calls.
     busy: Mutex<HashMap<ThreadId, (Arc<Member>, usize)>>,
     changes: Mutex<Changes>,
+    /// Counts how many more calls may overlap.
+    room: Mutex<usize>,
+    room_made: Condvar,
 }
 
 /// Counts the changes to the machine, and those of them after which modules must be loaded anew.
@@ -49,7 +52,13 @@ struct Told {
 impl Pool {
     /// Starts no Python yet.
     pub fn new(provider: Arc<dyn Provider>) -> Self {
-        Self { provider, idle: Mutex::default(), busy: Mutex::default(), changes: Mutex::default() }
+        Self::bounded(provider, usize::MAX)
+    }
+
+    /// Makes a pool in which a call waits while `most_workers` others are running.
+    pub fn bounded(provider: Arc<dyn Provider>, most_workers: usize) -> Self {
+        let (idle, busy, changes, room_made) = Default::default();
+        Self { provider, idle, busy, changes, room: most_workers.into(), room_made }
     }
 
     /// Modules see the data of `context`, and reach its functions and files.
@@ -75,6 +84,22 @@ impl Pool {
         let attempted = self.request(context, &Call { name, args, in_salt, is_streaming });
         self.provider.forget_caches();
         settle(attempted?, "function", name, twin)
+    }
+
+    /// Does the work of [`brine_functions::Python::plugin`].
+    pub fn plugin(&self, context: &Context, kind: Plugin, name: &str, args: &Args) -> Result<Option<Value>> {
+        match self.request(context, &CallPlugin { kind: kind.folder(), name, args })? {
+            Attempted::Done(value) => Ok(Some(value)),
+            Attempted::Absent(Absence::NoModule(_) | Absence::NoFunction(_)) => Ok(None),
+            Attempted::Absent(absence) => fail!("{absence}"),
+        }
+    }
+
+    /// Tells whether Python has a function or a module. One that is there and cannot run counts, so that its call
+    /// says why.
+    pub fn has(&self, context: &Context, name: &str) -> bool {
+        let absence = self.look_up(context, NameKind::Function, name, Twin::Missing);
+        matches!(absence, Ok(None | Some(Absence::Broken(_))) | Err(_))
     }
 
     /// Returns why Python does not have a function or a module, or `None` if it does.
@@ -115,6 +140,7 @@ impl Pool {
             self.provider.while_busy(member.worker.pid, &mut work);
             self.busy.lock().remove(&thread::current().id());
             self.idle.lock().push(member);
+            self.leave_room();
         } else {
             work();
             self.busy.lock().insert(thread::current().id(), (member, depth - 1));
@@ -128,12 +154,21 @@ impl Pool {
             Some((_, MAX_DEPTH)) => fail!("Python and brine call each other deeper than the limit of {MAX_DEPTH}"),
             Some((member, depth)) => (member, depth + 1),
             None => {
+                let mut room = self.room.lock();
+                self.room_made.wait_while(&mut room, |room| *room == 0);
+                *room -= 1;
+                drop(room);
                 let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|member| member.worker.is_alive());
-                (idle.map_or_else(|| self.start(), Ok)?, 1)
+                (idle.map_or_else(|| self.start(), Ok).inspect_err(|_| self.leave_room())?, 1)
             }
         };
         self.busy.lock().insert(thread::current().id(), taken.clone());
         Ok(taken)
+    }
+
+    fn leave_room(&self) {
+        *self.room.lock() += 1;
+        self.room_made.notify_one();
     }
 
     fn start(&self) -> Result<Arc<Member>> {
@@ -155,15 +190,17 @@ impl Pool {
         state: Option<&StateScope<'_>>,
         request: &R,
     ) -> Result<R::Reply> {
-        let talk = || -> Result<Result<R::Reply, String>> {
+        let mut last_cause = None;
+        let mut talk = || -> Result<Result<R::Reply, String>> {
             self.send(member, context, &ToWorker::Request { operation: R::OPERATION, arguments: request })?;
             loop {
                 match protocol::decode(&member.worker.read()?)? {
                     FromWorker::Reply(reply) => return Ok(reply),
                     FromWorker::Output { pid, is_stderr, bytes } => self.provider.output(pid, is_stderr, &bytes),
                     FromWorker::Ask(question) => {
-                        let Answered { answer, may_have_changed } =
+                        let Answered { answer, may_have_changed, cause } =
                             answers::answer(&*self.provider, context, state, question);
+                        last_cause = cause;
                         if may_have_changed {
                             self.note_change(false);
                         }
@@ -173,7 +210,7 @@ impl Pool {
             }
         };
         // A worker that is out of step with brine must serve nothing more.
-        talk().inspect_err(|_| member.worker.stop())?.map_err(Error::new)
+        talk().inspect_err(|_| member.worker.stop())?.map_err(|message| Error::new(message).with_kind(last_cause.unwrap_or_default()))
     }
 
     /// Sends `message` after whatever the worker has yet to be told.

@@ -72,6 +72,10 @@ pub(crate) enum Question {
         args: Args,
         test: bool,
     },
+    /// Asks whether [`Question::Call`] would find a function.
+    Has(String),
+    /// Calls a function wherever it is, which may be in Python again.
+    Call { name: String, args: Args },
     /// Asks for `__lowstate__`.
     LowState(()),
     /// Asks for `__running__`.
@@ -94,6 +98,7 @@ pub(crate) enum Question {
 pub(crate) fn name_kind(folder: &str) -> Option<NameKind> {
     match folder {
         "modules" => Some(NameKind::Function),
+        "runners" => Some(NameKind::Runner),
         "states" => Some(NameKind::State),
         _ => None,
     }

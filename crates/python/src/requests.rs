@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use brine_functions::{Args, NameKind, Return};
-use brine_value::Map;
+use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Request;
@@ -20,6 +20,8 @@ pub struct Setup {
     pub salt: SaltSource,
     /// Whether Salt's loader serves every call, the tree's own modules included.
     pub is_salt_first: bool,
+    /// Is set on the master, to the config's further folders of modules, each after its kind.
+    pub master_folders: Option<Vec<(String, PathBuf)>>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -118,4 +120,27 @@ pub struct StockGrains {}
 impl Request for StockGrains {
     const OPERATION: &'static str = "stock.grains";
     type Reply = Map;
+}
+
+#[derive(Serialize)]
+pub struct CallPlugin<'a> {
+    pub kind: &'a str,
+    pub name: &'a str,
+    pub args: &'a Args,
+}
+
+impl Request for CallPlugin<'_> {
+    const OPERATION: &'static str = "plugins.call";
+    type Reply = Attempted<Value>;
+}
+
+/// Proves that a template engine can be had.
+#[derive(Serialize)]
+pub struct PrepareEngine<'a> {
+    pub engine: &'a str,
+}
+
+impl Request for PrepareEngine<'_> {
+    const OPERATION: &'static str = "plugins.prepare_engine";
+    type Reply = ();
 }

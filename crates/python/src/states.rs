@@ -1,6 +1,6 @@
 //! Runs the steps of one plan that are marked for Python.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use brine_engine::{Library, Plan, PythonCall, PythonReport, PythonStates, RequisiteKind, StateResult, Step};
 use brine_functions::{Args, Context, Error, NameKind, Result, Twin};
@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::answers::StateScope;
 use crate::pool::{Pool, settle};
 use crate::protocol::Request;
-use crate::requests::{Absence, Attempted};
+use crate::requests::{Absence, Attempted, PrepareEngine};
 
 /// As in Salt, modules are loaded anew once one of these has changed something, since it may be a library.
 const INSTALLERS: [&str; 3] = ["pip", "pkg", "ports"];
@@ -46,7 +46,7 @@ impl<'a> PlanStates<'a> {
         let mut asked = BTreeSet::new();
         let mut faults = Vec::new();
         for step in &plan.steps {
-            let called = functions_of(step).filter_map(|name| {
+            let called = step.all_called_functions().filter_map(|name| {
                 Some((NameKind::Function, name.to_owned(), context.python_for(name, &Args::default())?.1))
             });
             let needed = step.python.map(|twin| (NameKind::State, step.state_name(), twin)).into_iter().chain(called);
@@ -60,7 +60,7 @@ impl<'a> PlanStates<'a> {
                     absence.map_err(|error| error.within(format_args!("nothing was run: {subject} needs Python")))?;
                 let hint = || match kind {
                     NameKind::State => did_you_mean(&name, library.all().map(|state| state.name)),
-                    NameKind::Function => did_you_mean(&name, context.functions().map(|function| function.name)),
+                    NameKind::Function | NameKind::Runner => did_you_mean(&name, context.functions().map(|function| function.name)),
                 };
                 faults.extend(absence.and_then(|absence| {
                     let hint = if twin == Twin::Missing { hint() } else { String::new() };
@@ -69,21 +69,17 @@ impl<'a> PlanStates<'a> {
                 }));
             }
         }
+        let native = plan.steps.iter().filter(|step| step.python.is_none());
+        let engines: BTreeMap<_, _> = native.filter_map(|step| Some((step.python_engine()?, &step.id))).collect();
+        for (engine, id) in engines {
+            let lack = pool.request(context, &PrepareEngine { engine }).err();
+            faults.extend(lack.map(|error| format!("the {engine} template of '{id}' needs Python: {error}")));
+        }
         if !faults.is_empty() {
             return Err(Error::during("nothing was run", faults.join("\n")));
         }
         Ok(Self { pool, results: plan.steps.iter().any(|step| step.python.is_some()).then(Mutex::default) })
     }
-}
-
-/// Returns the execution functions that a step is sure to call: in guards, in slots, or as `module.run` does.
-fn functions_of(step: &Step) -> impl Iterator<Item = &str> {
-    let given = step.arguments.keys().filter_map(|key| key.as_str()?.split(':').next());
-    let mut run: Vec<_> = given.filter(|key| step.module == "module" && key.contains('.')).collect();
-    if run.is_empty() && step.module == "module" && step.name.contains('.') {
-        run.push(&step.name);
-    }
-    step.called_functions().into_iter().map(|(_, name)| name).chain(run)
 }
 
 /// A module that does not load may yet do so after an earlier state has installed something, so it fails in its turn.

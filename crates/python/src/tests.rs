@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use brine_functions::files::MemoryFiles;
 use brine_functions::{
-    Args, Context, Function, Machine, NameKind, Python, Registry, Result, Return, SYNCED_KINDS, Twin, fail,
+    Args, Context, Function, Machine, NameKind, Plugin, Python, Registry, Result, Return, SYNCED_KINDS, Twin, fail,
 };
 use brine_value::{Value, map};
 use tempfile::TempDir;
@@ -23,7 +23,7 @@ impl Provider for Plain {
     fn setup(&self, context: &Context) -> Result<Setup> {
         let extensions = Some(Extensions::of(&*context.files, &SYNCED_KINDS)?.sync(&*context.files, self.0.path())?);
         let cache = self.0.path().into();
-        Ok(Setup { cache, extensions, jid: "1".into(), salt: SaltSource::OnRequest, is_salt_first: false })
+        Ok(Setup { cache, extensions, jid: "1".into(), salt: SaltSource::OnRequest, is_salt_first: false, master_folders: None })
     }
 
     fn salt_may_have(&self, _: Option<(NameKind, &str)>) -> Result<bool> {
@@ -43,11 +43,15 @@ impl Python for Tree {
     }
 
     fn has(&self, context: &Context, name: &str) -> bool {
-        matches!(self.0.look_up(context, NameKind::Function, name, Twin::Missing), Ok(None) | Err(_))
+        self.0.has(context, name)
     }
 
     fn call(&self, context: &Context, name: &str, args: Args, twin: Twin) -> Result<Option<Return>> {
         self.0.call(context, name, &args, twin, false)
+    }
+
+    fn plugin(&self, context: &Context, plugin: Plugin, name: &str, args: Args) -> Result<Option<Value>> {
+        self.0.plugin(context, plugin, name, &args)
     }
 
     fn lack_of_salt(&self) -> Option<String> {

@@ -78,7 +78,7 @@ pub(crate) fn unknown(key: &str) -> Option<String> {
 pub(crate) fn set(host: &mut Host, key: &str, value: &Value) -> Checked<()> {
     match KEYS.iter().find(|&&(name, _)| name == key) {
         Some(_) if value.as_str().is_some_and(|text| text.starts_with("sdb://")) => {
-            Err("brine cannot look up sdb:// values; use the gpg renderer or the exec roster".into())
+            Err("brine cannot look up sdb:// values here; write {{ salt['sdb.get']('sdb://...') | json }}".into())
         }
         Some((_, set)) if !value.is_null() => set(host, value),
         _ => Ok(()),

@@ -8,6 +8,8 @@ use brine_value::{Value, json};
 use crate::entry::Field;
 use crate::{Error, Place};
 
+const NO_PYTHON: &str = "it needs Python, which is not run here";
+
 /// The renderers that this crate does not hold itself. An error is shown after the file's name.
 pub trait Renderer: Send + Sync {
     /// Renders `text`, which is the content of `path`, as a Jinja template.
@@ -15,6 +17,16 @@ pub trait Renderer: Send + Sync {
 
     /// Decrypts the PGP messages in `data`, keeping its shape.
     fn gpg(&self, data: Value) -> Result<Value, String>;
+
+    /// Renders `text`, whose first line names a renderer that is written in Python.
+    fn python(&self, _path: &Path, _text: &str) -> Result<Value, String> {
+        Err(NO_PYTHON.into())
+    }
+
+    /// Returns the hosts that the Python roster `name` has for a target, which it gets as Salt would hand it over.
+    fn python_targets(&self, _name: &str, _target: Value, _kind: &str) -> Result<Value, String> {
+        Err(NO_PYTHON.into())
+    }
 }
 
 /// A file after its template has run, and before it is parsed.
@@ -44,6 +56,11 @@ impl Expanded {
             "json_jinja" => vec!["jinja", "json"],
             _ => line.split('|').map(str::trim).collect(),
         };
+        if own.is_some() && names.iter().any(|name| !["jinja", "yaml", "json", "gpg"].contains(name)) {
+            let data = renderer.python(path, &text).map_err(|problem| place.at(1).error(problem))?;
+            let (text, source) = (json::dump(&data, &json::Style::default()), place.to_string());
+            return Ok(Self { text, source, is_json: true, is_encrypted: false });
+        }
         let (is_template, rest) = names.strip_prefix(&["jinja"]).map_or((false, &names[..]), |rest| (true, rest));
         let ([format @ ("yaml" | "json")] | [format @ ("yaml" | "json"), "gpg"]) = rest else {
             let problem = format!(

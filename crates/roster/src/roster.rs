@@ -44,8 +44,7 @@ impl Roster {
             let matcher = target.matcher(settings, &inventory.groups)?;
             warnings.extend_from_slice(&inventory.warnings);
             for entry in &inventory.entries {
-                // A scan's target is a network, and all that it found is meant.
-                if backend == Backend::Scan || matcher.matches(&entry.id)? {
+                if backend.matches_itself() || matcher.matches(&entry.id)? {
                     hosts.push(backend.host(entry, &self.context, settings, &mut warnings)?);
                 }
             }

@@ -16,6 +16,7 @@ pub struct Settings {
     pub backends: Vec<Backend>,
     /// What `flat` and `ansible` read, and what `exec` runs.
     pub file: PathBuf,
+    pub(crate) python_rosters: Vec<String>,
     pub(crate) dir: PathBuf,
     pub(crate) domain: String,
     pub(crate) defaults: Vec<Field>,
@@ -38,6 +39,7 @@ impl Settings {
         let mut settings = Self {
             backends: vec![Backend::Flat],
             file: config_dir.join("roster"),
+            python_rosters: Vec::new(),
             dir: config_dir.join("roster.d"),
             domain: String::new(),
             defaults: Vec::new(),
@@ -60,7 +62,7 @@ impl Settings {
 
     fn set(&mut self, key: &str, value: &Value) -> Checked<()> {
         match key {
-            "roster" => self.backends = each(value, str::parse)?,
+            "roster" => self.backends = each(value, |name| Backend::or_python(name, &mut self.python_rosters))?,
             "roster_file" => self.file = keys::path(value)?,
             "roster_dir" => self.dir = keys::path(value)?,
             "roster_domain" => self.domain = keys::text(value)?,
@@ -86,6 +88,6 @@ impl Settings {
     }
 }
 
-fn each<T>(value: &Value, read: impl Fn(&str) -> Checked<T>) -> Checked<Vec<T>> {
+fn each<T>(value: &Value, mut read: impl FnMut(&str) -> Checked<T>) -> Checked<Vec<T>> {
     keys::comma_list(value)?.iter().map(|item| read(item)).collect()
 }

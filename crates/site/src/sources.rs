@@ -16,7 +16,7 @@ use crate::ext_pillar::{self, ExtPillar};
 use crate::fileserver::{Layout, SharedContents, Snapshot, Tree};
 use crate::keyring::Gpg;
 use crate::opts::{self, Opts};
-use crate::python::PythonSettings;
+use crate::python::{MasterPython, PythonSettings};
 
 pub struct Site {
     pub opts: Arc<Map>,
@@ -55,6 +55,7 @@ pub struct Sources {
     site: Arc<Site>,
     snapshot: Arc<Snapshot>,
     pub files: Arc<Tree>,
+    pub python: Arc<MasterPython>,
     pillar_files: Arc<Tree>,
     templates: Arc<TemplateCache>,
 }
@@ -82,9 +83,10 @@ impl Sources {
 
     fn in_snapshot(site: Arc<Site>, snapshot: Snapshot) -> Self {
         let snapshot = Arc::new(snapshot);
-        let [files, pillar_files] =
+        let [files, pillar_files]: [Arc<Tree>; 2] =
             [&site.states, &site.pillar].map(|layout| Tree::in_snapshot(layout.clone(), snapshot.clone()).into());
-        Self { site, snapshot, files, pillar_files, templates: Arc::default() }
+        let python = site.python.on_master(files.clone()).into();
+        Self { site, snapshot, python, files, pillar_files, templates: Arc::default() }
     }
 
     /// Takes the snapshot now, unless it has been taken. This blocks.
@@ -124,6 +126,7 @@ impl Sources {
         Context {
             templates: self.templates.clone(),
             keyring: Some(self.site.keyring.clone()),
+            python: Some(self.python.clone()),
             ..Context::new(id, self.files.clone(), machine)
         }
     }
@@ -139,6 +142,10 @@ pub struct HostView<'a> {
 }
 
 impl HostView<'_> {
+    pub fn python(&self) -> Arc<MasterPython> {
+        self.sources.python.clone()
+    }
+
     /// Calls in pillar files concern the master.
     pub fn pillar(&self, options: pillar::Options) -> Result<Map, Faults> {
         let context = Context {

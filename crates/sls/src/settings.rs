@@ -29,7 +29,7 @@ arguments! {
 }
 
 /// Settings that would change what a host gets, and that brine cannot follow.
-pub const UNSUPPORTED_SETTINGS: [&str; 3] = ["decrypt_pillar", "global_state_conditions", "master_tops"];
+pub const UNSUPPORTED_SETTINGS: [&str; 2] = ["decrypt_pillar", "global_state_conditions"];
 
 impl Settings {
     pub fn read(opts: &Map) -> Result<Self, Fault> {

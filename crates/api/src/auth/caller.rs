@@ -6,7 +6,9 @@ use std::sync::Arc;
 use brine_daemon::events::{About, SaltEvent};
 use brine_functions::Args;
 use brine_master::{JobOptions, JobRequest, Origin, Target, TargetKind, Targeted};
+use brine_functions::NameKind;
 use brine_orchestrate::MASTER_FUNCTIONS;
+use brine_site::sources::Sources;
 use brine_store::event::JobStart;
 use brine_store::tokens::Login;
 use brine_value::Value;
@@ -69,7 +71,9 @@ impl Caller {
                 if !self.may_use_runner(&function, &args) || self.setup.policy.is_barred(&function) {
                     return Err(self.refusal(format_args!("call the runner {function}")));
                 }
-                if MASTER_FUNCTIONS.find(&function).is_none() {
+                // Salt's own could do what the API's rules do not foresee, so only the site's Python is offered.
+                let python = Sources::new(self.setup.master.site().clone()).python;
+                if MASTER_FUNCTIONS.find(&function).is_none() && !python.is_own(NameKind::Runner, &function) {
                     return Err(Problem::bad(format_args!("the runner '{function}' is not available")));
                 }
                 Work::Runner { function, args }

@@ -35,6 +35,7 @@ pub fn run(Invocation { overrides, words }: Invocation) -> Result<Status, Failur
     let profile = overrides.get::<String>("check_os")?.map(|name| Profile::named(&name)).transpose();
     let options = Options {
         targets: words,
+        runs_python: overrides.flag("check_python"),
         profile: profile.map_err(|error| Failure::Usage(format!("--os: {error}")))?,
         grains_file: overrides.get::<String>("check_grains")?.map(Into::into),
     };
@@ -70,7 +71,7 @@ fn print(text: &str) -> Result<(), Fault> {
 /// As a compiler prints them, so that editors and CI can link to each. Errors come last, nearest the verdict.
 fn as_text(report: &Report, is_strict: bool) -> String {
     let mut lines = Vec::new();
-    for level in [Level::NotJudged, Level::Warning, Level::Error] {
+    for level in [Level::Note, Level::NotJudged, Level::Warning, Level::Error] {
         lines.extend(report.at(level).map(|finding| describe(finding, report.hosts.len())));
         lines.extend(report.at(level).next().map(|_| String::new()));
     }

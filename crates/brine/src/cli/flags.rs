@@ -41,6 +41,7 @@ pub const CHECK: &[Group] = &[Group { heading: "Options", flags: &[
     CONFIG_DIR, SALTFILE, ROSTER_KIND, ROSTER_FILE,
     value(&["os"], "PROFILE", "check_os", "Take every host for this system, such as debian-12, ubuntu-24.04 or rocky-9"),
     value(&["grains"], "FILE", "check_grains", "Grains in YAML or JSON: one mapping for all hosts, or one under each id"),
+    switch(&["run-python"], "check_python", "Run the tree's Python renderers and external pillars, as a real run would"),
     switch(&["strict"], "check_strict", "Fail for warnings too, and for what could not be judged"),
     value(&["out", "output"], "FORMAT", "check_output", "text, json or yaml [default: text]"),
 ]}];

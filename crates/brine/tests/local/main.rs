@@ -4,6 +4,7 @@
 
 mod owed;
 mod pty;
+mod python;
 mod retrying;
 mod rollouts;
 mod secrets;

@@ -27,6 +27,9 @@ pub fn inspect(context: &Context, tree: &Watched, states: &[Declared]) -> Remark
     let mut remarks = Remarks::default();
     for declared in states {
         let Some(state) = brine_modules::STATES.find(&declared.step.state_name()) else { continue };
+        if declared.step.python.is_some() {
+            continue;
+        }
         let context = Context { saltenv: declared.step.file_environment(), ..context.clone() };
         let mut inspector = Inspector { context, tree, declared, state, remarks: &mut remarks };
         let sources = inspector.sources();
@@ -81,7 +84,9 @@ impl<'a> Inspector<'a> {
         let is_keyed = !keys.is_empty() && keys.iter().all(|key| key.contains('.'));
         let keyed = keys.iter().map(|key| (key.as_str(), key.split(':').next().unwrap_or_default()));
         for (key, function) in if is_keyed { keyed.collect() } else { vec![("name", step.name.as_str())] } {
-            if let Err(error) = self.context.function(function) {
+            if let Err(error) = self.context.function(function)
+                && !self.context.has(function)
+            {
                 let fault = Fault::from(error.within(self.state.name)).at(self.declared.place_of(key).clone());
                 self.remarks.faults.push(fault.of_kind(FaultKind::UnknownName));
             }

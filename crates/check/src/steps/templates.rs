@@ -16,8 +16,10 @@ impl Inspector<'_> {
     /// Renders or parses each template. Returns the text of all, with what they import; `None` without a template.
     pub fn templates(&mut self, sources: &[TreePath], is_accumulated: bool) -> Option<String> {
         let engine = self.argument("template").filter(|_| self.state.name != "postgres_database.present")?;
-        if engine.as_str() != Some("jinja") {
-            let problem = format_args!("brine does not support the template engine '{engine}', only jinja");
+        if self.declared.step.python_engine().is_some() {
+            return None;
+        } else if engine.as_str() != Some("jinja") {
+            let problem = format_args!("there is no template engine '{engine}'");
             self.remarks.faults.push(self.fault("template", FaultKind::Argument, problem));
             return None;
         }

@@ -7,7 +7,7 @@ use brine_value::{Value, glob, map};
 
 use crate::live::{KeyPath, live_arguments, live_functions};
 use crate::render::Renderer;
-use crate::{Result, fail};
+use crate::{Result};
 
 live_functions! {
     /// The value at a path such as `a:b:c`: from the options, the grains, the pillar or the pillar's `master`.
@@ -130,7 +130,8 @@ fn get(renderer: &Renderer, args: Get) -> Result<Object> {
             .find_map(|layer| layer.find(renderer, &path)),
     };
     if found.as_ref().and_then(Object::as_str).is_some_and(|text| text.starts_with("sdb://")) {
-        fail!("the value of '{}' is an sdb:// address, which brine does not support", args.key);
+        let address = found.as_ref().and_then(Object::as_str).unwrap_or_default();
+        return Ok(renderer.context().call("sdb.get", crate::Args::positional([address]))?.value.into());
     }
     Ok(found.unwrap_or(args.default))
 }

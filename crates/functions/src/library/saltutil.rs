@@ -21,7 +21,7 @@ const KINDS: &[&str] = &[
 ];
 
 /// The kinds that every job syncs to a host that needs them.
-pub const SYNCED_KINDS: [&str; 4] = ["grains", "modules", "states", "utils"];
+pub const SYNCED_KINDS: [&str; 6] = ["grains", "modules", "renderers", "sdb", "states", "utils"];
 
 macro_rules! syncs {
     ($($name:literal,)*) => {

@@ -6,6 +6,7 @@ mod encoding;
 mod gpg;
 mod loader;
 mod pipeline;
+mod python;
 mod salt;
 mod stages;
 mod variables;
@@ -22,6 +23,7 @@ pub use encoding::decode;
 
 pub use cache::TemplateCache;
 pub use document::{Document, Origin, Origins};
+pub use python::PYTHON_ENGINES;
 pub use gpg::{Keyring, decrypt, decrypt_within};
 
 use self::loader::TreeLoader;
@@ -74,6 +76,8 @@ pub struct Renderer {
     /// How many renderings are waiting for this one.
     depth: usize,
     print_hook: Option<Rc<dyn PrintHook>>,
+    /// Whether inline content is the administrator's own, as a roster is.
+    trusts_inline: bool,
 }
 
 struct Host {
@@ -90,12 +94,18 @@ impl Renderer {
         // Only a host's options hold the master's.
         let role = if context.opts.contains_key("__master_opts__") { Role::States } else { Role::Master };
         let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
-        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0, print_hook: None }
+        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0, print_hook: None, trusts_inline: false }
     }
 
     #[must_use]
     pub fn with_print_hook(self, hook: Rc<dyn PrintHook>) -> Self {
         Self { print_hook: Some(hook), ..self }
+    }
+
+    /// Lets inline content name renderers that run Python. It must not have come from a caller or a host.
+    #[must_use]
+    pub fn trusting_inline(self) -> Self {
+        Self { trusts_inline: true, ..self }
     }
 
     /// Takes files and their imports from `tree`. Functions such as `cp.*` still see the context's.
@@ -106,8 +116,21 @@ impl Renderer {
     /// Passes a data file through the renderers that its first line names. `sls` is its dotted name, and empty for a
     /// top file or a roster. `variables` are added to the template's, as a pillar include's `defaults` are.
     pub fn data(&self, input: Input<'_>, sls: &str, variables: &Map) -> Result<Document, Fault> {
-        let default = self.context().opts.get("renderer").and_then(Value::as_str).unwrap_or(pipeline::DEFAULT);
-        self.data_with(input, default, sls, &variables.into())
+        self.data_with(input, self.usual_pipeline(), sls, &variables.into())
+    }
+
+    fn usual_pipeline(&self) -> &str {
+        self.context().opts.get("renderer").and_then(Value::as_str).unwrap_or(pipeline::DEFAULT)
+    }
+
+    /// Renders a file template with one of [`PYTHON_ENGINES`].
+    pub fn python_template(&self, engine: &str, input: Input<'_>, variables: &Map) -> Result<Vec<u8>, Fault> {
+        let (name, content) = self.read(input)?;
+        if encoding::is_binary(&content) {
+            return Ok(content.to_vec());
+        }
+        let source = encoding::decode(&name, &content)?;
+        python::template(self.context(), engine, &source, variables).map_err(|error| Fault::from(error).at(Place::named(name)))
     }
 
     /// Renders a file template with Jinja. `variables` are the state's `defaults` and `context`, merged, and its own
@@ -156,7 +179,8 @@ impl Renderer {
         })?;
         let all_variables = variables::location(sls, input.path(), &source.name);
         all_variables.update(&variables.clone().into()).map_err(Error::from)?;
-        let mut passage = Passage::new(source);
+        let path = source.name.clone();
+        let mut passage = Passage::new(source.clone());
         for stage in stages {
             match stage {
                 Stage::Jinja => passage.jinja(|source| {
@@ -165,6 +189,17 @@ impl Renderer {
                         let origins = loader.origins(&rendered);
                         Ok((rendered.text, origins))
                     })
+                }),
+                Stage::Python { name, options } => passage.python(|data| {
+                    // Python runs with all of the master's rights, so only the tree or the config may ask for it.
+                    let is_trees = matches!(input, Input::File(_)) && (own.is_some() || default_pipeline == self.usual_pipeline());
+                    if !is_trees && !self.trusts_inline {
+                        let problem = format!("the renderer '{name}' is not one of brine's own, so only a file of the tree can name it");
+                        return Err(Fault::new(problem + &pipeline::hint(name)).of_kind(FaultKind::Unsupported));
+                    }
+                    let saltenv = if let Input::File(file) = input { file.saltenv() } else { &self.saltenv };
+                    let context = Context { files: self.tree.clone(), saltenv: saltenv.into(), ..self.context().clone() };
+                    python::stage(&context, (name, options), &path, data, &all_variables)
                 }),
                 Stage::Yaml => passage.yaml(),
                 Stage::Json => passage.json(),
@@ -189,7 +224,7 @@ impl Renderer {
             fail!("templates render each other deeper than the limit of {MAX_NESTED_RENDERINGS}");
         }
         let (tree, saltenv) = (self.context().files.clone(), saltenv.to_owned());
-        Ok(Self { tree, saltenv, depth: self.depth + 1, print_hook: None, ..self.clone() })
+        Ok(Self { tree, saltenv, depth: self.depth + 1, print_hook: None, trusts_inline: false, ..self.clone() })
     }
 
     pub(crate) fn context(&self) -> &Context {

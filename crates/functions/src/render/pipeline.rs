@@ -6,17 +6,17 @@ use crate::{Result, fail};
 
 pub const DEFAULT: &str = "jinja|yaml";
 
-const PYTHON_RENDERERS: &[&str] = &["py", "pydsl", "pyobjects"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum Stage<'a> {
     Jinja,
     Yaml,
     Json,
     Gpg,
+    /// Any other, which the tree or Salt may have.
+    Python { name: &'a str, options: &'a str },
 }
 
-const STAGES: &[(&str, Stage)] =
+const STAGES: &[(&str, Stage<'static>)] =
     &[("jinja", Stage::Jinja), ("yaml", Stage::Yaml), ("json", Stage::Json), ("gpg", Stage::Gpg)];
 
 /// The pipeline that the first line names. `#!/bin/sh` and its like name none.
@@ -25,7 +25,7 @@ pub fn shebang(text: &str) -> Option<&str> {
 }
 
 /// Reads `jinja|yaml`.
-pub fn parse(pipeline: &str) -> Result<Vec<Stage>> {
+pub fn parse(pipeline: &str) -> Result<Vec<Stage<'_>>> {
     match pipeline.trim() {
         "yaml_jinja" => Ok(vec![Stage::Jinja, Stage::Yaml]),
         "json_jinja" => Ok(vec![Stage::Jinja, Stage::Json]),
@@ -33,18 +33,20 @@ pub fn parse(pipeline: &str) -> Result<Vec<Stage>> {
     }
 }
 
-fn stage(part: &str) -> Result<Stage> {
+fn stage(part: &str) -> Result<Stage<'_>> {
     let (name, options) = part.split_once(' ').unwrap_or((part, ""));
     match STAGES.iter().find(|(known, _)| *known == name) {
         // Salt's other renderers take no notice of options.
         Some((_, Stage::Jinja)) if !options.is_empty() => fail!("the renderer 'jinja' has no option '{options}'"),
         Some((_, stage)) => Ok(*stage),
-        None if PYTHON_RENDERERS.contains(&name) => {
-            fail!("the renderer '{name}' needs Python, which brine does not run")
+        None if name.is_empty() || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
+            fail!("'{name}' is not the name of a renderer{}", hint(name))
         }
-        None => {
-            let hint = did_you_mean(name, STAGES.iter().map(|(known, _)| *known));
-            fail!("the renderer '{name}' is not supported: brine has jinja, yaml, json and gpg{hint}")
-        }
+        None => Ok(Stage::Python { name, options }),
     }
+}
+
+/// Returns `; did you mean 'x'?` for a name that is near one of brine's own renderers, or nothing.
+pub fn hint(name: &str) -> String {
+    did_you_mean(name, STAGES.iter().map(|(known, _)| *known))
 }

@@ -46,9 +46,7 @@ impl Native for Salt {
             "get" => Some(self.getter()),
             module if !module.contains('.') => self.module(module),
             name => {
-                let context = self.renderer.context();
-                let exists = context.functions().any(|function| function.name == name) || context.python_has(name);
-                exists.then(|| function(&self.renderer, name))
+                self.renderer.context().has(name).then(|| function(&self.renderer, name))
             }
         }
     }

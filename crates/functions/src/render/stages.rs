@@ -75,6 +75,16 @@ impl Passage {
         gpg::decrypt_all(keyring, &mut self.value, &self.lines, &self.origins)
     }
 
+    /// Hands the text or the data so far to a renderer that is written in Python.
+    pub fn python(&mut self, render: impl FnOnce(Value) -> Result<Value, Fault>) -> Result<(), Fault> {
+        let place = Place::new(self.origins.source.clone(), 1);
+        let rendered = render(std::mem::take(&mut self.value)).map_err(|fault| fault.at(place.clone()))?;
+        self.value = if rendered.is_null() { Map::new().into() } else { rendered };
+        // No line of its output can be traced.
+        (self.lines, self.origins.rendered, self.shows_text) = (Lines::default(), vec![place], true);
+        Ok(())
+    }
+
     pub fn finish(self) -> Document {
         Document { value: self.value, origins: Origins { lines: self.lines, text: self.origins } }
     }

@@ -5,11 +5,11 @@ use std::sync::{Arc, LazyLock};
 
 use brine_functions::catalogue::{Catalogue, SYS};
 use brine_functions::{
-    Access, Args, Context, Error, Function, Machine, NameKind, Python, Registry, Result, Return, Runtime, TreePython,
+    Access, Args, Context, Error, Function, Machine, NameKind, Plugin, Python, Registry, Result, Return, Runtime, TreePython,
     Twin, fail,
 };
 use brine_python::{BundleRole, Routing};
-use brine_site::python::HostSupply;
+use brine_site::python::{HostSupply, MasterPython};
 use brine_site::sources::HostView;
 use brine_value::{Map, Value};
 use brine_wire::{HostContext, InstallPaths, ToRunner};
@@ -44,6 +44,7 @@ pub struct RemoteMachine {
     remote: Remote,
     catalogue: &'static Catalogue,
     python: Arc<HostSupply>,
+    on_master: Arc<MasterPython>,
     tree_python: TreePython,
     routing: Routing,
     extra_grains: Map,
@@ -70,6 +71,7 @@ impl RemoteMachine {
             remote,
             catalogue,
             python: python.clone(),
+            on_master: view.python(),
             tree_python,
             extra_grains: view.given_grains.clone(),
             python_grains,
@@ -170,6 +172,11 @@ impl Python for RemoteMachine {
             && !self.routing.tree.contains(NameKind::Function, name)
             && context.function(name)?.access != Access::Changes;
         self.request(context, &ToRunner::Call { function: name.into(), args }, !only_reads).map(Some)
+    }
+
+    /// Renderers and `master_tops` run on the master, and their calls come back here.
+    fn plugin(&self, context: &Context, plugin: Plugin, name: &str, args: Args) -> Result<Option<Value>> {
+        self.on_master.plugin(context, plugin, name, args)
     }
 
     fn lack_of_salt(&self) -> Option<String> {

@@ -18,6 +18,7 @@ mod prepare;
 mod recorder;
 mod request_yaml;
 mod results;
+mod returners;
 mod stop;
 mod task;
 
@@ -112,6 +113,7 @@ struct JobContext {
     function: String,
     sources: Sources,
     python: Arc<HostSupply>,
+    returners: Option<returners::Returners>,
     mine: Arc<JobMine>,
     slots: Arc<Semaphore>,
     recorder: Arc<Recorder>,
@@ -141,6 +143,7 @@ impl JobContext {
     fn conclude(&self, host: &str, outcome: Outcome) {
         tracing::info!("{host}: job {} has {}", self.jid, if outcome.failed { "failed" } else { "succeeded" });
         let returned = outcome.into_return(host);
+        self.returners.iter().for_each(|returners| returners.note(&returned));
         if self.collection.is_some() && self.past(host).is_some_and(|past| past.has_returned) {
             return self.recorder.record(Event::Corrected(returned));
         }
@@ -176,6 +179,9 @@ impl Launched {
         match lined_up {
             Ok((task, tickets)) => run_on_all_hosts(&context, task.into(), tickets).await,
             Err(error) => context.hosts.iter().for_each(|host| context.refuse(&host.id, &error)),
+        }
+        if context.returners.is_some() {
+            let _ = crate::on_own_thread(move || context.returners.iter().for_each(|it| it.deliver(&context))).await;
         }
     }
 }
@@ -249,6 +255,7 @@ impl Master {
             function: order.function().to_owned(),
             sources,
             python: python.into(),
+            returners: returners::Returners::of(&self.config, &order),
             mine: JobMine::new(self.clone(), Handle::current(), stop.interrupt()),
             slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
             recorder,

@@ -1,5 +1,5 @@
 use brine_functions::arguments::{FromArgument, OneOrMany};
-use brine_functions::{Context, Error, Result, arguments, fail, render};
+use brine_functions::{Args, Context, Error, Plugin, Result, arguments, fail, render};
 use brine_system::fs;
 use brine_value::merge::{self, Lists};
 use brine_value::{Map, Value, lookup, yaml};
@@ -7,7 +7,7 @@ use brine_value::{Map, Value, lookup, yaml};
 use crate::registry::register_functions;
 
 register_functions! {
-    /// The value at `sdb://PROFILE/KEY`. The profile is in the options or the pillar, and its `driver` is `env` or `yaml`.
+    /// The value at `sdb://PROFILE/KEY`. The profile is in the options or the pillar, and a `driver` other than `env` or `yaml` runs in Python.
     "sdb.get" => get, Reads;
 }
 
@@ -35,7 +35,12 @@ fn get(context: &Context, Get { uri, strict }: Get) -> Result<Value> {
     let found = match profile.get("driver").and_then(Value::as_str) {
         Some("env") => Ok(std::env::var(key).ok().into()),
         Some("yaml") => from_files(context, profile, key),
-        _ => Err(Error::new("its driver must be 'env' or 'yaml'")),
+        Some(driver) => {
+            let args = Args::positional([key]).with("profile", profile.clone());
+            let lack = || Error::new(format!("the driver '{driver}' {}", context.lacks("")));
+            context.plugin(Plugin::Sdb, &format!("{driver}.get"), args).and_then(|found| found.ok_or_else(lack))
+        }
+        None => Err(Error::new("it names no 'driver'")),
     };
     found.map_err(|cause| Error::during(format_args!("the sdb profile '{name}'"), cause))
 }

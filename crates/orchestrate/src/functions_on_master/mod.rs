@@ -39,10 +39,6 @@ pub fn registries() -> Registries {
     Registries { on_master: &MASTER_FUNCTIONS, in_templates: &FUNCTIONS }
 }
 
-pub fn find(name: &str) -> Result<&'static Function> {
-    registries().find(name)
-}
-
 const FROM_TEMPLATES: &[Function] = functions! {
     /// Calls a runner function, from an orchestration's template.
     "saltutil.runner" => call, Changes;

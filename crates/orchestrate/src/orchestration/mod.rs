@@ -10,7 +10,7 @@ mod state;
 
 use std::sync::{Arc, LazyLock};
 
-use brine_engine::{DebtStore, Library, Observer, StateResult, Step};
+use brine_engine::{DebtStore, Library, Observer, PythonStates, StateResult, Step};
 use brine_functions::{Args, Context, Error, Result, fail};
 use brine_sls::{Prepared, Request};
 use brine_value::{Map, Value};
@@ -41,8 +41,10 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
         Ok((Prepared::Show(value), _)) => Outcome::of_call(Ok(value.into())),
         Ok((Prepared::Run(plan), context)) => {
             let plan = Arc::new(brine_site::secrets::with_secrets(plan, &context.pillar));
+            let python = view.python();
+            let states = python.states(&plan, &context, &LIBRARY)?;
             let results = Mutex::new(Results { plan: Some(plan.clone()), ..Results::default() });
-            let watch = Watch { orchestrator, id: &context.id, results };
+            let watch = Watch { orchestrator, id: &context.id, results, states: &states };
             brine_engine::run(&plan, &context, &LIBRARY, &watch);
             let end =
                 if watch.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) };
@@ -55,9 +57,14 @@ struct Watch<'a> {
     orchestrator: &'a Orchestrator,
     id: &'a str,
     results: Mutex<Results>,
+    states: &'a dyn PythonStates,
 }
 
 impl Observer for Watch<'_> {
+    fn python(&self) -> Option<&dyn PythonStates> {
+        Some(self.states)
+    }
+
     fn started(&self, step: &Step) {
         self.orchestrator.recorder.record(Event::StateStarted { host: self.id.to_owned(), tag: step.tag() });
     }

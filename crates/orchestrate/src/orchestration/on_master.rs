@@ -51,9 +51,7 @@ struct Call {
 fn check_one(turn: &StateContext<'_>, step: OneStep) -> Result<CheckResult> {
     let takes_saltenv = Orchestrator::of(turn.context)?
         .find(&step.name)?
-        .params
-        .iter()
-        .any(|param| param.name() == "saltenv" || !param.is_single());
+        .is_none_or(|function| function.params.iter().any(|param| param.name() == "saltenv" || !param.is_single()));
     let mut named: Map = step.kwarg.into_iter().flatten().chain(step.named.0).collect();
     named.extend(step.saltenv.filter(|_| takes_saltenv).map(|saltenv| ("saltenv".into(), saltenv.into())));
     Ok(CheckResult::needs_change(Call {
@@ -102,7 +100,8 @@ fn check_several(turn: &StateContext<'_>, step: SeveralSteps) -> Result<CheckRes
 fn read_entry(orchestrator: &Orchestrator, label: &str, entry: Value) -> Result<Call> {
     let parts = brine_functions::arguments::OneOrMany::<Map>::from_argument(entry)?.0;
     let entry: Entry = brine_functions::Arguments::bind(Args::named(parts.into_iter().flatten().collect()))?;
-    let function = orchestrator.find(entry.name.as_deref().unwrap_or(label))?.name.to_owned();
+    let function = entry.name.unwrap_or_else(|| label.into());
+    orchestrator.find(&function)?;
     Ok(Call { function, args: Args::named(entry.kwarg.unwrap_or_default()) })
 }
 

@@ -8,7 +8,7 @@ use brine_value::yaml::Side;
 use super::{Backend, Context, program};
 use crate::entry::{Entry, Field, Inventory};
 use crate::render::{Document, Expanded};
-use crate::{Error, Settings, is_verbatim_key};
+use crate::{Error, Place, Settings, Target, is_verbatim_key};
 
 /// `text` is the content of the roster file.
 pub(crate) fn parse(context: &Context, settings: &Settings, text: String) -> Result<Arc<Inventory>, Error> {
@@ -20,6 +20,18 @@ pub(crate) fn parse(context: &Context, settings: &Settings, text: String) -> Res
 pub(super) fn from_program(context: &Context, settings: &Settings) -> Result<Arc<Inventory>, Error> {
     let (text, source) = program::output(&settings.file, &[], settings.program_timeout)?;
     context.cached(Backend::Exec, &settings.file, &text, || inventory(Document::from_json(&text, source)?))
+}
+
+pub(super) fn from_python(context: &Context, name: &str, target: &Target) -> Result<Inventory, Error> {
+    let (given, kind) = match target {
+        Target::Glob(pattern) => (pattern.into(), "glob"),
+        Target::Regex(pattern) => (pattern.into(), "pcre"),
+        Target::List(ids) => (ids.iter().collect(), "list"),
+        Target::Nodegroup(group) => (group.into(), "nodegroup"),
+    };
+    let source = Place::named(&format!("the roster '{name}'"));
+    let data = context.renderer.python_targets(name, given, kind).map_err(|problem| source.error(problem))?;
+    inventory(Document { data, lines: None, source })
 }
 
 fn is_verbatim(side: Side, path: &[Value]) -> bool {

@@ -27,6 +27,8 @@ pub enum Backend {
     Ansible,
     Scan,
     Exec,
+    /// A roster that is written in Python, by the position of its name in the settings.
+    Python(usize),
 }
 
 const NAMES: [(&str, Backend); 7] = [
@@ -55,6 +57,23 @@ impl FromStr for Backend {
 }
 
 impl Backend {
+    /// Takes any name that is not near one of brine's own for that of a Python roster, and adds it to `python_names`.
+    pub(crate) fn or_python(typed: &str, python_names: &mut Vec<String>) -> Result<Self, String> {
+        let is_name = !typed.is_empty() && typed.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        typed.parse().or_else(|problem| {
+            if !is_name || suggest::slip(typed, NAMES.map(|(name, _)| name)).is_some() {
+                return Err(problem);
+            }
+            python_names.push(typed.into());
+            Ok(Self::Python(python_names.len() - 1))
+        })
+    }
+
+    /// Tells whether all that it lists for a target is meant, whatever the ids are.
+    pub(crate) fn matches_itself(self) -> bool {
+        matches!(self, Self::Scan | Self::Python(_))
+    }
+
     pub(crate) fn load(self, context: &Context, settings: &Settings, target: &Target) -> Result<Arc<Inventory>, Error> {
         match self {
             Self::Flat => flat::parse(context, settings, text::read(&settings.file)?),
@@ -64,6 +83,7 @@ impl Backend {
             Self::Ansible => ansible::load(context, settings),
             Self::Scan => scan::scan(settings, target).map(Arc::new),
             Self::Exec => flat::from_program(context, settings),
+            Self::Python(position) => flat::from_python(context, &settings.python_rosters[position], target).map(Arc::new),
         }
     }
 
@@ -88,7 +108,7 @@ impl Backend {
 
     /// Whether loading does more than read files.
     pub(crate) fn is_live(self) -> bool {
-        matches!(self, Self::Scan | Self::Exec)
+        matches!(self, Self::Scan | Self::Exec | Self::Python(_))
     }
 
     /// Whether loading is sure to run no program and to open no connection.
@@ -96,7 +116,7 @@ impl Backend {
         match self {
             Self::Flat | Self::Dir | Self::SshConfig | Self::SshKnownHosts => true,
             Self::Ansible => !ansible::runs_a_program(settings),
-            Self::Scan | Self::Exec => false,
+            Self::Scan | Self::Exec | Self::Python(_) => false,
         }
     }
 
@@ -107,6 +127,7 @@ impl Backend {
             Self::Dir => &settings.dir,
             Self::SshConfig => &settings.ssh_config_file,
             Self::SshKnownHosts => &settings.known_hosts_file,
+            Self::Python(position) => return format!("the roster '{}'", settings.python_rosters[position]),
             Self::Scan => return format!("a scan of the ports {:?}", settings.scan_ports),
         };
         path.display().to_string()

@@ -10,12 +10,12 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use brine_engine::Plan;
-use brine_functions::{Args, Context, Error, NameKind, Python, Result, Return, TreePython, Twin, fail};
+use brine_functions::{Args, Context, Error, NameKind, Plugin, Python, Result, Return, TreePython, Twin, fail};
 use brine_modules::STATES;
 use brine_modules::grains::STATIC_GRAINS_FILE;
-use brine_python::requests::{Absence, LoadSalt, StockGrains, TreeGrains};
+use brine_python::requests::{LoadSalt, StockGrains, TreeGrains};
 use brine_python::{BundleRole, Extensions, PlanStates, Pool, Provider, Routing};
-use brine_value::Map;
+use brine_value::{Map, Value};
 use brine_wire::{JobKey, PythonChoice, Runtime};
 use parking_lot::Mutex;
 
@@ -128,16 +128,15 @@ impl Python for HostPython {
     }
 
     fn has(&self, context: &Context, name: &str) -> bool {
-        // A module that is there and cannot run counts, so that its call says why.
-        self.takes(context, NameKind::Function, name, Twin::Missing)
-            && matches!(
-                self.pool.look_up(context, NameKind::Function, name, Twin::Missing),
-                Ok(None | Some(Absence::Broken(_))) | Err(_)
-            )
+        self.takes(context, NameKind::Function, name, Twin::Missing) && self.pool.has(context, name)
     }
 
     fn call(&self, context: &Context, name: &str, args: Args, twin: Twin) -> Result<Option<Return>> {
         self.pool.call(context, name, &args, twin, false)
+    }
+
+    fn plugin(&self, context: &Context, plugin: Plugin, name: &str, args: Args) -> Result<Option<Value>> {
+        self.pool.plugin(context, plugin, name, &args)
     }
 
     fn lack_of_salt(&self) -> Option<String> {

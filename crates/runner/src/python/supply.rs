@@ -91,6 +91,7 @@ impl Provider for Supply {
             extensions: Some(folders.extensions.clone()),
             jid: self.jid.clone(),
             salt: if self.bundle.is_some() { SaltSource::Installed } else { SaltSource::OnRequest },
+            master_folders: None,
             is_salt_first: matches!(self.bundle, Some((_, BundleRole::Everything))),
         })
     }

@@ -228,6 +228,34 @@ keys! {
         runtime: Option<RuntimeName>,
         /// The Python that has Salt. By default it is the one behind `salt-call`.
         salt_python: Option<String>,
+        /// Folders of further Python for the master, each with subfolders such as `runners` and `pillar`.
+        module_dirs: Vec<String>,
+        /// One more folder like those of `module_dirs`.
+        extension_modules: Option<String>,
+        /// Folders of Salt runner functions in Python.
+        runner_dirs: Vec<String>,
+        /// Folders of rosters in Python.
+        roster_dirs: Vec<String>,
+        /// Folders of external pillars in Python.
+        pillar_dirs: Vec<String>,
+        /// Folders of renderers in Python.
+        render_dirs: Vec<String>,
+        /// Folders of returners in Python.
+        returner_dirs: Vec<String>,
+        /// Folders of `master_tops` modules in Python.
+        top_dirs: Vec<String>,
+        /// Folders of Python that the master's other modules import.
+        utils_dirs: Vec<String>,
+        /// Modules in Python that give hosts further SLS files, each with its settings.
+        master_tops: Map,
+        /// Puts the SLS files of `master_tops` before those of the top file.
+        master_tops_first: bool,
+        /// A returner in Python that gets each job and its returns, beside the journal.
+        master_job_cache: Option<String>,
+        /// A second returner like `master_job_cache`.
+        ext_job_cache: Option<String>,
+        /// Returners in Python that get an event for each host's return.
+        event_return: Vec<String>,
         /// Further Python modules to send with Salt, between commas.
         thin_extra_mods: Option<String>,
         /// Sends none of Salt's extensions.

@@ -7,23 +7,19 @@ use super::Settings;
 
 const KEYS: &[(&str, &str)] = &[
     ("color_theme", "the colours are fixed"),
-    ("event_return", "events go to the job's journal"),
-    ("ext_job_cache", "results go to the job's journal"),
     ("file_client", "files come from file_roots"),
     ("gitfs_remotes", "check the repositories out under file_roots"),
-    ("master_job_cache", "results go to the job's journal"),
-    ("module_dirs", "a Salt Bundle gets custom modules from file_roots"),
     ("pillar_cache", "pillar is compiled for each job"),
-    ("renderer_blacklist", "only jinja, yaml, json and gpg are ever run"),
-    ("renderer_whitelist", "only jinja, yaml, json and gpg are ever run"),
-    ("ssh_ext_alternatives", "hosts need no Python"),
+    ("renderer_blacklist", "a file of the tree may name any renderer"),
+    ("renderer_whitelist", "a file of the tree may name any renderer"),
+    ("ssh_ext_alternatives", "hosts get the master's own Salt"),
     ("state_compress_ids", "each state is reported on its own"),
     ("state_output_pct", "the summary gives counts"),
     ("state_tabular", "'state_output: terse' gives one line for each state"),
 ];
 
 /// Values that ask for what brine does anyway.
-const HARMLESS: &[&str] = &["local", "local_cache", "roots", "file"];
+const HARMLESS: &[&str] = &["local", "roots", "file"];
 
 pub fn find(settings: &Settings) -> Vec<Fault> {
     let asks = |value: &Value| value.is_truthy() && !value.as_str().is_some_and(|text| HARMLESS.contains(&text));

@@ -6,14 +6,17 @@ mod file_tree;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use brine_functions::{Args, Arguments, Context, Fault, Result, fail};
+use brine_functions::{Args, Arguments, Context, Fault, Plugin, Result, fail};
 use brine_sls::pillar::External;
+use brine_value::suggest::did_you_mean;
 use brine_value::{Map, Value};
 
 use self::command::{Command, Format};
 use self::file_tree::FileTree;
 use crate::config::Config;
 use crate::fileserver::Snapshot;
+
+const NATIVE: [&str; 3] = ["cmd_json", "cmd_yaml", "file_tree"];
 
 /// Holds one entry of `ext_pillar`.
 #[derive(Clone)]
@@ -22,11 +25,17 @@ pub struct ExtPillar(Arc<Source>);
 enum Source {
     Command(Command),
     FileTree(FileTree),
+    /// One of the tree's or of Salt's, by its name.
+    Python(String, Args),
 }
 
 impl ExtPillar {
     pub fn runs_command(&self) -> bool {
         matches!(*self.0, Source::Command(_))
+    }
+
+    pub fn runs_python(&self) -> bool {
+        matches!(*self.0, Source::Python(..))
     }
 
     /// Returns the folders that it reads.
@@ -47,7 +56,19 @@ impl External for Reading {
         match &*self.0.0 {
             Source::Command(command) => command.data(context),
             Source::FileTree(tree) => tree.data(context, self.1.disk()),
+            Source::Python(name, args) => from_python(context, name, args).map_err(|error| error.within(format_args!("ext_pillar: {name}"))),
         }
+    }
+}
+
+fn from_python(context: &Context, name: &str, given: &Args) -> Result<Map> {
+    let first = [context.id.as_str().into(), Map::clone(&context.pillar).into()];
+    let args = Args { positional: first.into_iter().chain(given.positional.clone()).collect(), named: given.named.clone() };
+    match context.plugin(Plugin::Pillar, &format!("{name}.ext_pillar"), args)? {
+        Some(Value::Map(data)) => Ok(data),
+        Some(Value::Null) => Ok(Map::new()),
+        Some(other) => fail!("it must return a mapping, but returned {}", other.kind()),
+        None => fail!("it {}", context.lacks(&did_you_mean(name, NATIVE))),
     }
 }
 
@@ -77,7 +98,7 @@ fn external(config: &Config, name: &str, value: Value) -> Result<ExtPillar> {
         "cmd_yaml" => Source::Command(Command::new(Format::Yaml, Arguments::bind(args)?)),
         "cmd_json" => Source::Command(Command::new(Format::Json, Arguments::bind(args)?)),
         "file_tree" => Source::FileTree(FileTree::new(config, Arguments::bind(args)?)?),
-        _ => fail!("brine has only file_tree, cmd_yaml and cmd_json; a program can stand in for others through those"),
+        _ => Source::Python(name.into(), args),
     };
     Ok(ExtPillar(source.into()))
 }

@@ -6,10 +6,7 @@ use std::sync::{Arc, OnceLock};
 use brine_functions::{Error, Files, NameKind, Result, SYNCED_KINDS, TreePython};
 use brine_python::{Extensions, SaltArchive};
 
-use super::settings::PythonSettings;
-
-const NO_SALT: &str = "the master has no Salt to send; install Salt there and put salt-call on the PATH, \
-                       name its Python in salt_python, or give the host a Salt Bundle";
+use super::settings::{NO_SALT, PythonSettings};
 
 pub struct HostSupply {
     files: Arc<dyn Files>,
@@ -42,7 +39,7 @@ impl HostSupply {
     /// Packs the master's Salt, if it has changed since it was last packed.
     pub fn salt(&self) -> Result<&SaltArchive> {
         let obtain = || {
-            let python = self.settings.salt_python().ok_or_else(|| Error::new(NO_SALT))?;
+            let python = self.settings.salt_python().ok_or_else(|| Error::new(format!("{NO_SALT}, or give the host a Salt Bundle")))?;
             SaltArchive::obtain(&python, &self.settings.pack_options, &self.settings.data_dir.join("salt"))
         };
         self.salt.get_or_init(obtain).as_ref().map_err(Error::clone)

@@ -1,11 +1,15 @@
 //! Merging the state top files of several environments.
 
-use brine_functions::{Context, Faults};
+use std::collections::HashSet;
+
+use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::{Args, Context, Fault, Faults, Place, Plugin, Result, fail};
+use brine_value::{Map, Value};
 use indexmap::IndexMap;
 
 use super::{Entry, Reader, Rule, Selection, Top};
 use crate::settings::{Settings, TopMerging};
-use crate::tree::Tree;
+use crate::tree::{Mention, Tree};
 
 /// The top files of each environment.
 type Tops = IndexMap<String, Vec<Top>>;
@@ -33,7 +37,37 @@ pub fn select_states(tree: &Tree, context: &Context, settings: &Settings, faults
             }
         }
     }
+    let is_first = context.opts.get("master_tops_first").is_some_and(Value::is_truthy);
+    let mut added = Selection::new();
+    for name in context.opts.get("master_tops").and_then(Value::as_map).into_iter().flat_map(Map::keys) {
+        let place = Place::named(format!("master_tops: {name}"));
+        let given = master_tops(context, &name.to_string(), &place).map_err(|error| Fault::from(error).at(place));
+        let wanted = faults.note(given).into_iter().flatten();
+        for mention in wanted.filter(|it| settings.saltenv.as_ref().is_none_or(|only| *only == it.saltenv)) {
+            added.entry(mention.saltenv.clone()).or_default().push(mention);
+        }
+    }
+    for (saltenv, added) in added {
+        let own = selection.entry(saltenv).or_default();
+        let position = if is_first { 0 } else { own.len() };
+        own.splice(position..position, added);
+        let mut seen = HashSet::new();
+        own.retain(|mention| seen.insert(mention.sls.clone()));
+    }
     selection
+}
+
+/// Returns the SLS files that one module of `master_tops` gives this host.
+fn master_tops(context: &Context, name: &str, place: &Place) -> Result<Vec<Mention>> {
+    let Some(given) = context.plugin(Plugin::Tops, &format!("{name}.top"), Args::default())? else {
+        fail!("it {}", context.lacks(""));
+    };
+    let mut mentions = Vec::new();
+    for (saltenv, names) in Option::<Map>::from_argument(given)?.unwrap_or_default() {
+        let mention = |sls| Mention { saltenv: saltenv.to_string(), sls, place: place.clone() };
+        mentions.extend(OneOrMany::<String>::from_argument(names)?.0.into_iter().map(mention));
+    }
+    Ok(mentions)
 }
 
 fn environments(tree: &Tree, settings: &Settings) -> Vec<String> {
