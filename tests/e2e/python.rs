@@ -123,7 +123,10 @@ pub fn the_masters_salt_is_sent_once_and_only_at_need() -> Result<()> {
     )?;
     stage.run(&["salty.name"]).context("a copy that another user could change")?;
     stage.site.write("states/objects.sls", "#!pyobjects\nFile.managed('/srv/objects', contents=pillar('tier'))")?;
-    stage.site.write("states/conf.sls", "#!stateconf yaml . jinja\n.own: {file.managed: [name: /srv/conf, contents: {{ sls }}]}")?;
+    stage.site.write(
+        "states/conf.sls",
+        "#!stateconf yaml . jinja\n.own: {file.managed: [name: /srv/conf, contents: {{ sls }}]}",
+    )?;
     stage.site.write("stack/stack.cfg", "all.yml")?;
     stage.site.write("stack/all.yml", "tier: {{ minion_id }}-{{ __salt__['hashutil.base64_b64encode']('a') }}")?;
     stage.site.write("master.d/stack.conf", "ext_pillar: [stack: @HOME@/stack/stack.cfg]")?;

@@ -114,8 +114,15 @@ fn check_config(config: &Config, report: &mut Report) {
 fn report_grain_modules(tree: &Watched, subjects: &[Subject], report: &mut Report) -> Result<(), Fault> {
     for saltenv in tree.environments() {
         for path in tree.list(&TreePath::new(&saltenv, "_grains")?)?.files.iter().filter(|path| path.ends_with(".py")) {
-            let message = format!("these grains run in Python before every state run, and need {}", python::NEEDS_PYTHON);
-            let finding = Finding::new(Level::Note, Kind::Python, &tree.display_name(&TreePath::new(&saltenv, path)?), None, message);
+            let message =
+                format!("these grains run in Python before every state run, and need {}", python::NEEDS_PYTHON);
+            let finding = Finding::new(
+                Level::Note,
+                Kind::Python,
+                &tree.display_name(&TreePath::new(&saltenv, path)?),
+                None,
+                message,
+            );
             report.add(Finding { hosts: subjects.iter().map(|subject| subject.host.id.clone()).collect(), ..finding });
         }
     }

@@ -168,9 +168,9 @@ impl brine_roster::Renderer for RosterRenderer {
         let name = path.to_string_lossy();
         let input = Input::Inline { name: &name, content: text.as_bytes() };
         let rendered = Renderer::new(&self.context).trusting_inline().data(input, "", &Map::new());
-        rendered.map(|document| document.value).map_err(|fault| {
-            self.faults.send(fault).map_or_else(|unsent| unsent.0.to_string(), |()| Self::SENT.into())
-        })
+        rendered
+            .map(|document| document.value)
+            .map_err(|fault| self.faults.send(fault).map_or_else(|unsent| unsent.0.to_string(), |()| Self::SENT.into()))
     }
 
     fn gpg(&self, data: Value) -> Result<Value, String> {

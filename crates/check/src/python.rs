@@ -31,15 +31,21 @@ impl OfflinePython {
     pub fn uses(&self, context: &Context, declared: &Declared) -> Vec<Finding> {
         let step = &declared.step;
         let note = |place: &brine_functions::Place, what: String, is_own: bool| {
-            let message = format!("{what} runs in Python, and needs {}", if is_own { NEEDS_PYTHON } else { NEEDS_SALT });
+            let message =
+                format!("{what} runs in Python, and needs {}", if is_own { NEEDS_PYTHON } else { NEEDS_SALT });
             Finding::new(Level::Note, Kind::Python, place.file(), place.line(), message)
         };
         let name = step.state_name();
-        let state = step.python.map(|_| note(&declared.place, format!("the state '{name}'"), self.real.is_own(NameKind::State, &name)));
+        let state = step
+            .python
+            .map(|_| note(&declared.place, format!("the state '{name}'"), self.real.is_own(NameKind::State, &name)));
         let engine = step.python_engine().filter(|_| step.python.is_none());
-        let template = engine.map(|engine| note(declared.place_of("template"), format!("the {engine} template"), engine == "py"));
+        let template =
+            engine.map(|engine| note(declared.place_of("template"), format!("the {engine} template"), engine == "py"));
         let called = step.all_called_functions().filter(|name| context.python_for(name, &Args::default()).is_some());
-        let called = called.map(|name| note(&declared.place, format!("the function '{name}'"), self.real.is_own(NameKind::Function, name)));
+        let called = called.map(|name| {
+            note(&declared.place, format!("the function '{name}'"), self.real.is_own(NameKind::Function, name))
+        });
         state.into_iter().chain(template).chain(called).collect()
     }
 }

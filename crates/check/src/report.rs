@@ -201,7 +201,11 @@ impl Report {
     }
 
     pub fn passes(&self, is_strict: bool) -> bool {
-        if is_strict { self.findings.values().all(|finding| finding.level == Level::Note) } else { self.at(Level::Error).next().is_none() }
+        if is_strict {
+            self.findings.values().all(|finding| finding.level == Level::Note)
+        } else {
+            self.at(Level::Error).next().is_none()
+        }
     }
 
     pub fn verdict(&self, is_strict: bool) -> String {

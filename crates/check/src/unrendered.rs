@@ -25,7 +25,10 @@ pub fn report_names(site: &Site, files: &[Sls], report: &mut Report) {
         for ((line, name), (noun, kind), known) in
             named.chain(called_functions(&text).map(|found| (found, ("function", NameKind::Function), &functions)))
         {
-            if !known.contains(&name) && !site.python.has_name(kind, name) && !judged.contains(&(sls.shown.clone(), Some(line))) {
+            if !known.contains(&name)
+                && !site.python.has_name(kind, name)
+                && !judged.contains(&(sls.shown.clone(), Some(line)))
+            {
                 let hint = did_you_mean(name, known.iter().copied());
                 let message = format!("the file names the {noun} '{name}', which only Salt might have{hint}");
                 report.add(Finding::new(Level::Warning, Kind::NeedsBundle, &sls.shown, Some(line), message));

@@ -1,9 +1,8 @@
 use std::sync::Arc;
 
 use brine_error::Kind;
-use brine_value::Value;
 use brine_value::suggest::{did_you_mean, nearest};
-use brine_value::{Map, Mode};
+use brine_value::{Map, Mode, Value};
 
 use crate::catalogue::Catalogue;
 use crate::render::{Keyring, TemplateCache};

@@ -38,15 +38,18 @@ impl Registries {
     pub fn find(self, master: &Master, name: &str) -> Result<Option<&'static Function>> {
         // A live view, since most functions take no snapshot of the tree.
         let python = Sources::new(master.site().clone()).python;
-        match self.on_master.find(name) {
+        match self.find_native(name) {
             _ if python.is_own(NameKind::Runner, name) => Ok(None),
-            Some(function) => Ok(Some(function)),
-            None if python.is_salts(NameKind::Runner, name) => Ok(None),
-            None => {
-                let hint = did_you_mean(name, self.on_master.all().map(|known| known.name));
-                Err(Error::new(format!("the runner '{name}' is not available{hint}")))
-            }
+            Err(_) if python.is_salts(NameKind::Runner, name) => Ok(None),
+            native => native.map(Some),
         }
+    }
+
+    pub(crate) fn find_native(self, name: &str) -> Result<&'static Function> {
+        self.on_master.find(name).ok_or_else(|| {
+            let hint = did_you_mean(name, self.on_master.all().map(|known| known.name));
+            Error::new(format!("the runner '{name}' is not available{hint}"))
+        })
     }
 }
 
@@ -189,7 +192,8 @@ impl Orchestrator {
         let function = self.find(name)?;
         let mine = JobMine::new(self.master.clone(), self.shared.runtime.clone(), self.shared.interrupt.clone());
         let sources = self.sources();
-        let context = Context { mine: Some(mine), ..sources.master_view().context(Default::default(), Arc::new(self.clone())) };
+        let context =
+            Context { mine: Some(mine), ..sources.master_view().context(Default::default(), Arc::new(self.clone())) };
         match function {
             Some(function) => (function.body)(&context, args).map_err(|error| Error::during(name, error)),
             None => python_runners::call(context, sources.python, self, name, args),

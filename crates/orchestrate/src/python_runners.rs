@@ -13,7 +13,13 @@ pub trait Runners: Send + Sync + 'static {
     fn run(&self, name: &str, args: Args) -> Result<Return>;
 }
 
-pub fn call(context: Context, python: Arc<MasterPython>, runners: impl Runners, name: &str, args: Args) -> Result<Return> {
+pub fn call(
+    context: Context,
+    python: Arc<MasterPython>,
+    runners: impl Runners,
+    name: &str,
+    args: Args,
+) -> Result<Return> {
     let context = Context { python: Some(Arc::new(Siblings(runners))), ..context };
     let returned = python.plugin(&context, Plugin::Runner, name, args)?;
     let returned = returned.ok_or_else(|| Error::new(format!("the runner '{name}' is not available")))?;

@@ -44,7 +44,11 @@ pub(crate) fn answer(
     question: Question,
 ) -> Answered {
     let mut answering = Answering { provider, context, state, may_have_changed: false, cause: None };
-    Answered { answer: answering.answer(question), may_have_changed: answering.may_have_changed, cause: answering.cause }
+    Answered {
+        answer: answering.answer(question),
+        may_have_changed: answering.may_have_changed,
+        cause: answering.cause,
+    }
 }
 
 struct Answering<'a> {
@@ -72,7 +76,8 @@ impl<'a> Answering<'a> {
                 let context = self.context()?;
                 // As in salt-ssh, a call from a state file to its host is like one from the command line.
                 let is_for_host = matches!(context.machine.runtime(), Runtime::Thin);
-                let returned = if is_for_host { context.call(&name, args) } else { context.call_without_shell(&name, args) };
+                let returned =
+                    if is_for_host { context.call(&name, args) } else { context.call_without_shell(&name, args) };
                 self.cause = returned.as_ref().err().map(Error::kind);
                 returned.map_err(|error| error.within(&name))?.value
             }

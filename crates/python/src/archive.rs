@@ -153,9 +153,12 @@ impl Request for FindPackages {
 /// Reads which names the Salt of `python` and its extensions may have. It imports neither, and writes nothing.
 pub fn installed_names(python: &Path) -> Result<PythonNames> {
     let packages = Pool::new(Arc::new(Packer(python.into()))).request_alone(&FindPackages {});
-    let packages = packages.map_err(|error| error.within(format_args!("cannot use the Salt of {}", python.display())))?;
+    let packages =
+        packages.map_err(|error| error.within(format_args!("cannot use the Salt of {}", python.display())))?;
     let mut names = PythonNames::default();
-    for (package, kind) in packages.iter().flat_map(|package| ["modules", "runners", "states"].map(|kind| (package, kind))) {
+    for (package, kind) in
+        packages.iter().flat_map(|package| ["modules", "runners", "states"].map(|kind| (package, kind)))
+    {
         names::add_folder(&mut names, kind, &package.join(kind));
     }
     Ok(names)

@@ -210,7 +210,9 @@ impl Pool {
             }
         };
         // A worker that is out of step with brine must serve nothing more.
-        talk().inspect_err(|_| member.worker.stop())?.map_err(|message| Error::new(message).with_kind(last_cause.unwrap_or_default()))
+        talk()
+            .inspect_err(|_| member.worker.stop())?
+            .map_err(|message| Error::new(message).with_kind(last_cause.unwrap_or_default()))
     }
 
     /// Sends `message` after whatever the worker has yet to be told.

@@ -75,7 +75,10 @@ pub(crate) enum Question {
     /// Asks whether [`Question::Call`] would find a function.
     Has(String),
     /// Calls a function wherever it is, which may be in Python again.
-    Call { name: String, args: Args },
+    Call {
+        name: String,
+        args: Args,
+    },
     /// Asks for `__lowstate__`.
     LowState(()),
     /// Asks for `__running__`.

@@ -60,7 +60,9 @@ impl<'a> PlanStates<'a> {
                     absence.map_err(|error| error.within(format_args!("nothing was run: {subject} needs Python")))?;
                 let hint = || match kind {
                     NameKind::State => did_you_mean(&name, library.all().map(|state| state.name)),
-                    NameKind::Function | NameKind::Runner => did_you_mean(&name, context.functions().map(|function| function.name)),
+                    NameKind::Function | NameKind::Runner => {
+                        did_you_mean(&name, context.functions().map(|function| function.name))
+                    }
                 };
                 faults.extend(absence.and_then(|absence| {
                     let hint = if twin == Twin::Missing { hint() } else { String::new() };

@@ -23,7 +23,14 @@ impl Provider for Plain {
     fn setup(&self, context: &Context) -> Result<Setup> {
         let extensions = Some(Extensions::of(&*context.files, &SYNCED_KINDS)?.sync(&*context.files, self.0.path())?);
         let cache = self.0.path().into();
-        Ok(Setup { cache, extensions, jid: "1".into(), salt: SaltSource::OnRequest, is_salt_first: false, master_folders: None })
+        Ok(Setup {
+            cache,
+            extensions,
+            jid: "1".into(),
+            salt: SaltSource::OnRequest,
+            is_salt_first: false,
+            master_folders: None,
+        })
     }
 
     fn salt_may_have(&self, _: Option<(NameKind, &str)>) -> Result<bool> {

@@ -38,8 +38,15 @@ const SHARED_WITH_HOSTS: &[&str] = &[
 ];
 
 /// Needed where states are compiled, and telling too much of other hosts to be sent.
-const KEPT_ON_THE_MASTER: &[&str] =
-    &["disabled_requisites", "file_roots", "global_state_conditions", "master_tops", "master_tops_first", "nodegroups", "pillar_roots"];
+const KEPT_ON_THE_MASTER: &[&str] = &[
+    "disabled_requisites",
+    "file_roots",
+    "global_state_conditions",
+    "master_tops",
+    "master_tops_first",
+    "nodegroups",
+    "pillar_roots",
+];
 
 pub struct Opts {
     pub for_host: Arc<Map>,

@@ -25,7 +25,8 @@ impl brine_roster::Renderer for RosterRenderer {
 
     fn python_targets(&self, name: &str, target: Value, kind: &str) -> Result<Value, String> {
         let (context, args) = (Sources::new(self.0.clone()).master_context(), Args::positional([target, kind.into()]));
-        let found = context.plugin(Plugin::Roster, &format!("{name}.targets"), args).map_err(|error| error.to_string())?;
+        let found =
+            context.plugin(Plugin::Roster, &format!("{name}.targets"), args).map_err(|error| error.to_string())?;
         found.ok_or_else(|| format!("it {}", context.lacks("")))
     }
 

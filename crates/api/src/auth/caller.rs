@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use brine_daemon::events::{About, SaltEvent};
 use brine_functions::Args;
-use brine_master::{JobOptions, JobRequest, Origin, Target, TargetKind, Targeted};
 use brine_functions::NameKind;
+use brine_master::{JobOptions, JobRequest, Origin, Target, TargetKind, Targeted};
 use brine_orchestrate::MASTER_FUNCTIONS;
 use brine_site::sources::Sources;
 use brine_store::event::JobStart;

@@ -48,8 +48,14 @@ fn site() -> Site {
         ("states/_states/own.py", "def noted(name): return dict(name=name, result=True, changes={}, comment='noted')"),
         ("states/_sdb/safe.py", "def get(key, profile): return profile['prefix'] + key"),
         ("states/_pillar/cmdb.py", "def ext_pillar(id, pillar, suffix): return {'cmdb': id + suffix}"),
-        ("states/_tops/roles.py", "def top(opts, grains): return {'base': ['made'] if grains['role'] == 'web' else []}"),
-        ("states/_roster/cloud.py", "def targets(tgt, kind): return {kind: {'transport': 'local', 'thin_dir': 'thin'}}"),
+        (
+            "states/_tops/roles.py",
+            "def top(opts, grains): return {'base': ['made'] if grains['role'] == 'web' else []}",
+        ),
+        (
+            "states/_roster/cloud.py",
+            "def targets(tgt, kind): return {kind: {'transport': 'local', 'thin_dir': 'thin'}}",
+        ),
         ("states/_returners/ledger.py", RETURNER),
         (
             "states/_renderers/shout.py",
@@ -76,7 +82,11 @@ fn each_kind_of_module_plays_its_part() {
 
     site.returns(&["--roster=cloud", "any", "test.ping"], "{glob: true}");
     site.refuses(&["--roster=absent", "any", "test.ping"], "'absent'");
-    fs::write(site.0.path().join("made"), "#!py\ndef run(): return {'a' * 2: {'transport': 'local', 'thin_dir': 'thin'}}").unwrap();
+    fs::write(
+        site.0.path().join("made"),
+        "#!py\ndef run(): return {'a' * 2: {'transport': 'local', 'thin_dir': 'thin'}}",
+    )
+    .unwrap();
     site.returns(&["--roster-file=made", "*", "test.ping"], "{aa: true}");
 
     let (passed, said) = output(&site, &["run", "--out=json", "hello.greet", "you"]);
@@ -105,7 +115,10 @@ fn a_check_lists_python_and_runs_it_only_when_asked() {
     ]);
     let exists = |name| site.0.path().join(name).exists();
     let (passed, said) = output(&site, &["check"]);
-    assert!(passed && said.contains("own.sls:1: note: the state 'own.noted' runs in Python, and needs python3"), "{said}");
+    assert!(
+        passed && said.contains("own.sls:1: note: the state 'own.noted' runs in Python, and needs python3"),
+        "{said}"
+    );
     assert!(said.contains("made.sls:1: not judged") && !exists("ran"), "{said}");
     let (passed, said) = output(&site, &["check", "--strict", "--run-python"]);
     assert!(passed && exists("ran") && !exists("loaded"), "{said}");

@@ -53,7 +53,7 @@ pub async fn submit(
             (JobStart { recipe, ..start }, stored)
         }
         BacklogWork::Runner { function, args } => {
-            functions_on_master::find(&function)?;
+            functions_on_master::registries().find(master, &function)?;
             let start = brine_orchestrate::describe_master_job(master, jid, &function, &args, origin);
             let mut stored = Stored::new(&JobRequest::Call { function, args })?;
             stored.is_runner = true;

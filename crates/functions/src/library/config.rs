@@ -5,9 +5,9 @@ use brine_value::lookup::DELIMITER;
 use brine_value::merge::Lists;
 use brine_value::{Value, glob, map};
 
+use crate::Result;
 use crate::live::{KeyPath, live_arguments, live_functions};
 use crate::render::Renderer;
-use crate::{Result};
 
 live_functions! {
     /// The value at a path such as `a:b:c`: from the options, the grains, the pillar or the pillar's `master`.

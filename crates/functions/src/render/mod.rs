@@ -23,8 +23,8 @@ pub use encoding::decode;
 
 pub use cache::TemplateCache;
 pub use document::{Document, Origin, Origins};
-pub use python::PYTHON_ENGINES;
 pub use gpg::{Keyring, decrypt, decrypt_within};
+pub use python::PYTHON_ENGINES;
 
 use self::loader::TreeLoader;
 use self::pipeline::Stage;
@@ -94,7 +94,15 @@ impl Renderer {
         // Only a host's options hold the master's.
         let role = if context.opts.contains_key("__master_opts__") { Role::States } else { Role::Master };
         let host = Rc::new(Host { context: context.clone(), grains, pillar, opts });
-        Self { host, tree: context.files.clone(), saltenv: context.saltenv.clone(), role, depth: 0, print_hook: None, trusts_inline: false }
+        Self {
+            host,
+            tree: context.files.clone(),
+            saltenv: context.saltenv.clone(),
+            role,
+            depth: 0,
+            print_hook: None,
+            trusts_inline: false,
+        }
     }
 
     #[must_use]
@@ -130,7 +138,8 @@ impl Renderer {
             return Ok(content.to_vec());
         }
         let source = encoding::decode(&name, &content)?;
-        python::template(self.context(), engine, &source, variables).map_err(|error| Fault::from(error).at(Place::named(name)))
+        python::template(self.context(), engine, &source, variables)
+            .map_err(|error| Fault::from(error).at(Place::named(name)))
     }
 
     /// Renders a file template with Jinja. `variables` are the state's `defaults` and `context`, merged, and its own
@@ -192,13 +201,17 @@ impl Renderer {
                 }),
                 Stage::Python { name, options } => passage.python(|data| {
                     // Python runs with all of the master's rights, so only the tree or the config may ask for it.
-                    let is_trees = matches!(input, Input::File(_)) && (own.is_some() || default_pipeline == self.usual_pipeline());
+                    let is_trees =
+                        matches!(input, Input::File(_)) && (own.is_some() || default_pipeline == self.usual_pipeline());
                     if !is_trees && !self.trusts_inline {
-                        let problem = format!("the renderer '{name}' is not one of brine's own, so only a file of the tree can name it");
+                        let problem = format!(
+                            "the renderer '{name}' is not one of brine's own, so only a file of the tree can name it"
+                        );
                         return Err(Fault::new(problem + &pipeline::hint(name)).of_kind(FaultKind::Unsupported));
                     }
                     let saltenv = if let Input::File(file) = input { file.saltenv() } else { &self.saltenv };
-                    let context = Context { files: self.tree.clone(), saltenv: saltenv.into(), ..self.context().clone() };
+                    let context =
+                        Context { files: self.tree.clone(), saltenv: saltenv.into(), ..self.context().clone() };
                     python::stage(&context, (name, options), &path, data, &all_variables)
                 }),
                 Stage::Yaml => passage.yaml(),

@@ -13,7 +13,10 @@ pub enum Stage<'a> {
     Json,
     Gpg,
     /// Any other, which the tree or Salt may have.
-    Python { name: &'a str, options: &'a str },
+    Python {
+        name: &'a str,
+        options: &'a str,
+    },
 }
 
 const STAGES: &[(&str, Stage<'static>)] =

@@ -21,7 +21,8 @@ pub fn stage(
         "data" => data, "argline" => options, "path" => path, "saltenv" => &context.saltenv, "variables" => variables,
     };
     context.plugin(Plugin::Renderer, name, Args::named(args))?.ok_or_else(|| {
-        Fault::new(format!("the renderer '{name}' {}", context.lacks(&pipeline::hint(name)))).of_kind(FaultKind::Unsupported)
+        Fault::new(format!("the renderer '{name}' {}", context.lacks(&pipeline::hint(name))))
+            .of_kind(FaultKind::Unsupported)
     })
 }
 

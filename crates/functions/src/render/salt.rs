@@ -45,9 +45,7 @@ impl Native for Salt {
         match name.as_str() {
             "get" => Some(self.getter()),
             module if !module.contains('.') => self.module(module),
-            name => {
-                self.renderer.context().has(name).then(|| function(&self.renderer, name))
-            }
+            name => self.renderer.context().has(name).then(|| function(&self.renderer, name)),
         }
     }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use brine_functions::catalogue::{Catalogue, SYS};
 use brine_functions::{
-    Access, Args, Context, Error, Function, Machine, NameKind, Plugin, Python, Registry, Result, Return, Runtime, TreePython,
-    Twin, fail,
+    Access, Args, Context, Error, Function, Machine, NameKind, Plugin, Python, Registry, Result, Return, Runtime,
+    TreePython, Twin, fail,
 };
 use brine_python::{BundleRole, Routing};
 use brine_site::python::{HostSupply, MasterPython};

@@ -27,7 +27,12 @@ impl Returners {
         job_caches.dedup();
         let event_returners: Vec<_> = keys.event_return.iter().filter(|name| !name.is_empty()).cloned().collect();
         let is_wanted = request.is_journaled() && !(job_caches.is_empty() && event_returners.is_empty());
-        is_wanted.then(|| Self { job_caches, event_returners, arguments: request.arguments(), returns: Mutex::default() })
+        is_wanted.then(|| Self {
+            job_caches,
+            event_returners,
+            arguments: request.arguments(),
+            returns: Mutex::default(),
+        })
     }
 
     pub fn note(&self, returned: &HostReturn) {
@@ -47,7 +52,8 @@ impl Returners {
             data.extend(call.clone().into_iter().chain(map! { "success" => !failed, "retcode" => i32::from(*failed) }));
             data
         };
-        let event = |it: &HostReturn| map! { "tag" => format!("salt/job/{jid}/ret/{}", it.host), "data" => describe(it) };
+        let event =
+            |it: &HostReturn| map! { "tag" => format!("salt/job/{jid}/ret/{}", it.host), "data" => describe(it) };
         let report = |name: &str, outcome: Result<()>| {
             if let Err(error) = outcome {
                 let message = format!("the returner '{name}' did not get the job's returns: {error}");
@@ -60,7 +66,10 @@ impl Returners {
             report(name, returns.iter().try_for_each(each).and(saved.map(drop)));
         }
         for name in &self.event_returners {
-            report(name, require(&context, name, "event_return", returns.iter().map(event).collect::<Vec<Map>>().into()));
+            report(
+                name,
+                require(&context, name, "event_return", returns.iter().map(event).collect::<Vec<Map>>().into()),
+            );
         }
     }
 }

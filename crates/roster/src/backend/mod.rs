@@ -83,7 +83,9 @@ impl Backend {
             Self::Ansible => ansible::load(context, settings),
             Self::Scan => scan::scan(settings, target).map(Arc::new),
             Self::Exec => flat::from_program(context, settings),
-            Self::Python(position) => flat::from_python(context, &settings.python_rosters[position], target).map(Arc::new),
+            Self::Python(position) => {
+                flat::from_python(context, &settings.python_rosters[position], target).map(Arc::new)
+            }
         }
     }
 

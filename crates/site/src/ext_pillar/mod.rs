@@ -56,14 +56,17 @@ impl External for Reading {
         match &*self.0.0 {
             Source::Command(command) => command.data(context),
             Source::FileTree(tree) => tree.data(context, self.1.disk()),
-            Source::Python(name, args) => from_python(context, name, args).map_err(|error| error.within(format_args!("ext_pillar: {name}"))),
+            Source::Python(name, args) => {
+                from_python(context, name, args).map_err(|error| error.within(format_args!("ext_pillar: {name}")))
+            }
         }
     }
 }
 
 fn from_python(context: &Context, name: &str, given: &Args) -> Result<Map> {
     let first = [context.id.as_str().into(), Map::clone(&context.pillar).into()];
-    let args = Args { positional: first.into_iter().chain(given.positional.clone()).collect(), named: given.named.clone() };
+    let args =
+        Args { positional: first.into_iter().chain(given.positional.clone()).collect(), named: given.named.clone() };
     match context.plugin(Plugin::Pillar, &format!("{name}.ext_pillar"), args)? {
         Some(Value::Map(data)) => Ok(data),
         Some(Value::Null) => Ok(Map::new()),

@@ -39,7 +39,10 @@ impl HostSupply {
     /// Packs the master's Salt, if it has changed since it was last packed.
     pub fn salt(&self) -> Result<&SaltArchive> {
         let obtain = || {
-            let python = self.settings.salt_python().ok_or_else(|| Error::new(format!("{NO_SALT}, or give the host a Salt Bundle")))?;
+            let python = self
+                .settings
+                .salt_python()
+                .ok_or_else(|| Error::new(format!("{NO_SALT}, or give the host a Salt Bundle")))?;
             SaltArchive::obtain(&python, &self.settings.pack_options, &self.settings.data_dir.join("salt"))
         };
         self.salt.get_or_init(obtain).as_ref().map_err(Error::clone)

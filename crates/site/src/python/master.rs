@@ -36,7 +36,11 @@ impl PythonSettings {
     pub fn on_master(&self, files: Arc<dyn Files>) -> MasterPython {
         let (tree, salt_names, setup) = Default::default();
         let supply = Arc::new(Supply { settings: self.clone(), files, tree, salt_names, setup });
-        MasterPython { pool: Pool::bounded(supply.clone(), MOST_WORKERS), waiting_pool: Pool::new(supply.clone()), supply }
+        MasterPython {
+            pool: Pool::bounded(supply.clone(), MOST_WORKERS),
+            waiting_pool: Pool::new(supply.clone()),
+            supply,
+        }
     }
 }
 

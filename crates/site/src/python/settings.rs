@@ -28,7 +28,12 @@ impl PythonSettings {
             saltext_allowlist: keys.thin_saltext_allowlist.clone(),
             saltext_blocklist: Some(keys.thin_saltext_blocklist.clone()),
         };
-        Self { salt_python: keys.salt_python.clone().map(Into::into), pack_options, data_dir: config.data_dir(), folders: folders(config) }
+        Self {
+            salt_python: keys.salt_python.clone().map(Into::into),
+            pack_options,
+            data_dir: config.data_dir(),
+            folders: folders(config),
+        }
     }
 
     /// Returns the Python that has the master's Salt, if there is one.
@@ -48,7 +53,8 @@ fn folders(config: &Config) -> Vec<(String, PathBuf)> {
         ("tops", &keys.top_dirs),
         ("utils", &keys.utils_dirs),
     ];
-    let named = of_one_kind.into_iter().flat_map(|(kind, folders)| folders.iter().map(move |folder| (kind, folder.into())));
+    let named =
+        of_one_kind.into_iter().flat_map(|(kind, folders)| folders.iter().map(move |folder| (kind, folder.into())));
     let tops = keys.module_dirs.iter().chain(&keys.extension_modules);
     let below = tops.flat_map(|top| {
         let folder = move |prefix: &str, kind| (kind, PathBuf::from(top).join(format!("{prefix}{kind}")));

@@ -39,7 +39,7 @@ pub fn select_states(tree: &Tree, context: &Context, settings: &Settings, faults
     }
     let is_first = context.opts.get("master_tops_first").is_some_and(Value::is_truthy);
     let mut added = Selection::new();
-    for name in context.opts.get("master_tops").and_then(Value::as_map).into_iter().flat_map(Map::keys) {
+    for name in context.opts.get("master_tops").and_then(Value::as_map).into_iter().flat_map(|modules| modules.keys()) {
         let place = Place::named(format!("master_tops: {name}"));
         let given = master_tops(context, &name.to_string(), &place).map_err(|error| Fault::from(error).at(place));
         let wanted = faults.note(given).into_iter().flatten();
