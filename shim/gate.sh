@@ -3,12 +3,14 @@
 # the lock is the effective user's, and the script the login user's. Folded into one line, as start.sh is.
 marker=$1 thin_dir=$2 wipe=$3 always=$4 parent=$5 note=$6
 own=.brine-${LOGNAME:-${USER:-user}}
-set -- ${thin_dir:+"$thin_dir"} /var/tmp "${HOME:-/var/lib}" /tmp /dev/shm
+# The folder for thins is the sign of an earlier contact. With a thin_dir, a folder elsewhere counts only if it holds a
+# note that the script has run for that thin_dir, which could not be made.
+sign=$own${thin_dir:+/for/$thin_dir}
+set -- ${thin_dir:+"$thin_dir/$own"} "/var/tmp/$sign" "${HOME:-/var/lib}/$sign" "/tmp/$sign" "/dev/shm/$sign"
 
-# The folder for thins is the sign of an earlier contact.
 leave_if_known() {
-  for base; do
-    [ -z "$always" ] && [ -O "$base/$own" ] && echo "$marker known" && exit
+  for folder; do
+    [ -z "$always" ] && [ -O "$folder" ] && echo "$marker known" && exit
   done
 }
 
@@ -63,7 +65,7 @@ if ! read -r verdict; then
   done
 elif [ "$verdict" = passed ] && [ -z "$wipe" ]; then
   umask 077
-  for base; do
-    mkdir -p "$base/$own" 2>/dev/null && [ -O "$base/$own" ] && break
+  for folder; do
+    mkdir -p "$folder" 2>/dev/null && [ -O "$folder" ] && break
   done
 fi

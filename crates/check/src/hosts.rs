@@ -85,7 +85,7 @@ pub fn gather(config: &Config, site: &Site, options: &Options, report: &mut Repo
         // Every host reports this, and nobody writes it by hand.
         let is_whole = given.contains_key("kernelrelease");
         given.extend(opts::given_grains(&site.opts, &host));
-        let cached = || cache.recall(&host.id, Duration::MAX).map(Basis::Reported);
+        let cached = || cache.recall(&host, Duration::MAX).map(Basis::Reported);
         let basis = match options.profile {
             Some(profile) => Basis::Stated(profile),
             None if is_whole => Basis::Reported(Map::new()),

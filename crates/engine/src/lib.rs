@@ -14,7 +14,7 @@ mod slots;
 mod state;
 
 pub use owed::DebtStore;
-pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step};
+pub use plan::{Action, Listener, Plan, Requisite, RequisiteKind, Step, global_arguments};
 pub use python::{PythonCall, PythonReport, PythonStates, PythonTraits};
 pub use result::StateResult;
 pub use run::{Observer, STACK_SIZE, run};

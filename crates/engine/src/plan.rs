@@ -253,11 +253,12 @@ mod ranges {
     }
 }
 
+/// Lists the arguments that any state accepts, with every form of the requisites.
+pub fn global_arguments() -> impl Iterator<Item = &'static str> {
+    let reversed = ["require_in", "watch_in", "prereq_in", "onfail_in", "onchanges_in", "listen_in", "use_in"];
+    GLOBAL_ARGUMENTS.iter().copied().chain(RequisiteKind::WRITTEN.map(RequisiteKind::keyword)).chain(reversed)
+}
+
 fn is_global(key: &str) -> bool {
-    let is_requisite = |key| RequisiteKind::WRITTEN.iter().any(|kind| kind.keyword() == key);
-    let is_reversed = matches!(
-        key.strip_suffix("_in"),
-        Some("require" | "watch" | "prereq" | "onfail" | "onchanges" | "listen" | "use")
-    );
-    GLOBAL_ARGUMENTS.contains(&key) || is_requisite(key) || is_reversed
+    global_arguments().any(|global| global == key)
 }

@@ -56,6 +56,8 @@ pub struct Context {
     pub id: String,
     pub grains: Arc<Map>,
     pub pillar: Arc<Map>,
+    /// This is false where the job compiled no pillar, so that `pillar` is empty whatever the host's holds.
+    pub has_pillar: bool,
     /// The options that trees may read, Jinja's settings among them.
     pub opts: Arc<Map>,
     /// The environment of a `salt://` address that names none.
@@ -80,6 +82,7 @@ impl Context {
             id: id.into(),
             grains: empty(),
             pillar: empty(),
+            has_pillar: true,
             opts: empty(),
             saltenv: "base".into(),
             runas: None,
@@ -106,6 +109,9 @@ impl Context {
     /// Calls brine's own function, here if it needs no machine.
     pub fn call_native(&self, name: &str, args: Args) -> Result<Return> {
         crate::contain_panic(name, || match SHARED.find(name) {
+            Some(function) if function.has(crate::Feature::NeedsPillar) && !self.has_pillar => {
+                Err(Error::new(format!("{name} reads the pillar, which this job did not compile; use module.run")))
+            }
             Some(function) => (function.body)(self, args),
             None => self.machine.call(self, self.function(name)?, args),
         })

@@ -35,9 +35,8 @@ pub enum Access {
 pub enum Feature {
     /// A shell reads its command even within a state. See [`Function::without_shell`].
     KeepsShell,
-    /// It reads grains and no pillar, so it works while the pillar is broken.
-    NoPillar,
-    /// It reads the pillar whatever its arguments are.
+    /// It reads the pillar whatever its arguments are. A job that calls another function compiles the pillar only if
+    /// the call names a `template`.
     NeedsPillar,
 }
 

@@ -60,6 +60,27 @@ fn a_target_says_what_it_needs() {
 }
 
 #[test]
+fn a_negation_that_names_no_host_is_pointed_out() {
+    let (grains, pillar) = (map("{role: [primary], os: Debian}"), map("{tier: gold}"));
+    let hosts = ["web1", "db1"].map(|id| Subject { id, grains: &grains, pillar: &pillar });
+    let review = |text| parse("compound", text).unwrap().review_negations(&hosts);
+    for (text, meant) in [
+        ("not bd1", "db1"),
+        ("* and not L@web1,dbb1", "db1"),
+        ("not G@rol:primary", "role:primary"),
+        ("not ( web1 or G@role:primray )", "role:primary"),
+    ] {
+        assert!(review(text).unwrap_err().to_string().ends_with(&format!("did you mean '{meant}'?")), "{text}");
+    }
+    for text in ["not db2", "not mail*", "not E@x", "not G@os:Arch", "not I@tier:glod", "not S@10.0.0.0/8"] {
+        assert_eq!(review(text).unwrap().len(), 1, "{text}");
+    }
+    assert_eq!(review("mail* or not db* or not not x or not G@os:deb*").unwrap(), [""; 0]);
+    // Only this split finds a value, and what it leaves is no regular expression.
+    assert!(parse("compound", "not P@os:(a:b").unwrap().matches(hosts[0]).is_err());
+}
+
+#[test]
 fn a_malformed_target_is_refused_with_its_cause() {
     let deep = "( ".repeat(10_000);
     for (matcher, expression, cause) in [
@@ -72,6 +93,13 @@ fn a_malformed_target_is_refused_with_its_cause() {
         ("compound", "a and", "it ends where"),
         ("compound", "( a or b)", "not closed"),
         ("compound", "R@%cluster", "'R@' is not supported"),
+        ("compound", "not P@os:(Debian", "'(Debian' is not a regular expression"),
+        ("pillar_pcre", "site:url:[a", "not a regular expression"),
+        ("compound", "not g@os:Debian", "a matcher is a capital letter"),
+        ("compound", "not G@", "a matcher is a capital letter"),
+        ("compound", "not (a or b)", "brackets need a space"),
+        ("compound", "not ( a or b,c )", "starts with L@"),
+        ("compound", "not web[12", "'[' is not closed"),
         ("compound", &deep, "levels deep"),
     ] {
         let message = parse(matcher, expression).unwrap_err().to_string();

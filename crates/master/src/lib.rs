@@ -4,7 +4,9 @@ mod blocking;
 mod database;
 mod job;
 mod masking;
+mod matching;
 mod mine;
+mod overruled;
 mod retry;
 mod targeting;
 
@@ -28,6 +30,7 @@ pub use self::job::{
 };
 pub use self::masking::{Fetch, masked};
 pub use self::mine::JobMine;
+pub use self::overruled::overruled_flags;
 pub use self::retry::Retry;
 pub use self::targeting::{Target, TargetKind, Targeted};
 use brine_site::config::Config;

@@ -2,12 +2,14 @@
 //! asking job answer it too.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use brine_functions::arguments::FromArgument;
-use brine_functions::{Access, Args, Context, Error, Mine, MineQuery, Result, fail};
+use brine_functions::{Access, Args, Context, Error, Mine, MineQuery, Result, Return, fail};
 use brine_roster::Host;
+use brine_value::suggest::slip_of_id;
 use brine_value::{Map, Value};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
@@ -46,7 +48,7 @@ impl JobMine {
     /// Blocks until the hosts have answered.
     pub fn answer(&self, query: &MineQuery, asker: Asker) -> Result<Map> {
         let returns = {
-            let mut remembered = self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut remembered = self.remembered.lock();
             if remembered.len() >= MOST_REMEMBERED {
                 remembered.clear();
             }
@@ -65,17 +67,27 @@ impl JobMine {
         if *self.interrupt.borrow() != Interrupt::None {
             fail!("{INTERRUPTED}");
         }
-        let mut returns = BTreeMap::new();
+        let (mut values, mut failures) = (BTreeMap::new(), BTreeMap::new());
         while let Ok(entry) = entries.try_recv() {
             match entry.event {
-                Event::Returned(HostReturn { host, value, failed: false, .. }) => drop(returns.insert(host, value)),
-                Event::Returned(HostReturn { host, value, .. }) => {
-                    tracing::warn!("mine.get leaves out {host}: {value}");
+                Event::Returned(HostReturn { host, value: Value::List(mut found), failed: false, .. }) => {
+                    values.extend(found.pop().map(|value| (host, value)));
                 }
+                Event::Returned(HostReturn { host, value, .. }) => drop(failures.insert(host, value.to_string())),
                 _ => {}
             }
         }
-        Ok(returns.into_iter().collect())
+        let call = format!("mine.get('{}', '{}')", query.target, query.function);
+        failures.iter().for_each(|(host, cause)| tracing::warn!("{call} has no answer from {host}: {cause}"));
+        if !failures.is_empty() && !self.master.config.keys.mine_skip_failed {
+            // The causes stay in the master's log, since they may quote other hosts' pillar.
+            let hosts = Vec::from_iter(failures.into_keys()).join(", ");
+            fail!("{call} has no answer from {hosts}, so its result would be incomplete; the master's log says why");
+        }
+        if values.is_empty() && failures.is_empty() {
+            tracing::warn!("{call} is empty: no host that matches has this among its {SETTING}");
+        }
+        Ok(values.into_iter().collect())
     }
 }
 
@@ -93,15 +105,34 @@ pub struct MineCall {
 }
 
 impl MineCall {
-    /// The function and arguments that the name stands for in the roster, or else the pillar, or else the config.
-    pub fn resolve(&self, host: &Host, context: &Context, config: &Map) -> Result<(String, Args)> {
+    /// This is the return of a host that has no such mine function, or that the target does not mean.
+    pub fn no_value() -> Return {
+        Value::List(Vec::new()).into()
+    }
+
+    /// Returns a list of the host's one value, so that it cannot be taken for [`Self::no_value`].
+    pub fn answer(&self, host: &Host, context: &Context, config: &Map) -> Result<Return> {
+        let Some((function, args)) = self.resolve(host, context, config)? else { return Ok(Self::no_value()) };
+        let returned = context.call(&function, args)?;
+        Ok(if returned.failed { returned } else { Value::List(vec![returned.value]).into() })
+    }
+
+    /// Finds the function and arguments that the name stands for in the roster, or else the pillar, or else the config.
+    fn resolve(&self, host: &Host, context: &Context, config: &Map) -> Result<Option<(String, Args)>> {
         let tables = [context.pillar.get(SETTING), config.get(SETTING)].map(|table| table.and_then(Value::as_map));
-        let mut tables = [host.mine_functions.as_ref()].into_iter().chain(tables).flatten();
-        let is_harmless = || context.function(&self.name).is_ok_and(|it| it.access != Access::Changes);
-        match tables.find_map(|table| table.get(self.name.as_str())) {
-            Some(entry) => self.call_in(entry),
-            None if self.asker == Asker::Master && is_harmless() => Ok((self.name.clone(), Args::default())),
-            None => fail!("'{}' is not among its {SETTING}", self.name),
+        let tables = || [host.mine_functions.as_ref()].into_iter().chain(tables).flatten();
+        if let Some(entry) = tables().find_map(|table| table.get(self.name.as_str())) {
+            return self.call_in(entry).map(Some);
+        }
+        match context.function(&self.name) {
+            Ok(function) => {
+                let is_allowed = self.asker == Asker::Master && function.access != Access::Changes;
+                Ok(is_allowed.then(|| (self.name.clone(), Args::default())))
+            }
+            Err(_) => match slip_of_id(&self.name, tables().flat_map(|table| table.keys()).filter_map(Value::as_str)) {
+                Some(meant) => fail!("'{}' is not among its {SETTING}; did you mean '{meant}'?", self.name),
+                None => Ok(None),
+            },
         }
     }
 

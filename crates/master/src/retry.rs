@@ -5,18 +5,27 @@ use std::sync::Arc;
 
 use brine_functions::Fault;
 use brine_functions::arguments::FromArgument;
+use brine_roster::{Host, Key};
+use brine_site::config::Config;
 use tokio::sync::watch;
 
 use crate::blocking::on_own_thread;
-use crate::targeting::UNDECIDED;
+use crate::overruled::key_named;
 use crate::{Interrupt, JobOptions, JobRequest, Master, Origin, Patience, Target, TargetKind, Targeted};
-use brine_store::event::{Event, Jid, JobStart, Recipe};
+use brine_store::event::{Event, Jid, JobLogin, JobStart, Recipe};
 use brine_store::journal::Entry;
 
-/// What is left to do of an earlier job.
+/// A retry needs the flags for these keys again. `ssh_options` can change the user and the route, and may hold secrets.
+const NEEDED_AGAIN: [&str; 2] = ["ssh_options", "delimiter"];
+
+/// Holds what is left to do of an earlier job.
 pub struct Retry {
     pub of: Jid,
     pub order: JobRequest,
+    /// These give the job the login that it had.
+    pub job_options: JobOptions,
+    /// This is false for a job from the journal of an earlier release.
+    knows_login: bool,
     target: Target,
     /// Empty if the job succeeded everywhere.
     pub hosts: BTreeSet<String>,
@@ -27,17 +36,48 @@ pub struct Retry {
 }
 
 impl Master {
-    /// `None` for a job that could not be repeated exactly, or whose arguments hold a secret.
-    pub fn recipe(&self, order: &JobRequest, target: &Target, job_options: &JobOptions) -> Option<Box<Recipe>> {
-        Some(
-            Recipe {
-                arguments: order
-                    .to_yaml()
-                    .filter(|_| brine_site::secrets::known().within(&order.arguments()).is_empty())?,
-                roster: self.roster_name(target, job_options),
-            }
-            .into(),
-        )
+    /// Returns `None` for a job that could not be repeated exactly, or whose arguments hold a secret.
+    pub fn recipe(&self, order: &JobRequest, targeted: &Targeted, job_options: &JobOptions) -> Option<Box<Recipe>> {
+        let Config { keys, settings, .. } = &self.config;
+        let absolute = |name: &String| match key_named(name) {
+            Key::File(path) => path.to_string_lossy().into_owned(),
+            Key::Agent => name.clone(),
+        };
+        let login = JobLogin {
+            user: job_options.user.clone().or_else(|| keys.ssh_user.clone()),
+            sudo: job_options.sudo.unwrap_or(keys.ssh_sudo),
+            sudo_user: job_options.sudo_user.clone().or_else(|| keys.ssh_sudo_user.clone()),
+            key: job_options.key.as_ref().or(keys.ssh_priv.as_ref()).map(absolute),
+            flags: NEEDED_AGAIN.iter().filter_map(|&key| Some((key.into(), settings.flag_of(key)?.into()))).collect(),
+        };
+        Some(Box::new(Recipe {
+            arguments: order
+                .to_yaml()
+                .filter(|_| brine_site::secrets::known().within(&order.arguments()).is_empty())?,
+            roster: self.roster_name(&targeted.target, job_options),
+            login: Some(login),
+            undecided: targeted.undecided.iter().map(|(id, _)| id.clone()).collect(),
+        }))
+    }
+
+    /// Returns the options that repeat `login`, except where a flag of this command line says otherwise.
+    fn repeat_login(&self, login: &JobLogin) -> Result<JobOptions, String> {
+        let Config { keys, settings, .. } = &self.config;
+        let is_open = |key| settings.flag_of(key).is_none();
+        if let Some((_, flag)) = login.flags.iter().find(|(key, _)| is_open(key)) {
+            return Err(format!("it had {flag}, which the journal does not keep; give that again"));
+        }
+        if let (None, Some(user), true) = (&login.user, &keys.ssh_user, is_open("ssh_user")) {
+            return Err(format!("it named no user, and the config now names the user '{user}'; give --user"));
+        }
+        Ok(JobOptions {
+            user: login.user.clone().filter(|_| is_open("ssh_user")),
+            sudo: Some(login.sudo).filter(|_| is_open("ssh_sudo")),
+            // An empty name stands for root, whatever the config says now.
+            sudo_user: login.sudo_user.clone().or_else(|| keys.ssh_sudo_user.as_ref().map(|_| String::new())),
+            key: login.key.clone().filter(|_| is_open("ssh_priv")),
+            ..JobOptions::default()
+        })
     }
 
     fn roster_name(&self, target: &Target, job_options: &JobOptions) -> String {
@@ -87,19 +127,21 @@ impl Master {
             let why = format!("it used the roster {}, and this is {roster}", recipe.roster);
             return Err(refuse(&why).with_hint("give the same --roster and --roster-file"));
         }
-        let (mut hosts, mut undecided) = (BTreeSet::from_iter(start.hosts), HashSet::new());
+        let job_options = recipe.login.as_ref().map(|login| self.repeat_login(login)).transpose();
+        let job_options = job_options.map_err(|why| refuse(&why))?;
+        let mut hosts = BTreeSet::from_iter(start.hosts);
         for event in events {
-            match event {
-                Event::Returned(returned) | Event::Corrected(returned) if !returned.failed => {
-                    hosts.remove(&returned.host);
-                }
-                Event::Returned(returned) if returned.value.as_str().is_some_and(|it| it.starts_with(UNDECIDED)) => {
-                    undecided.insert(returned.host);
-                }
-                _ => {}
+            if let Event::Returned(returned) | Event::Corrected(returned) = event
+                && !returned.failed
+            {
+                hosts.remove(&returned.host);
             }
         }
-        Ok(Retry { of: jid, order, target, hosts, undecided, open })
+        let undecided = recipe.undecided.iter().cloned().collect();
+        let (knows_login, job_options) = (job_options.is_some(), job_options.unwrap_or_default());
+        // A raw command gets no greeting to test the target on.
+        let job_options = JobOptions { refresh_cache: matches!(order, JobRequest::Raw(_)), ..job_options };
+        Ok(Retry { of: jid, order, job_options, knows_login, target, hosts, undecided, open })
     }
 
     /// By time, since `--jid` lets ids sort in any way.
@@ -129,8 +171,14 @@ impl Master {
         retry: &Retry,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
-        let mut targeted = self.resolve(retry.target.clone(), interrupt).await?;
+        let mut targeted = self.resolve_with(retry.target.clone(), &retry.job_options, interrupt).await?;
         targeted.hosts.retain(|host| retry.hosts.contains(&host.id));
+        let is_told = ["ssh_user", "ssh_sudo"].iter().any(|key| self.config.settings.flag_of(key).is_some());
+        if let Some(host) = targeted.hosts.iter().find(|host| !retry.knows_login && !is_told && !fixes_login(host)) {
+            let why =
+                format!("job {} cannot be retried: its journal does not say as whom it ran on {}", retry.of, host.id);
+            return Err(Fault::new(why).with_hint("give --user, and --sudo if the job had it"));
+        }
         targeted.undecided.retain(|(id, _)| retry.hosts.contains(id));
         for id in retry.undecided.iter().filter(|&id| targeted.ids().all(|kept| kept != id)) {
             tracing::warn!("{id} is left out: it has turned out not to match the target");
@@ -144,4 +192,9 @@ impl Master {
         targeted.undecided.extend(open.map(|host| (host.id, why.clone())));
         Ok(targeted)
     }
+}
+
+/// Tells whether the roster decides as whom a job runs on `host`, whatever the flags.
+fn fixes_login(host: &Host) -> bool {
+    host.user.as_deref().is_some_and(|user| user == "root" || host.sudo.is_some())
 }

@@ -1,23 +1,17 @@
-//! From a target to its hosts. The roster matches ids; grains and pillar are matched here.
+//! Finds the hosts that a target means. The roster matches ids, and [`crate::matching`] grains and pillar.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use brine_functions::arguments::FromArgument;
-use brine_functions::target::{self, Matcher, Subject};
-use brine_functions::{Args, Error, Fault};
+use brine_functions::target::{self, Matcher};
+use brine_functions::{Error, Fault};
 use brine_roster::{Backend, Host, Selection};
+use brine_site::sources::Sources;
 use brine_value::{Map, Value, map};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
 use crate::blocking::on_own_thread;
-use crate::{Interrupt, Job, JobOptions, JobRequest, Master};
-use brine_site::sources::Sources;
-use brine_store::event::{Event, HostReturn};
-
-/// Starts the return of a host that may be meant.
-pub const UNDECIDED: &str = "cannot tell whether the target matches";
+use crate::{Interrupt, JobOptions, Master};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TargetKind {
@@ -93,10 +87,20 @@ fn roster_fault(error: brine_roster::Error) -> Fault {
 }
 
 impl Master {
-    /// That no host matches is an error. Hosts whose grains are needed and not cached are asked for them.
+    /// Finds the hosts of a target that a person gave. That no host matches is an error.
     pub async fn resolve(
         self: &Arc<Self>,
         target: Target,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Result<Targeted, Fault> {
+        self.resolve_with(target, &JobOptions::default(), interrupt).await
+    }
+
+    /// As [`Self::resolve`]. `job_options` apply to the hosts that are asked for their grains.
+    pub async fn resolve_with(
+        self: &Arc<Self>,
+        target: Target,
+        job_options: &JobOptions,
         interrupt: watch::Receiver<Interrupt>,
     ) -> Result<Targeted, Fault> {
         if let Some(by_id) = self.by_id(&target) {
@@ -106,7 +110,9 @@ impl Master {
                 undecided: Vec::new(),
             });
         }
-        let targeted = self.matching(target, true, interrupt).await?;
+        let test = self.parse(&target)?;
+        let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
+        let targeted = self.sift(test, target, hosts, job_options, interrupt).await?.review_negations()?;
         if targeted.ids().next().is_none() {
             return Err(Fault::new(format!("target '{}': no host matches", targeted.target.expression)));
         }
@@ -119,19 +125,22 @@ impl Master {
         let hosts = self.listed(by_id.clone().unwrap_or_else(brine_roster::Target::all), job_options).await?;
         match by_id {
             Some(_) => Ok(Targeted { target, hosts, undecided: Vec::new() }),
-            None => self.among(target, hosts, job_options).await,
+            None => {
+                let (test, never) = (self.parse(&target)?, watch::channel(Interrupt::None).1);
+                self.sift(test, target, hosts, job_options, never).await?.review_negations()
+            }
         }
     }
 
-    /// Those of `hosts` that `target` matches.
+    /// Returns those of `hosts` that `target` matches. No job tests them again, so the cache is not used.
     pub async fn among(
         self: &Arc<Self>,
         target: Target,
         hosts: Vec<Host>,
         job_options: &JobOptions,
     ) -> Result<Targeted, Fault> {
-        let test = self.parse(&target)?;
-        self.sift(test, target, hosts, job_options, watch::channel(Interrupt::None).1).await
+        let (test, job_options) = (self.parse(&target)?, JobOptions { refresh_cache: true, ..job_options.clone() });
+        Ok(self.sift(test, target, hosts, &job_options, watch::channel(Interrupt::None).1).await?.targeted)
     }
 
     pub async fn listed(
@@ -213,7 +222,7 @@ impl Master {
             return Err(Fault::new("a host may not target others by their pillar"));
         }
         let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
-        self.sift(test, target, hosts, &JobOptions::default(), interrupt).await
+        Ok(self.sift(test, target, hosts, &JobOptions::default(), interrupt).await?.targeted)
     }
 
     fn parse(&self, target: &Target) -> Result<target::Target, Fault> {
@@ -221,82 +230,9 @@ impl Master {
         Ok(target::Target::parse_delimited(matcher, &expression, &self.config.keys.delimiter, &self.site.opts)?)
     }
 
-    async fn sift(
-        self: &Arc<Self>,
-        test: target::Target,
-        target: Target,
-        hosts: Vec<Host>,
-        job_options: &JobOptions,
-        interrupt: watch::Receiver<Interrupt>,
-    ) -> Result<Targeted, Fault> {
-        // The roster's grains win over the host's, so where it gives the one that is tested, the host is not asked.
-        let tested_grain = target
-            .expression
-            .split(&self.config.keys.delimiter)
-            .next()
-            .filter(|_| matches!(target.kind, TargetKind::Grain | TargetKind::GrainPcre));
-        let is_given = |host| {
-            tested_grain.is_some_and(|name| brine_site::opts::given_grains(&self.site.opts, host).contains_key(name))
-        };
-        let wanting = hosts.iter().filter(|&host| (test.needs_grains() || test.needs_pillar()) && !is_given(host));
-        let grains = self.grains_of(wanting.cloned().collect(), job_options, interrupt).await?;
-
-        let sources = target.sources.clone().unwrap_or_else(|| Sources::new(self.site.clone()));
-        Ok(on_own_thread(move || sift(&sources, &test, target, hosts, grains)).await?)
+    /// Returns the test that a host has to pass again when it greets a job, if `target` needs grains or pillar.
+    pub(crate) fn retest(&self, target: &Target) -> Result<Option<target::Target>, Fault> {
+        let test = self.by_id(target).is_none().then(|| self.parse(target)).transpose()?;
+        Ok(test.filter(|test| test.needs_grains() || test.needs_pillar()))
     }
-
-    async fn grains_of(
-        self: &Arc<Self>,
-        hosts: Vec<Host>,
-        job_options: &JobOptions,
-        interrupt: watch::Receiver<Interrupt>,
-    ) -> Result<HashMap<String, Result<Map, String>>, Fault> {
-        let life = Duration::from_secs(u64::from(self.config.keys.cache_life) * 60);
-        let life = if job_options.refresh_cache || self.config.keys.refresh_cache { Duration::ZERO } else { life };
-        let recall = |host: &Host| Some((host.id.clone(), Ok(self.grains.recall(&host.id, life)?)));
-        let mut known: HashMap<_, _> = hosts.iter().filter_map(recall).collect();
-        let unknown: Vec<_> = hosts.into_iter().filter(|host| !known.contains_key(&host.id)).collect();
-        if unknown.is_empty() {
-            return Ok(known);
-        }
-        let expression = unknown.iter().map(|host| host.id.as_str()).collect::<Vec<_>>().join(",");
-        let targeted =
-            Targeted { target: Target::new(expression, TargetKind::List), hosts: unknown, undecided: Vec::new() };
-        let order = JobRequest::Call { function: "grains.items".into(), args: Args::default() };
-        let (watcher, mut entries) = mpsc::unbounded_channel();
-        let mut job = Job::new(targeted, order, interrupt);
-        job.job_options = job_options.clone();
-        self.run(job, watcher).await?;
-        while let Ok(entry) = entries.try_recv() {
-            if let Event::Returned(HostReturn { host, value, .. }) = entry.event {
-                let grains = if let Value::Map(grains) = value { Ok(grains) } else { Err(value.to_string()) };
-                known.insert(host, grains);
-            }
-        }
-        Ok(known)
-    }
-}
-
-fn sift(
-    sources: &Sources,
-    test: &target::Target,
-    target: Target,
-    hosts: Vec<Host>,
-    mut grains: HashMap<String, Result<Map, String>>,
-) -> Targeted {
-    let mut matches = |host: &Host| -> Result<bool, String> {
-        let view = sources.view(host, grains.remove(&host.id).transpose()?.unwrap_or_default());
-        let pillar = if test.needs_pillar() { view.pillar(Default::default()) } else { Ok(Map::new()) };
-        let pillar = pillar.map_err(|faults| faults.to_string())?;
-        test.matches(Subject { id: &host.id, grains: &view.grains, pillar: &pillar }).map_err(|error| error.to_string())
-    };
-    let mut targeted = Targeted { target, hosts: Vec::new(), undecided: Vec::new() };
-    for host in hosts {
-        match matches(&host) {
-            Ok(true) => targeted.hosts.push(host),
-            Ok(false) => {}
-            Err(cause) => targeted.undecided.push((host.id, format!("{UNDECIDED}: {cause}"))),
-        }
-    }
-    targeted
 }

@@ -72,7 +72,8 @@ impl Entry {
         }
         let mut host = Host::new(&self.id);
         for Field { key, value, place } in defaults.iter().filter(|field| !self.has(&field.key)).chain(&self.fields) {
-            keys::set(&mut host, key, value).map_err(|problem| place.error(format!("{key} of '{id}': {problem}")))?;
+            let set = keys::refuse_slip(key).and_then(|()| keys::set(&mut host, key, value));
+            set.map_err(|problem| place.error(format!("{key} of '{id}': {problem}")))?;
             if let Some(problem) = keys::unknown(key)
                 && warnings.iter().all(|warning| warning.problem != problem)
             {

@@ -74,6 +74,24 @@ pub(crate) fn unknown(key: &str) -> Option<String> {
     names().all(|name| name != key).then(warning)
 }
 
+/// Fails for a key that is one slip from a real one: without `sudo_user`, a job would run as root.
+pub(crate) fn refuse_slip(key: &str) -> Checked<()> {
+    match suggest::slip(key, KEYS.iter().map(|&(name, _)| name)) {
+        Some(meant) => Err(format!("there is no such key; did you mean '{meant}'?")),
+        None => Ok(()),
+    }
+}
+
+/// Does the same for the options in `minion_opts` that decide what a run changes.
+pub(crate) fn refuse_slip_in_options(host: &Host) -> Checked<()> {
+    const DECISIVE: [&str; 6] = ["backup_mode", "failhard", "grains", "pillarenv", "saltenv", "test"];
+    let mut names = host.minion_opts.iter().flat_map(|options| options.keys()).filter_map(Value::as_str);
+    match names.find_map(|name| Some((name, suggest::slip(name, DECISIVE)?))) {
+        Some((name, meant)) => Err(format!("there is no option '{name}'; did you mean '{meant}'?")),
+        None => Ok(()),
+    }
+}
+
 /// An unknown key and a null value set nothing.
 pub(crate) fn set(host: &mut Host, key: &str, value: &Value) -> Checked<()> {
     match KEYS.iter().find(|&&(name, _)| name == key) {

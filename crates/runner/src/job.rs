@@ -225,6 +225,7 @@ impl Job {
         Context {
             grains: grains.into(),
             pillar: host_context.pillar,
+            has_pillar: host_context.has_pillar,
             opts: host_context.opts,
             saltenv: host_context.saltenv,
             mine: Some(self.link.clone()),

@@ -2,6 +2,7 @@
 //! and a [`HostView`] of those.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use brine_functions::render::{Keyring, TemplateCache};
@@ -26,6 +27,8 @@ pub struct Site {
     states: Arc<Layout>,
     pillar: Arc<Layout>,
     contents: Arc<SharedContents>,
+    /// This has the config's pillar folders, and the fault to report if none of them exists.
+    expected_pillar: Option<(Vec<PathBuf>, Fault)>,
     /// A fault here stops only the jobs that need pillar.
     externals: Result<Vec<ExtPillar>, Fault>,
 }
@@ -44,6 +47,7 @@ impl Site {
             states: Layout::new(config.file_roots.clone(), config)?.into(),
             pillar: Layout::new(config.pillar_roots.clone(), config)?.into(),
             contents: Arc::default(),
+            expected_pillar: expected_pillar(config),
             externals: ext_pillar::from_config(config),
         })
     }
@@ -148,6 +152,11 @@ impl HostView<'_> {
 
     /// Calls in pillar files concern the master.
     pub fn pillar(&self, options: pillar::Options) -> Result<Map, Faults> {
+        if let Some((folders, fault)) = &self.sources.site.expected_pillar
+            && !folders.iter().any(|folder| folder.is_dir())
+        {
+            return Err(fault.clone().into());
+        }
         let context = Context {
             opts: self.opts.for_pillar.clone(),
             files: self.sources.pillar_files.clone(),
@@ -169,4 +178,15 @@ impl HostView<'_> {
             ..self.sources.context(&self.id, machine)
         }
     }
+}
+
+/// A pillar that is not checked out, or a relative root seen from the wrong folder, would pass for an empty pillar.
+fn expected_pillar(config: &Config) -> Option<(Vec<PathBuf>, Fault)> {
+    let folders: Vec<_> = config.pillar_roots.iter().flat_map(|(_, folders)| folders).cloned().collect();
+    let names: Vec<_> = folders.iter().map(|folder| folder.to_string_lossy()).collect();
+    let is_fixed = !names.is_empty() && !names.iter().any(|name| name.contains("__env__"));
+    let fault =
+        config.settings.fault("pillar_roots", format_args!("none of these folders exists: {}", names.join(", ")));
+    let fault = fault.with_hint("if the site has no pillar, make an empty folder or remove the key");
+    (config.keys.pillar_roots.is_some() && is_fixed).then_some((folders, fault))
 }

@@ -44,6 +44,13 @@ pub fn needed_files(plan: &Plan, context: &Context) -> NeededFiles {
     needed
 }
 
+/// Lists the files of the tree that `step` may render, with what they import by a literal name.
+pub(crate) fn template_files(step: &Step, context: &Context) -> Vec<TreePath> {
+    let named = addresses(step).into_iter().flat_map(|place| files_below(&place, context).into_iter().chain([place]));
+    let renderer = Renderer::new(context);
+    named.flat_map(|file| renderer.imports(Input::File(&file)).into_iter().chain([file])).collect()
+}
+
 fn addresses(step: &Step) -> Vec<TreePath> {
     let mut texts = vec![step.name.as_str()];
     step.arguments.values().for_each(|value| collect_texts(value, &mut texts));
@@ -62,7 +69,7 @@ fn collect_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
 }
 
 /// Nothing for the top of the tree, which is more likely a prefix in a template's variables than a source.
-fn files_below(place: &TreePath, context: &Context) -> Vec<TreePath> {
+pub(crate) fn files_below(place: &TreePath, context: &Context) -> Vec<TreePath> {
     if place.path().is_empty() || !matches!(context.files.info(place), Ok(None)) {
         return Vec::new();
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use brine_functions::render::{Document, Origin};
 use brine_functions::{Context, Fault, Faults, Files, Place, Result, TreePath};
 use brine_value::merge::{self, Lists};
+use brine_value::suggest::did_you_mean;
 use brine_value::{MAX_DEPTH, Map, Value, map};
 
 use crate::settings::{PillarMerging, Settings};
@@ -120,6 +121,11 @@ fn select(
         (None, PillarMerging::None) => vec![saltenv.map_or("base", String::as_str).to_owned()],
         (None, _) => tree.environments(),
     };
+    let named = options.pillarenv.as_ref().or(settings.pillarenv.as_ref().filter(|_| implied.is_none()));
+    if let Some(name) = named.filter(|name| !tree.has_environment(name)) {
+        let hint = did_you_mean(name, tree.environments().iter().map(String::as_str));
+        faults.push(Fault::new(format!("pillarenv: the pillar has no environment '{name}'{hint}")));
+    }
     let mut reader = Reader { tree, faults };
     let mut top = Top::new();
     for (saltenv, rules) in environments.iter().flat_map(|saltenv| reader.read(saltenv, &settings.state_top)).flatten()

@@ -1,6 +1,6 @@
 //! The master's settings that bear on compiling.
 
-use brine_functions::arguments::{FromArgument, OneOrMany};
+use brine_functions::arguments::{FromArgument, OneOrMany, Switch};
 use brine_functions::{Args, Arguments, Fault, FaultKind, Place, Result, arguments, fail};
 use brine_value::{Map, Value};
 
@@ -16,8 +16,8 @@ arguments! {
         pub state_auto_order: bool = true,
         pub state_max_parallel: Option<usize>,
         pub disabled_requisites: OneOrMany<String>,
-        pub failhard: bool = false,
-        pub test: bool = false,
+        pub failhard: Switch,
+        pub test: Switch,
         pub pillarenv: Option<String>,
         pub pillarenv_from_saltenv: bool = false,
         pub pillar_source_merging_strategy: PillarMerging = PillarMerging::Recurse,

@@ -53,9 +53,14 @@ pub fn survey(context: &Context, library: &Library, scope: Scope<'_>) -> Result<
         }
     };
     let mut high = gather(&tree, &mentions, &settings, &mut reading);
+    // An SLS that is taken alone may exclude what only the others have.
+    let idle = if let Scope::Highstate = scope { high.review_exclusions(&tree, &mut compiling) } else { Vec::new() };
     high.has_gaps = false;
     high.settle(&settings, &mut compiling);
-    let states =
+    let mut states =
         Low::compile(&high, &settings, library, &mut compiling).into_declared(context, library, &mut compiling);
+    if let Some(first) = states.first_mut() {
+        first.warnings.extend(idle);
+    }
     Ok(Survey { reading: reading.0, compiling: compiling.0, states })
 }

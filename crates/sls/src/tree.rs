@@ -39,6 +39,11 @@ impl Tree {
         ["base".to_owned()].into_iter().chain(others).collect()
     }
 
+    /// Roots with `__env__` serve environments that are not listed, so one that has files counts too.
+    pub fn has_environment(&self, saltenv: &str) -> bool {
+        self.environments().iter().any(|known| known == saltenv) || self.names(saltenv).is_ok_and(|all| !all.is_empty())
+    }
+
     pub fn names(&self, saltenv: &str) -> Result<BTreeSet<String>> {
         let listing = self.files.list(&TreePath::new(saltenv, "")?)?;
         let stems =

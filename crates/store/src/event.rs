@@ -215,6 +215,24 @@ pub struct Recipe {
     pub arguments: String,
     /// In another roster, the same ids may be other machines.
     pub roster: String,
+    /// A journal of an earlier release has none.
+    #[serde(default)]
+    pub login: Option<JobLogin>,
+    /// For these hosts it could not be told whether the target means them.
+    #[serde(default)]
+    pub undecided: Vec<String>,
+}
+
+/// Says as whom a job ran on the hosts whose roster entries leave that open. It holds no password.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobLogin {
+    pub user: Option<String>,
+    pub sudo: bool,
+    pub sudo_user: Option<String>,
+    /// This is the key file's path, or `agent-forwarding`.
+    pub key: Option<String>,
+    /// These flags bear on who or what is reached, and their values are not kept. Each follows the key that it sets.
+    pub flags: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -32,6 +32,12 @@ pub fn slip<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> O
     best.map(|(_, candidate)| candidate)
 }
 
+/// Like [`slip`], for the names that users give to hosts and states. `web3` is no slip of `web1`: it is another host.
+pub fn slip_of_id<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let has_same_digits = |name: &&str| name.matches(char::is_numeric).eq(typed.matches(char::is_numeric));
+    slip(typed, candidates.into_iter().filter(has_same_digits))
+}
+
 /// Returns the candidate that `typed` most likely misspells. It is looser than [`slip`], and serves only for hints.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let tolerance = (typed.chars().count() / 3).clamp(1, 3);

@@ -64,6 +64,7 @@ pub struct HostContext {
     pub python_grains: Map,
     pub tree_python: TreePython,
     pub pillar: Arc<Map>,
+    pub has_pillar: bool,
     pub opts: Arc<Map>,
     pub saltenv: String,
     pub environments: Vec<String>,

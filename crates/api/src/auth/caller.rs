@@ -109,6 +109,9 @@ impl Caller {
             return Err(refusal);
         }
         let is_unbounded = scopes.iter().any(|scope| scope.is_all());
+        // A raw command gets no greeting to test the target on, so cached grains will not do.
+        let refresh_cache = job_options.refresh_cache || matches!(order, JobRequest::Raw(_));
+        let job_options = &JobOptions { refresh_cache, ..job_options.clone() };
         let mut targeted = match setup.master.select(target, job_options).await {
             Ok(targeted) => targeted,
             // A fault of the roster quotes its lines, which may hold passwords.

@@ -70,6 +70,7 @@ pub(super) fn read(mut fields: Fields, call_options: &mut CallOptions, setup: &S
         roster_file: fields.take::<String>("roster_file")?.map(|name| roster_file(&name, setup)).transpose()?,
         user: login("ssh_user", fields.take::<UserName>("ssh_user")?.map(|name| name.0))?,
         password: fields.take::<String>("ssh_passwd")?.map(Password::new),
+        key: None,
         sudo,
         sudo_user: login("ssh_sudo_user", fields.take::<UserName>("ssh_sudo_user")?.map(|name| name.0))?,
         timeout: ssh_timeout.or(timeout).map(|seconds| seconds.0),

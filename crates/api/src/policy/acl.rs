@@ -159,7 +159,7 @@ impl Rule {
         self.hosts().filter(|_| match order {
             JobRequest::Call { function, args } => self.function.matches(function) && self.takes(args),
             JobRequest::Raw(line) => self.function.written == RAW_SHELL && self.takes(&Args::positional([line])),
-            JobRequest::Probe { .. } | JobRequest::Mine(_) => false,
+            JobRequest::Probe { .. } | JobRequest::Mine(_) | JobRequest::Grains => false,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brine_functions::Fault;
-use brine_master::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
+use brine_master::{Interrupt, Job, JobOptions, JobRequest, Master, Target, TargetKind, overruled_flags};
 use brine_site::config::{Config, Keys, Settings};
 use brine_store::event::{Event, HostReturn, Jid, ReturnKind};
 use brine_store::journal::Entry;
@@ -64,8 +64,13 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
 
     let runtime = runtime()?;
     let interrupt = runtime.block_on(async { interrupt::listen() })?;
-    let (targeted, order) = match request {
-        Request::New(target, order) => (runtime.block_on(master.resolve(target, interrupt.clone()))?, order),
+    let (targeted, order, job_options) = match request {
+        Request::New(target, order) => {
+            // A raw command gets no greeting to test the target on, so cached grains will not do.
+            let job_options =
+                JobOptions { refresh_cache: matches!(order, JobRequest::Raw(_)), ..JobOptions::default() };
+            (runtime.block_on(master.resolve_with(target, &job_options, interrupt.clone()))?, order, job_options)
+        }
         Request::Retry(jid) => {
             let retry = runtime.block_on(master.retry(jid, interrupt.clone()))?;
             let job = format!("job {} ({})", retry.of, retry.order.function());
@@ -74,12 +79,13 @@ pub fn run(Invocation { mut overrides, words }: Invocation) -> Result<Status, Fa
                 return Ok(Status::Success);
             }
             tell(&format!("Retrying {job} on {}", Vec::from_iter(retry.hosts.iter().cloned()).join(", ")));
-            (runtime.block_on(master.resolve_retry(&retry, interrupt.clone()))?, retry.order)
+            (runtime.block_on(master.resolve_retry(&retry, interrupt.clone()))?, retry.order, retry.job_options)
         }
     };
+    overruled_flags(master.config(), &targeted.hosts).iter().for_each(|warning| tracing::warn!("{warning}"));
     let (watcher, events) = unbounded_channel();
     let mut job = Job::new(targeted, order, interrupt.clone());
-    job.jid = jid;
+    (job.jid, job.job_options) = (jid, job_options);
     let running = runtime.spawn(run_and_leave_queue(master.clone(), job, watcher));
     // Printing has this thread to itself, so a slow reader holds up no host.
     let mut watch = Watch::new(events, runtime.handle(), &master.config().keys, &printer);

@@ -9,6 +9,7 @@ mod retrying;
 mod rollouts;
 mod secrets;
 mod stopping;
+mod targets;
 mod watching;
 
 use std::fs;
@@ -31,6 +32,7 @@ impl Site {
     /// `@HERE@` stands for the folder.
     fn with(files: &[(&str, &str)]) -> Self {
         let site = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(site.0.path().join("pillar")).unwrap();
         for (name, text) in [("master", MASTER), ("roster", ROSTER)].iter().chain(files) {
             let path = site.0.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();

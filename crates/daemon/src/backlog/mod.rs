@@ -48,7 +48,7 @@ pub async fn submit(
     let (start, stored) = match work {
         BacklogWork::Hosts { targeted, order, job_options, boot } => {
             let (start, mut stored) = (master.describe(jid, &order, &targeted, origin), Stored::new(&order)?);
-            let recipe = master.recipe(&order, &targeted.target, &job_options);
+            let recipe = master.recipe(&order, &targeted, &job_options);
             (stored.job_options, stored.boot, stored.undecided) = (*job_options, boot, targeted.undecided);
             (JobStart { recipe, ..start }, stored)
         }

@@ -3,7 +3,7 @@ use std::any::Any;
 use brine_value::suggest::did_you_mean;
 use brine_value::{Map, Value};
 
-use super::{Args, FromArgument, Param, Role};
+use super::{Args, FromArgument, Param, Role, asks_for_preview, slip_of_argument};
 use crate::{Error, Result};
 
 /// Something wrong with the names in a call.
@@ -42,16 +42,32 @@ pub fn review(params: &[Param], args: &Args) -> Vec<Remark> {
             _ => {}
         }
     }
-    for key in args.named.keys().filter(|key| !has(Role::Keywords) && position(params, key).is_none()) {
+    let names = || params.iter().filter(|param| param.is_single()).map(Param::name);
+    for (key, value) in args.named.iter().filter(|(key, _)| !has(Role::Keywords) && position(params, key).is_none()) {
         let key = key.to_string();
-        let hint = did_you_mean(&key, params.iter().filter(|param| param.is_single()).map(Param::name));
-        if has(Role::IgnoredKeywords) {
-            remark(Some(&key), format!("the unknown argument '{key}' has no effect{hint}"), false);
-        } else {
-            remark(Some(&key), format!("there is no argument '{key}'{hint}"), true);
-        }
+        let (message, is_fatal) = match slip_of_argument(&key, names()) {
+            Some(meant) => (format!("there is no argument '{key}'; did you mean '{meant}'?"), true),
+            None if !asks_for_preview(&key, value) => {
+                let hint = did_you_mean(&key, names());
+                if has(Role::IgnoredKeywords) {
+                    (format!("the unknown argument '{key}' has no effect{hint}"), false)
+                } else {
+                    (format!("there is no argument '{key}'{hint}"), true)
+                }
+            }
+            None if names().any(|name| name == "test") => {
+                (format!("there is no argument '{key}'; for a preview, give test=True"), true)
+            }
+            None => (cannot_preview(&key), true),
+        };
+        remark(Some(&key), message, is_fatal);
     }
     remarks
+}
+
+/// Words the refusal of `argument`, which asks for a preview.
+pub fn cannot_preview(argument: &str) -> String {
+    format!("it cannot preview, so it refuses the argument '{argument}'; nothing was run")
 }
 
 fn is_refused(role: Role, value: &Value) -> bool {
@@ -209,9 +225,18 @@ mod tests {
 
     #[test]
     fn a_keyword_that_salt_ignores_is_only_a_warning() {
-        let args = Args::default().with("nmae", 1);
+        let args = Args::default().with("colour", 1).with("test", false);
         let remarks = review(Lenient::PARAMS, &args);
-        assert_eq!(remarks[0].message, "the unknown argument 'nmae' has no effect; did you mean 'name'?");
+        assert_eq!(remarks[0].message, "the unknown argument 'colour' has no effect");
         assert!(!remarks[0].is_fatal && Lenient::bind(args).is_ok());
+    }
+
+    #[test]
+    fn a_slip_and_a_request_for_a_preview_are_never_ignored() {
+        let fault = |key, value: Value| Lenient::bind(Args::default().with(key, value)).err().unwrap().to_string();
+        assert_eq!(fault("nmae", 1.into()), "there is no argument 'nmae'; did you mean 'name'?");
+        for (key, value) in [("test", true.into()), ("test", "".into()), ("Tset", 1.into()), ("dry-run", true.into())] {
+            assert_eq!(fault(key, value), cannot_preview(key));
+        }
     }
 }

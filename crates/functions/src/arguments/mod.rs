@@ -2,13 +2,15 @@
 //! and the compiler refuses any argument that the code never reads.
 
 mod binding;
+mod slips;
 mod types;
 mod unset;
 
 use brine_value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-pub use binding::{Bound, Converter, Remark, review, with_default, without_default};
+pub use binding::{Bound, Converter, Remark, cannot_preview, review, with_default, without_default};
+pub use slips::{asks_for_preview, slip_of_argument};
 pub use types::{
     FromArgument, Ignored, IgnoredKeywords, Keywords, Literal, MayBeEmpty, OneOrMany, Only, Rest, Switch, Unsupported,
 };
@@ -53,7 +55,7 @@ pub enum Role {
     Rest,
     /// Python's `**kwargs`.
     Keywords,
-    /// Salt accepts any further keyword and ignores it, so brine warns of one.
+    /// Salt accepts any further keyword and ignores it, so brine warns of one, and refuses a slip.
     IgnoredKeywords,
 }
 

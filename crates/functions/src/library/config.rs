@@ -11,17 +11,17 @@ use crate::render::Renderer;
 
 live_functions! {
     /// The value at a path such as `a:b:c`: from the options, the grains, the pillar or the pillar's `master`.
-    "config.get" => get, Reads;
+    "config.get" => get, Reads, NeedsPillar;
     /// As `config.get`, for a top-level key or a pattern of keys.
-    "config.option" => option, Reads;
+    "config.option" => option, Reads, NeedsPillar;
     /// A top-level entry of the options, joined with those of the pillar's `master` and the pillar.
-    "config.merge" => merge, Reads;
+    "config.merge" => merge, Reads, NeedsPillar;
     /// The options whose names start with this and a dot.
-    "config.dot_vals" => dot_vals, Reads;
+    "config.dot_vals" => dot_vals, Reads, NeedsPillar;
     /// All options.
     "config.items" => |renderer: &Renderer, ()| Ok(renderer.opts().whole().into()), Bare;
     /// The argument, or else the option `backup_mode`.
-    "config.backup_mode" => backup_mode, Reads;
+    "config.backup_mode" => backup_mode, Reads, NeedsPillar;
     /// A file mode as four digits.
     "config.manage_mode" => manage_mode, Bare;
 }

@@ -13,13 +13,13 @@ use crate::{Error, Result, fail};
 
 live_functions! {
     /// The entry of a table whose key matches a grain.
-    "grains.filter_by" => by_grain, Reads, NoPillar;
+    "grains.filter_by" => by_grain, Reads;
     /// The entry of a table whose key matches a value in the pillar.
-    "pillar.filter_by" => by_pillar, Reads;
+    "pillar.filter_by" => by_pillar, Reads, NeedsPillar;
     /// The first entry of a table whose key is a target that matches the host.
-    "match.filter_by" => by_target, Reads;
+    "match.filter_by" => by_target, Reads, NeedsPillar;
     /// From pairs of a target and a value, the first value whose target matches; or else the last argument.
-    "match.ifelse" => if_else, Reads;
+    "match.ifelse" => if_else, Reads, NeedsPillar;
 }
 
 live_arguments! {

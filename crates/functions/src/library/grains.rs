@@ -9,13 +9,13 @@ use crate::{Context, Function, Result, arguments, functions};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// All grains.
-    "grains.items" => |context: &Context, Items { sanitize }| Ok(sanitized((*context.grains).clone(), sanitize)), Reads, NoPillar;
+    "grains.items" => |context: &Context, Items { sanitize }| Ok(sanitized((*context.grains).clone(), sanitize)), Reads;
     /// The named grains.
-    "grains.item" => item, Reads, NoPillar;
+    "grains.item" => item, Reads;
     /// The names of all grains.
-    "grains.ls" => names, Reads, NoPillar;
+    "grains.ls" => names, Reads;
     /// Whether a grain has this value, compared as text.
-    "grains.equals" => equals, Reads, NoPillar;
+    "grains.equals" => equals, Reads;
 };
 
 arguments! {

@@ -11,23 +11,23 @@ use crate::{Result, fail};
 
 live_functions! {
     /// The pillar's value at a path such as `a:b:c`.
-    "pillar.get" => pillar_get, Reads;
+    "pillar.get" => pillar_get, Reads, NeedsPillar;
     /// The same as `pillar.get`.
-    "pillar.fetch" => pillar_get, Reads;
+    "pillar.fetch" => pillar_get, Reads, NeedsPillar;
     /// The whole pillar, or one of its top-level entries.
-    "pillar.items" => pillar_items, Reads;
+    "pillar.items" => pillar_items, Reads, NeedsPillar;
     /// The same as `pillar.items`.
-    "pillar.data" => pillar_items, Reads;
+    "pillar.data" => pillar_items, Reads, NeedsPillar;
     /// The same as `pillar.items`.
-    "pillar.raw" => pillar_items, Reads;
+    "pillar.raw" => pillar_items, Reads, NeedsPillar;
     /// The keys of a mapping in the pillar.
-    "pillar.keys" => pillar_keys, Reads;
+    "pillar.keys" => pillar_keys, Reads, NeedsPillar;
     /// The value of a grain, or of a path such as `a:b:c`.
-    "grains.get" => grains_get, Reads, NoPillar;
+    "grains.get" => grains_get, Reads;
     /// The same as `grains.get`.
-    "grains.fetch" => grains_get, Reads, NoPillar;
+    "grains.fetch" => grains_get, Reads;
     /// Whether a grain is set.
-    "grains.has_value" => grains_has_value, Reads, NoPillar;
+    "grains.has_value" => grains_has_value, Reads;
 }
 
 live_arguments! {

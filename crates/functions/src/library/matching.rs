@@ -10,7 +10,7 @@ use crate::{Context, Function, Result, arguments, functions};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// Whether a compound expression matches the host.
-    "match.compound" => |context, args: ById| args.test(context, Matcher::Compound), Reads;
+    "match.compound" => |context, args: ById| args.test(context, Matcher::Compound), Reads, NeedsPillar;
     /// Whether a shell pattern matches the host's id.
     "match.glob" => |context, args: ById| args.test(context, Matcher::Glob), Bare;
     /// Whether a regular expression matches the start of the host's id.
@@ -18,19 +18,19 @@ pub const FUNCTIONS: &[Function] = functions! {
     /// Whether a list holds the host's id.
     "match.list" => |context, args: ById| args.test(context, Matcher::List), Bare;
     /// Whether `key:pattern` matches a grain.
-    "match.grain" => |context, args: ByKey| args.test(context, Matcher::Grain), Reads;
+    "match.grain" => |context, args: ByKey| args.test(context, Matcher::Grain), Reads, NeedsPillar;
     /// Whether `key:regex` matches a grain.
-    "match.grain_pcre" => |context, args: ByKey| args.test(context, Matcher::GrainPcre), Reads;
+    "match.grain_pcre" => |context, args: ByKey| args.test(context, Matcher::GrainPcre), Reads, NeedsPillar;
     /// Whether `key:pattern` matches the pillar.
-    "match.pillar" => |context, args: ByKey| args.test(context, Matcher::Pillar), Reads;
+    "match.pillar" => |context, args: ByKey| args.test(context, Matcher::Pillar), Reads, NeedsPillar;
     /// Whether `key:regex` matches the pillar.
-    "match.pillar_pcre" => |context, args: ByKey| args.test(context, Matcher::PillarPcre), Reads;
+    "match.pillar_pcre" => |context, args: ByKey| args.test(context, Matcher::PillarPcre), Reads, NeedsPillar;
     /// Whether the host has this address, or one in this subnet.
-    "match.ipcidr" => |context, Plain { tgt }| is_targeted(context, Matcher::Ipcidr, &tgt, None), Reads;
+    "match.ipcidr" => |context, Plain { tgt }| is_targeted(context, Matcher::Ipcidr, &tgt, None), Reads, NeedsPillar;
     /// Always false, since a host that runs no minion has no data store.
     "match.data" => |context, Plain { tgt }| is_targeted(context, Matcher::Data, &tgt, None), Bare;
     /// The keys of a table whose targets match the host, or null if there are none.
-    "match.search_by" => search_by, Reads;
+    "match.search_by" => search_by, Reads, NeedsPillar;
 };
 
 arguments! {

@@ -8,11 +8,11 @@ use crate::{Context, Function, Result, arguments, functions};
 
 pub const FUNCTIONS: &[Function] = functions! {
     /// The named entries of the pillar.
-    "pillar.item" => |context: &Context, selection: Selection| Ok(selection.of(&context.pillar)), Reads;
+    "pillar.item" => |context: &Context, selection: Selection| Ok(selection.of(&context.pillar)), Reads, NeedsPillar;
     /// The pillar's top-level keys.
-    "pillar.ls" => |context: &Context, ()| Ok(context.pillar.keys().cloned().collect::<Value>()), Reads;
+    "pillar.ls" => |context: &Context, ()| Ok(context.pillar.keys().cloned().collect::<Value>()), Reads, NeedsPillar;
     /// The pillar, with the type of each value in its place.
-    "pillar.obfuscate" => obfuscate, Reads;
+    "pillar.obfuscate" => obfuscate, Reads, NeedsPillar;
 };
 
 arguments! {

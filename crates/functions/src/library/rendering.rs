@@ -10,13 +10,13 @@ use crate::{Result, TreePath, fail};
 
 live_functions! {
     /// A file of the state tree, or a string, passed through renderers.
-    "slsutil.renderer" => render, Reads;
+    "slsutil.renderer" => render, Reads, NeedsPillar;
     /// A variable that a map file sets.
-    "jinja.load_map" => load_map, Reads;
+    "jinja.load_map" => load_map, Reads, NeedsPillar;
     /// A YAML file of the state tree, as `import_yaml` gives it.
-    "jinja.import_yaml" => |renderer, File { path }| import(renderer, &path, "jinja|yaml"), Reads;
+    "jinja.import_yaml" => |renderer, File { path }| import(renderer, &path, "jinja|yaml"), Reads, NeedsPillar;
     /// A JSON file of the state tree, as `import_json` gives it.
-    "jinja.import_json" => |renderer, File { path }| import(renderer, &path, "jinja|json"), Reads;
+    "jinja.import_json" => |renderer, File { path }| import(renderer, &path, "jinja|json"), Reads, NeedsPillar;
     /// The value at `formula:a:b` in that formula's `defaults.yaml` or `defaults.json`.
     "defaults.get" => defaults_get, Bare;
 }

@@ -18,7 +18,7 @@ const MAX_TERMS: usize = 100_000;
 type Words = Peekable<std::vec::IntoIter<String>>;
 
 pub fn parse(expression: &Value, opts: &Map) -> Result<Test> {
-    Parser { opts, open_groups: Vec::new(), depth: 0, terms: 0 }.whole(words(expression)?)
+    Parser { opts, open_groups: Vec::new(), depth: 0, negations: 0, terms: 0 }.whole(words(expression)?)
 }
 
 fn words(expression: &Value) -> Result<Vec<String>> {
@@ -33,6 +33,8 @@ struct Parser<'a> {
     /// The nodegroups being expanded, outermost first.
     open_groups: Vec<String>,
     depth: usize,
+    /// How many `not` stand over the current term.
+    negations: usize,
     terms: usize,
 }
 
@@ -71,7 +73,12 @@ impl Parser<'_> {
         }
         let test = match words.next().as_deref() {
             None => fail!("it ends where a pattern should follow"),
-            Some("not") => Test::Not(self.term(words)?.into()),
+            Some("not") => {
+                self.negations += 1;
+                let inner = self.term(words)?;
+                self.negations -= 1;
+                Test::Not(inner.into())
+            }
             Some("(") => {
                 let inner = self.alternatives(words)?;
                 if words.next_if_eq(")").is_none() {
@@ -87,7 +94,13 @@ impl Parser<'_> {
     }
 
     fn word(&mut self, word: &str) -> Result<Test> {
-        let Some((letter, delimiter, pattern)) = split_prefix(word) else { return Ok(Test::Glob(word.to_owned())) };
+        let Some((letter, delimiter, pattern)) = split_prefix(word) else {
+            // Such a word matches no id, and so its negation would match every host.
+            if let Some(problem) = flaw_as_glob(word).filter(|_| self.negations > 0) {
+                fail!("'{word}' under 'not' would select every host: {problem}");
+            }
+            return Ok(Test::Glob(word.to_owned()));
+        };
         let matcher = match letter {
             "G" => Matcher::Grain,
             "P" => Matcher::GrainPcre,
@@ -130,6 +143,20 @@ impl Parser<'_> {
             Test::parse(if is_regex { Matcher::Pcre } else { Matcher::List }, &word.into(), DELIMITER, self.opts)
         };
         words.into_iter().map(member).collect::<Result<_>>().map(Test::Any)
+    }
+}
+
+/// Says why `word` cannot have been meant as a glob for ids.
+fn flaw_as_glob(word: &str) -> Option<&'static str> {
+    let is_unclosed = word.rsplit_once('[').is_some_and(|(_, rest)| !rest.contains(']'));
+    if word.contains(['(', ')']) {
+        Some("brackets need a space on each side")
+    } else if word.split_once('@').is_some_and(|(prefix, _)| prefix.len() == 1) {
+        Some("a matcher is a capital letter, '@' and a pattern, as in G@os:Debian")
+    } else if word.contains(',') && !word.contains('[') {
+        Some("a list of ids starts with L@")
+    } else {
+        is_unclosed.then_some("a '[' is not closed")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which hosts an expression means: in a top file, in `match.*` and on the command line.
 
 mod compound;
+mod negated;
 mod nested;
 mod network;
 
@@ -86,7 +87,7 @@ pub struct Target(Test);
 #[derive(Debug)]
 enum Test {
     Glob(String),
-    Regex(Regex),
+    Regex(String, Regex),
     Ids(Vec<String>),
     Grain(NestedPattern),
     Pillar(NestedPattern),
@@ -109,7 +110,7 @@ impl Target {
             .map_err(|cause| Error::during(format_args!("the target '{expression}' is not valid"), cause))
     }
 
-    /// Fails only if a regular expression takes too long.
+    /// Fails only for a regular expression that takes too long, or that turns out not to be one.
     pub fn matches(&self, subject: Subject<'_>) -> Result<bool> {
         self.0.matches(subject)
     }
@@ -129,7 +130,7 @@ impl Test {
         let nested = |comparison| NestedPattern::new(text()?, delimiter, comparison);
         Ok(match matcher {
             Matcher::Glob => Self::Glob(text()?),
-            Matcher::Pcre => Self::Regex(Regex::new(&text()?, Flags::default())?),
+            Matcher::Pcre => Self::Regex(text()?, Regex::new(&text()?, Flags::default())?),
             Matcher::List if expression.as_list().is_some() => Self::Ids(Vec::from_argument(expression.clone())?),
             Matcher::List => Self::Ids(text()?.split(',').map(str::to_owned).collect()),
             Matcher::Grain => Self::Grain(nested(Comparison::Glob)?),
@@ -150,7 +151,7 @@ impl Test {
     fn matches(&self, subject: Subject<'_>) -> Result<bool> {
         match self {
             Self::Glob(pattern) => Ok(glob::matches(pattern, subject.id)),
-            Self::Regex(regex) => Ok(regex.match_start(subject.id)?.is_some()),
+            Self::Regex(_, regex) => Ok(regex.match_start(subject.id)?.is_some()),
             Self::Ids(ids) => Ok(ids.iter().any(|id| id == subject.id)),
             Self::Grain(pattern) => pattern.matches(subject.grains),
             Self::Pillar(pattern) => pattern.matches(subject.pillar),

@@ -1,10 +1,11 @@
 //! `key:key:pattern` against grains or pillar. Keys and patterns may hold the delimiter too, so every split is tried.
 
 use brine_jinja::regex::{Flags, Regex};
+use brine_value::suggest::slip_of_id;
 use brine_value::{Map, Value, glob, lookup};
 
 use super::any;
-use crate::{Result, fail};
+use crate::{Error, Result, fail};
 
 /// Keeps the number of splits to try, and the recursion, small.
 const MAX_PARTS: usize = 32;
@@ -31,7 +32,31 @@ impl NestedPattern {
         if expression.matches(delimiter).count() >= MAX_PARTS {
             fail!("it has more than {MAX_PARTS} parts");
         }
+        if let Comparison::Regex = comparison {
+            let mut patterns = expression.match_indices(delimiter).map(|(at, _)| &expression[at + delimiter.len()..]);
+            // A lone `*` asks whether a mapping has any key.
+            let is_sound = |pattern: &str| pattern == "*" || regex(pattern).is_ok();
+            if let Some(first) = patterns.next().filter(|first| !is_sound(first) && !patterns.any(is_sound)) {
+                regex(first)?;
+            }
+        }
         Ok(Self { expression, delimiter: delimiter.to_owned(), comparison })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.expression
+    }
+
+    /// Returns the expression that would match `data`, if a key or the value is one slip from it.
+    pub fn slip_in(&self, data: &Map) -> Option<String> {
+        let (path, pattern) = self.expression.rsplit_once(&self.delimiter)?;
+        let Some(found) = lookup::find(data, path, &self.delimiter) else {
+            let (key, rest) = self.expression.split_once(&self.delimiter)?;
+            let meant = slip_of_id(key, data.keys().filter_map(Value::as_str))?;
+            return Some([meant, rest].join(&self.delimiter));
+        };
+        let values = found.as_list().unwrap_or(std::slice::from_ref(found));
+        Some([path, slip_of_id(pattern, values.iter().filter_map(Value::as_str))?].join(&self.delimiter))
     }
 
     pub fn matches(&self, data: &Map) -> Result<bool> {
@@ -61,7 +86,7 @@ impl NestedPattern {
         Ok(!map.is_empty()
             && (pattern == "*"
                 || map.contains_key(pattern)
-                || any(map.keys(), |key| self.compare(key, pattern))?
+                || (self.is_comparable(pattern) && any(map.keys(), |key| self.compare(key, pattern))?)
                 || self.matches_below(map, pattern)?))
     }
 
@@ -81,11 +106,17 @@ impl NestedPattern {
         match self.comparison {
             Comparison::Glob => Ok(glob::matches(&pattern.to_lowercase(), &text)),
             Comparison::Exact => Ok(pattern.to_lowercase() == text),
-            Comparison::Regex => match Regex::new(pattern, Flags { ignorecase: true, ..Flags::default() }) {
-                Ok(regex) => Ok(regex.match_start(&text)?.is_some()),
-                // A split in the middle of a group leaves no regular expression, and another may be the one meant.
-                Err(_) => Ok(false),
-            },
+            Comparison::Regex => Ok(regex(pattern)?.match_start(&text)?.is_some()),
         }
     }
+
+    /// What follows a mapping may hold further keys, so it need not be a regular expression yet.
+    fn is_comparable(&self, pattern: &str) -> bool {
+        !matches!(self.comparison, Comparison::Regex) || !pattern.contains(&self.delimiter) || regex(pattern).is_ok()
+    }
+}
+
+fn regex(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern, Flags { ignorecase: true, ..Flags::default() })
+        .map_err(|cause| Error::during(format_args!("'{pattern}' is not a regular expression"), cause))
 }

@@ -1,5 +1,6 @@
 //! Matching by address.
 
+use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
@@ -26,6 +27,12 @@ impl FromStr for Network {
             Some(network) => fail!("'{text}' has host bits set; did you mean '{}'?", network.trunc()),
             None => fail!("'{text}' is neither an IP address nor a subnet"),
         }
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
     }
 }
 

@@ -80,7 +80,7 @@ impl<'a> Attempt<'a> {
             let task = &host_job.task;
             Purpose::Start {
                 lock: task.takes_turn(),
-                grains: task.needs_grains(),
+                grains: host_job.job.needs_grains(task),
                 parent,
                 recorded: task.changes_host(),
             }

@@ -179,7 +179,7 @@ impl JobContext {
     /// Renders the host's pillar for the sake of its secrets, which a result that another process asked for may hold.
     /// This blocks.
     pub(super) fn learn_secrets(&self, host: &Host) {
-        let grains = self.master.grains.recall(&host.id, Duration::MAX).unwrap_or_default();
+        let grains = self.master.grains.recall(host, Duration::MAX).unwrap_or_default();
         let _ = self.sources.view(host, grains).pillar(Default::default());
     }
 

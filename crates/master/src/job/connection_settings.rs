@@ -11,6 +11,7 @@ use brine_transport::{Secret, SshOptions, default_keys, ensure_key};
 use brine_wire::{InstallPaths, PythonChoice};
 
 use super::JobOptions;
+use crate::overruled::key_named;
 use brine_site::config::{Config, UserPath};
 
 pub enum Route {
@@ -153,14 +154,12 @@ fn ssh_options(config: &Config, host: &Host, password: Option<Secret>, timeout: 
 }
 
 fn key_files(config: &Config, host: &Host, has_password: bool) -> Vec<PathBuf> {
-    match (&host.key, config.keys.ssh_priv.as_deref()) {
-        (Some(Key::File(file)), _) => vec![file.clone()],
-        (Some(Key::Agent), _) => Vec::new(),
-        (None, Some("agent-forwarding")) => Vec::new(),
-        (None, Some(file)) => vec![UserPath::from(file.to_owned()).0],
+    match host.key.clone().or_else(|| config.keys.ssh_priv.as_deref().map(key_named)) {
+        Some(Key::File(file)) => vec![file],
+        Some(Key::Agent) => Vec::new(),
         // A server allows few tries, and the password must get one.
-        (None, None) if has_password => own_key(config).into_iter().collect(),
-        (None, None) => {
+        None if has_password => own_key(config).into_iter().collect(),
+        None => {
             let own = own_key(config);
             let others = default_keys().into_iter().filter(|key| Some(key) != own.as_ref());
             own.clone().into_iter().chain(others).collect()

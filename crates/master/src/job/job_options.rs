@@ -9,6 +9,7 @@ use brine_system::accounts::User;
 use brine_value::Value;
 use serde::{Deserialize, Serialize};
 
+use crate::overruled::key_named;
 use brine_store::event::JobStart;
 
 /// The fields of [`JobStart`] that a job hands down to its steps.
@@ -45,6 +46,8 @@ pub struct JobOptions {
     /// Never stored, so a job in the backlog can have none.
     #[serde(skip)]
     pub password: Option<Password>,
+    /// Only a retry sets this, in the form of `ssh_priv`.
+    pub key: Option<String>,
     pub sudo: Option<bool>,
     pub sudo_user: Option<String>,
     pub timeout: Option<Duration>,
@@ -59,11 +62,12 @@ pub struct JobOptions {
 }
 
 impl JobOptions {
-    /// The roster's word stands.
+    /// Fills in the login settings that the host's roster entry leaves unset. Values from the roster are never replaced.
     pub(super) fn fill(&self, host: Host) -> Host {
         Host {
             user: host.user.or_else(|| self.user.clone()),
             passwd: host.passwd.or_else(|| self.password.clone()),
+            key: host.key.or_else(|| self.key.as_deref().map(key_named)),
             sudo: host.sudo.or(self.sudo),
             sudo_user: host.sudo_user.or_else(|| self.sudo_user.clone()),
             timeout: host.timeout.or(self.timeout),

@@ -113,6 +113,7 @@ impl RemoteMachine {
             python_grains: self.python_grains.clone(),
             tree_python: self.tree_python.clone(),
             pillar: context.pillar.clone(),
+            has_pillar: context.has_pillar,
             opts: self.opts.clone(),
             saltenv: context.saltenv.clone(),
             environments: context.files.environments(),

@@ -118,6 +118,8 @@ struct JobContext {
     slots: Arc<Semaphore>,
     recorder: Arc<Recorder>,
     is_step: bool,
+    /// Each host has to pass this test of the target with the grains that it greets with.
+    retest: Result<Option<brine_functions::target::Target>>,
     job_options: JobOptions,
     from_backlog: Option<FromBacklog>,
     collection: Option<Collection>,
@@ -198,7 +200,7 @@ impl Master {
         let recorder = Arc::new(Recorder::new(log, watcher));
         let start = self.describe(jid.clone(), &job.order, &job.targeted, job.origin.clone());
         let parent = job.parent.as_ref().map(|(jid, _)| jid.clone());
-        let recipe = self.recipe(&job.order, &job.targeted.target, &job.job_options);
+        let recipe = self.recipe(&job.order, &job.targeted, &job.job_options);
         recorder.record(Event::Started(JobStart { parent, recipe, ..start }));
         self.launch(job, jid, recorder.clone()).await.run_on_all_hosts().await;
         recorder.record(Event::Ended);
@@ -260,6 +262,10 @@ impl Master {
             slots: Semaphore::new(slots.clamp(1, Semaphore::MAX_PERMITS)).into(),
             recorder,
             is_step: parent.is_some(),
+            retest: match order {
+                JobRequest::Probe { .. } => Ok(None),
+                _ => self.retest(&targeted.target).map_err(Error::from),
+            },
             connections: parent.map(|(_, connections)| connections).or_else(|| self.pool.clone()),
             hosts: hosts.into_iter().map(|host| job_options.fill(host)).collect(),
             collected: Mutex::default(),

@@ -7,6 +7,7 @@ use brine_functions::{Context, Error, Faults};
 use brine_modules::{CLEANUP_FUNCTIONS, STATES};
 use brine_roster::Host;
 use brine_sls::Prepared;
+use brine_store::event::{Event, ReturnKind};
 use brine_value::Map;
 use brine_wire::{ToRunner, Work};
 
@@ -15,6 +16,8 @@ use super::machine::{Remote, RemoteMachine};
 use super::results::Outcome;
 use super::task::Task;
 use super::{JobContext, file_batch};
+use crate::matching::Facts;
+use crate::mine::MineCall;
 use brine_site::sources::HostView;
 
 pub enum Preparation {
@@ -35,24 +38,56 @@ pub fn prepare(job: &JobContext, task: &Task, host: &Host, mut grains: Map, remo
         RemoteMachine::new(remote.clone(), view, job.master.program.catalogue, &job.python, python_grains)
     };
     let mut python_grains = Map::new();
-    if task.needs_grains() {
-        if RemoteMachine::may_have_python_grains(&remote, &job.python, task.needs_trees_grains()) {
+    let with_trees = task.needs_trees_grains() || matches!(job.retest, Ok(Some(_)));
+    if job.needs_grains(task) {
+        if RemoteMachine::may_have_python_grains(&remote, &job.python, with_trees) {
             let view = job.sources.view(host, grains.clone());
             let machine = machine_for(&view, Map::new());
-            match machine.python_grains(&machine.context(&view, Map::new()), task.needs_trees_grains()) {
+            match machine.python_grains(&machine.context(&view, Map::new()), with_trees) {
                 Ok(given) => python_grains = given,
                 Err(error) => return Preparation::Answered(Outcome::error(error)),
             }
             grains.extend(python_grains.clone());
         }
         // Grains that lack the tree's must not stand in for whole ones.
-        if task.needs_trees_grains() || !job.python.tree().is_ok_and(|tree| tree.has_grains) {
-            job.master.grains.remember(&host.id, &grains);
+        if with_trees || !job.python.tree().is_ok_and(|tree| tree.has_grains) {
+            job.master.grains.remember(host, &grains);
         }
     }
     let view = job.sources.view(host, grains);
+    if let Some(outcome) = job.unless_meant(task, host, &view) {
+        return Preparation::Answered(outcome);
+    }
     let machine = machine_for(&view, python_grains);
     compile(job, task, host, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))
+}
+
+impl JobContext {
+    pub(super) fn needs_grains(&self, task: &Task) -> bool {
+        task.needs_grains() || matches!(self.retest, Ok(Some(_)))
+    }
+
+    /// Returns the outcome for a host that the target turns out not to mean. It may have matched by cached grains.
+    fn unless_meant(&self, task: &Task, host: &Host, view: &HostView<'_>) -> Option<Outcome> {
+        let matches = match &self.retest {
+            Ok(None) => return None,
+            Ok(Some(test)) => Facts::of(host, view, test).and_then(|facts| facts.satisfy(test)),
+            Err(error) => Err(error.to_string()),
+        };
+        Some(match (matches, task) {
+            (Ok(true), _) => return None,
+            (Ok(false), Task::Mine(_)) => Outcome::of_call(Ok(MineCall::no_value())),
+            (Ok(false), _) => Outcome::error("the target no longer matches this host; nothing was run"),
+            (Err(cause), _) => Outcome::error(format!("cannot tell whether the target matches: {cause}")),
+        })
+    }
+}
+
+impl Outcome {
+    /// As in Salt, a run with no states fails.
+    pub fn no_states() -> Self {
+        Self { value: Map::new().into(), failed: true, kind: ReturnKind::States }
+    }
 }
 
 fn compile(
@@ -63,13 +98,18 @@ fn compile(
     machine: &Arc<RemoteMachine>,
 ) -> Result<Preparation, Faults> {
     let pillar_options = if let Task::States(request) = task { request.pillar_options() } else { Default::default() };
-    let pillar = if task.needs_pillar() { view.pillar(pillar_options)? } else { Map::new() };
-    let context = Context { mine: Some(job.mine.clone()), ..machine.context(view, pillar) };
+    let has_pillar = task.needs_pillar();
+    let pillar = if has_pillar { view.pillar(pillar_options)? } else { Map::new() };
+    let context = Context { mine: Some(job.mine.clone()), has_pillar, ..machine.context(view, pillar) };
     let answered = |returned| Ok(Preparation::Answered(Outcome::of_call(returned)));
     let work = match task {
         Task::States(request) => match request.prepare(&context, &STATES)? {
             Prepared::Show(value) => return answered(Ok(value.into())),
             Prepared::Run(plan) => Work::Plan(brine_site::secrets::with_secrets(plan, &context.pillar).into()),
+            Prepared::Nothing(message) => {
+                job.recorder.record(Event::Notice { host: host.id.clone(), message });
+                return Ok(Preparation::Answered(Outcome::no_states()));
+            }
         },
         Task::OnMaster(function, args) => return answered(context.call(function.name, args.clone())),
         Task::OnHost(function, args)
@@ -88,8 +128,7 @@ fn compile(
         Task::Mine(call) => {
             // A mine function that read the mine would never end.
             let context = Context { mine: None, ..context };
-            let resolved = call.resolve(host, &context, &job.master.site.opts);
-            return answered(resolved.and_then(|(function, args)| context.call(&function, args)));
+            return answered(call.answer(host, &context, &job.master.site.opts));
         }
         Task::ListJobs => Work::ListJobs,
         Task::KillJob(jid) => Work::KillJob { jid: jid.clone() },

@@ -1,6 +1,7 @@
 //! What a job is to do, and what that needs.
 
-use brine_functions::{Access, Args, Arguments, Error, Function, Result, SHARED, arguments};
+use brine_functions::arguments::{Role, asks_for_preview, cannot_preview, review, slip_of_argument};
+use brine_functions::{Access, Args, Arguments, Error, Feature, Function, Param, Result, SHARED, arguments};
 use brine_modules::FUNCTIONS;
 use brine_sls::Request;
 use brine_value::Value;
@@ -39,6 +40,8 @@ pub enum JobRequest {
     },
     /// Another job's question to the mine. It takes no turn and none of that job's slots, and leaves no journal.
     Mine(MineCall),
+    /// Asks for the grains that a target is to be tested on. It takes no turn, and leaves no journal.
+    Grains,
 }
 
 impl JobRequest {
@@ -47,6 +50,7 @@ impl JobRequest {
             Self::Call { function, .. } => function,
             Self::Raw(_) => "ssh._raw",
             Self::Mine(_) => "mine.get",
+            Self::Grains => "grains.items",
             Self::Probe { check: None } => "test.ping",
             Self::Probe { check: Some(_) } => "cmd.run_all",
         }
@@ -58,13 +62,14 @@ impl JobRequest {
     }
 
     pub(super) fn is_journaled(&self) -> bool {
-        !matches!(self, Self::Probe { .. } | Self::Mine(_))
+        !matches!(self, Self::Probe { .. } | Self::Mine(_) | Self::Grains)
     }
 
     pub fn arguments(&self) -> Vec<Value> {
         match self {
             Self::Raw(line) => vec![line.into()],
             Self::Mine(call) => vec![call.name.as_str().into()],
+            Self::Grains => Vec::new(),
             Self::Probe { check } => check.iter().map(Into::into).collect(),
             Self::Call { args, .. } => {
                 let named = Some(args.named.clone()).filter(|named| !named.is_empty());
@@ -97,13 +102,16 @@ impl Task {
             JobRequest::Probe { .. } => {
                 return Ok(Self::Probe(order.function().into(), Args::positional(order.arguments())));
             }
+            JobRequest::Grains => (order.function().to_owned(), Args::default()),
             JobRequest::Call { function, args } => (function, args),
         };
         let in_call = |error| Error::during(&name, error);
         if let Some(request) = Request::parse(&name, args.clone()) {
             return request.map(|request| Self::States(request.into()));
         }
-        match (name.as_str(), SHARED.find(&name).or_else(|| SYS.find(&name)), FUNCTIONS.find(&name)) {
+        let (shared, on_host) = (SHARED.find(&name).or_else(|| SYS.find(&name)), FUNCTIONS.find(&name));
+        review_keywords(shared.or(on_host), &args).map_err(in_call)?;
+        match (name.as_str(), shared, on_host) {
             (LIST_JOBS, ..) => <()>::bind(args).map(|()| Self::ListJobs).map_err(in_call),
             (KILL_JOB, ..) => KillJob::bind(args).map(|KillJob { jid }| Self::KillJob(jid)).map_err(in_call),
             (_, Some(function), _) => Ok(Self::OnMaster(function, args)),
@@ -150,7 +158,9 @@ impl Task {
     pub fn needs_grains(&self) -> bool {
         match self {
             Self::States(_) | Self::InPython(..) | Self::Mine(_) => true,
-            Self::OnMaster(function, _) | Self::OnHost(function, _) => function.access != Access::Bare,
+            Self::OnMaster(function, _) | Self::OnHost(function, _) => {
+                function.access != Access::Bare || self.needs_pillar()
+            }
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
@@ -159,15 +169,42 @@ impl Task {
     pub fn needs_pillar(&self) -> bool {
         match self {
             Self::States(_) | Self::InPython(..) | Self::Mine(_) => true,
-            Self::OnMaster(function, _) => self.needs_grains() && !function.name.starts_with("grains."),
-            Self::OnHost(function, args) => renders_template(function, args),
+            Self::OnMaster(function, args) | Self::OnHost(function, args) => {
+                function.has(Feature::NeedsPillar) || renders_template(function, args)
+            }
             Self::Raw(_) | Self::Probe(..) | Self::ListJobs | Self::KillJob(_) => false,
         }
     }
 }
 
+/// Refuses a slip or a request for a preview that the function would ignore, as Salt's own does on a host with a
+/// bundle, and warns of other ignored keywords. `function` is `None` where only Python has it.
+fn review_keywords(function: Option<&Function>, args: &Args) -> Result<()> {
+    let params = function.map_or(&[][..], |function| function.params);
+    let collects = params.iter().any(|param| param.role == Role::Keywords);
+    let names = || params.iter().filter(|param| param.is_single()).map(Param::name);
+    for (key, value) in &args.named {
+        let Some(key) = key.as_str().filter(|&key| names().all(|name| name != key)) else { continue };
+        let meant = match function {
+            Some(function) if function.access == Access::Changes && asks_for_preview(key, value) => {
+                return Err(Error::new(cannot_preview(key)));
+            }
+            Some(_) => slip_of_argument(key, names()).filter(|_| !collects),
+            None => slip_of_argument(key, ["test"]),
+        };
+        if let Some(meant) = meant {
+            return Err(Error::new(format!("there is no argument '{key}'; did you mean '{meant}'?")));
+        }
+    }
+    let Some(function) = function else { return Ok(()) };
+    for remark in review(function.params, args).iter().filter(|remark| !remark.is_fatal) {
+        tracing::warn!("{}: {}", function.name, remark.message);
+    }
+    Ok(())
+}
+
 fn renders_template(function: &Function, args: &Args) -> bool {
     let position = function.params.iter().position(|param| param.name() == "template");
     let given = position.and_then(|position| args.positional.get(position)).or_else(|| args.named.get("template"));
-    given.is_some_and(Value::is_truthy) || function.name.starts_with("cp.")
+    given.is_some_and(Value::is_truthy)
 }

@@ -17,15 +17,15 @@ use crate::shared::template::Template;
 
 register_functions! {
     /// Copies a file of the tree to the machine. Returns its path, or the empty string if there is no such file.
-    "cp.get_file" => get_file, Changes, NeedsPillar;
+    "cp.get_file" => get_file, Changes;
     /// Renders a file of the tree to the machine.
     "cp.get_template" => get_template, Changes, NeedsPillar;
     /// Copies a folder of the tree into a folder on the machine, and lists the files.
-    "cp.get_dir" => get_dir, Changes, NeedsPillar;
+    "cp.get_dir" => get_dir, Changes;
     /// Fetches a `salt://`, `http://` or `https://` address.
-    "cp.get_url" => get_url, Changes, NeedsPillar;
+    "cp.get_url" => get_url, Changes;
     /// Copies a file to the machine's cache, and returns its path there.
-    "cp.cache_file" => cache_file, Changes, NeedsPillar;
+    "cp.cache_file" => cache_file, Changes;
 }
 
 arguments! {

@@ -8,7 +8,7 @@ use crate::registry::register_functions;
 
 register_functions! {
     /// The value at `sdb://PROFILE/KEY`. The profile is in the options or the pillar, and a `driver` other than `env` or `yaml` runs in Python.
-    "sdb.get" => get, Reads;
+    "sdb.get" => get, Reads, NeedsPillar;
 }
 
 arguments! {

@@ -39,6 +39,10 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
     Ok(match prepared {
         Err(faults) => Outcome::faults(&faults),
         Ok((Prepared::Show(value), _)) => Outcome::of_call(Ok(value.into())),
+        Ok((Prepared::Nothing(why), _)) => {
+            tracing::warn!("{why}");
+            Outcome::no_states()
+        }
         Ok((Prepared::Run(plan), context)) => {
             let plan = Arc::new(brine_site::secrets::with_secrets(plan, &context.pillar));
             let python = view.python();

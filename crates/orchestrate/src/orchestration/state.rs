@@ -1,5 +1,5 @@
 use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, State, StateContext, states};
-use brine_functions::arguments::{Ignored, OneOrMany};
+use brine_functions::arguments::{Ignored, OneOrMany, Switch};
 use brine_functions::{Args, Result, fail};
 use brine_master::{JobRequest, TargetKind};
 use brine_store::event::HostReturn;
@@ -29,7 +29,7 @@ step_arguments! {
             pillar: Option<Map>,
             exclude: Option<Value>,
             /// Only report what would change.
-            test: Option<bool>,
+            test: Option<Switch>,
             /// Do not wait for other jobs on the hosts.
             concurrent: bool = false,
             /// Jobs on a host always wait their turn.
@@ -63,7 +63,7 @@ fn check(turn: &StateContext<'_>, step: Step) -> Result<CheckResult> {
         "concurrent" => step.concurrent.then_some(true),
     };
     args.named.retain(|_, value| !value.is_null());
-    Ok(CheckResult::needs_change(Apply { rollout, function, args, test: step.test }))
+    Ok(CheckResult::needs_change(Apply { rollout, function, args, test: step.test.map(|switch| switch.0) }))
 }
 
 fn has_news(returned: &HostReturn) -> bool {

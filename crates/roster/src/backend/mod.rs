@@ -103,8 +103,13 @@ impl Backend {
             Self::SshConfig => {
                 Ok(Host { ssh_config: Some(settings.ssh_config_file.clone()), ..entry.to_host(&[], warnings)? })
             }
+            // An inventory's variables become options, and may have any name.
             Self::Ansible => ansible::host(entry, settings, warnings),
-            _ => entry.to_host(&settings.defaults, warnings),
+            _ => {
+                let host = entry.to_host(&settings.defaults, warnings)?;
+                let fault = |problem| entry.place.error(format!("minion_opts of '{}': {problem}", entry.id));
+                crate::keys::refuse_slip_in_options(&host).map_err(fault).map(|()| host)
+            }
         }
     }
 

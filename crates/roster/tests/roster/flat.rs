@@ -114,12 +114,25 @@ fn a_bad_entry_blocks_no_other() {
 }
 
 #[test]
+fn a_slip_in_a_key_is_an_error() {
+    for (entry, problem) in [
+        ("sudo_usr: ops", "roster:2: sudo_usr of 'a': there is no such key; did you mean 'sudo_user'?"),
+        ("Sudo: true", "did you mean 'sudo'?"),
+        ("minion_opts: {tset: true}", "minion_opts of 'a': there is no option 'tset'; did you mean 'test'?"),
+    ] {
+        let site = Site::flat(&format!("a:\n  {entry}"));
+        let error = site.roster.select(&site.settings().unwrap(), &Target::all()).unwrap_err().to_string();
+        assert!(error.ends_with(problem), "{error}");
+    }
+}
+
+#[test]
 fn what_is_ignored_is_warned_of_once() {
     assert_eq!(
-        Site::flat("a:\n  usr: u\nb: {usr: u}\nc:\n").warnings(Target::all()),
+        Site::flat("a:\n  password: u\nb: {password: u}\nc:\n").warnings(Target::all()),
         [
             "roster:4: 'c' is skipped: expected an address or indented settings, found nothing",
-            "roster:2: the unknown key 'usr' is ignored; did you mean 'user'?"
+            "roster:2: the unknown key 'password' is ignored; did you mean 'passwd'?"
         ]
     );
 }

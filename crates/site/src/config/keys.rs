@@ -94,6 +94,8 @@ keys! {
         gpg_keydir: Option<UserPath>,
         /// What `mine.get` may call on hosts whose roster entry and pillar do not name the function.
         mine_functions: Option<Map>,
+        /// Makes `mine.get` leave out a host that gives no answer, in place of failing.
+        mine_skip_failed: bool,
     }
 
     "States" {
@@ -172,7 +174,7 @@ keys! {
         nodegroups: Option<Map>,
         /// What parts the keys of a grain or of pillar in a target.
         delimiter: String = ":",
-        /// The minutes for which a host's grains are cached.
+        /// The minutes for which a host's cached grains are used in choosing hosts.
         cache_life: u32 = 60,
         /// Asks hosts for their grains, even if they are cached.
         refresh_cache: bool,

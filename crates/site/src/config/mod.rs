@@ -24,7 +24,7 @@ pub use self::paths::expand_pattern;
 use self::paths::{absolute, is_root, under_root, xdg_folder};
 pub use self::settings::Settings;
 pub use self::types::{Count, RuntimeName, Seconds, UserPath};
-pub use self::unknown::{check_minion_opts, is_known_key};
+pub use self::unknown::is_known_key;
 
 /// The folders of each environment, in the config's order.
 pub type Roots = Vec<(String, Vec<PathBuf>)>;

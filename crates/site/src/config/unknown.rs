@@ -25,8 +25,8 @@ fn slip_of_key(name: &str) -> Option<&'static str> {
     if is_known_key(name) { None } else { slip(name, honoured()) }
 }
 
-/// Fails for a key of `ssh_minion_opts` or of a roster's `minion_opts` that is one slip from a real one.
-pub fn check_minion_opts(opts: &Map) -> Result<(), String> {
+/// Fails for a key of `ssh_minion_opts` that is one slip from a real one.
+fn check_minion_opts(opts: &Map) -> Result<(), String> {
     let found = opts.keys().filter_map(Value::as_str).find_map(|name| Some((name, slip_of_key(name)?)));
     found.map_or(Ok(()), |(name, meant)| Err(format!("there is no option '{name}'; did you mean '{meant}'?")))
 }

@@ -6,7 +6,8 @@ use brine_functions::{FaultKind, Faults};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
-use super::{Declaration, High, Item, excludes_sls};
+use super::exclude::excludes_sls;
+use super::{Declaration, High, Item};
 use crate::reference::{MAX_SUGGESTIONS, is_requisite};
 
 /// The positions of a block and of one of its declarations.

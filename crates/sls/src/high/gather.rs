@@ -8,7 +8,7 @@ use brine_value::{Map, Value, map};
 use indexmap::map::Entry;
 
 use super::parse::{Parser, Spot};
-use super::{Block, High, Item};
+use super::{Block, Exclusion, High, Item};
 use crate::settings::Settings;
 use crate::tree::{MAX_INCLUDE_DEPTH, Mention, Tree, resolve_relative};
 
@@ -89,7 +89,10 @@ impl Gatherer<'_> {
                         includes.extend(parser.faults.note(parse_include(entry, spot.child(position), mention, file)));
                     }
                 }
-                (Some("exclude"), Value::List(entries)) => self.high.exclusions.extend(entries),
+                (Some("exclude"), Value::List(entries)) => {
+                    let placed = |(position, entry)| Exclusion { entry, place: spot.child(position).place() };
+                    self.high.exclusions.extend(entries.into_iter().enumerate().map(placed));
+                }
                 (Some("extend"), Value::Map(entries)) => {
                     for (position, (id, body)) in entries.into_iter().enumerate() {
                         let parsed = parser.block(id, body, spot.child(position));

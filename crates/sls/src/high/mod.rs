@@ -1,14 +1,16 @@
 //! High data: states by ID, as they were written, each part with its place.
 
+mod exclude;
 mod extend;
 mod gather;
 mod parse;
 mod reverse;
 
 use brine_functions::{Fault, Faults, Place};
-use brine_value::{Map, Value, glob, map};
+use brine_value::{Map, Value, map};
 use indexmap::IndexMap;
 
+pub use exclude::Exclusion;
 pub use gather::gather;
 
 use crate::reference::is_requisite;
@@ -18,8 +20,7 @@ use crate::settings::Settings;
 pub struct High {
     pub blocks: IndexMap<String, Block>,
     extensions: Vec<(String, Block)>,
-    /// Each an SLS pattern, `sls: pattern` or `id: name`.
-    pub exclusions: Vec<Value>,
+    pub exclusions: Vec<Exclusion>,
     /// Whether something could not be read. What seems to be missing may then be only that.
     pub has_gaps: bool,
 }
@@ -105,8 +106,7 @@ impl High {
         self.apply_extensions(faults);
         self.verify_functions(faults);
         self.apply_reverse_requisites(settings, faults);
-        let exclusions = std::mem::take(&mut self.exclusions);
-        self.blocks.retain(|id, block| !excludes_id(&exclusions, id) && !excludes_sls(&exclusions, block));
+        self.apply_exclusions();
     }
 
     /// What `state.show_sls` and `state.show_highstate` print.
@@ -117,7 +117,7 @@ impl High {
             high.insert("__extend__", extensions.collect::<Value>());
         }
         if !self.exclusions.is_empty() {
-            high.insert("__exclude__", self.exclusions.clone());
+            high.insert("__exclude__", self.exclusions.iter().map(|it| it.entry.clone()).collect::<Value>());
         }
         high.into()
     }
@@ -145,13 +145,4 @@ impl High {
             }
         }
     }
-}
-
-fn excludes_id(exclusions: &[Value], id: &str) -> bool {
-    exclusions.iter().any(|exclusion| exclusion.get("id").and_then(Value::as_str) == Some(id))
-}
-
-fn excludes_sls(exclusions: &[Value], block: &Block) -> bool {
-    let mut patterns = exclusions.iter().filter_map(|exclusion| exclusion.get("sls").unwrap_or(exclusion).as_str());
-    block.sls.as_ref().is_some_and(|sls| patterns.any(|pattern| glob::matches(pattern, sls)))
 }

@@ -3,8 +3,9 @@
 use brine_functions::{Fault, FaultKind, Faults, Place};
 use brine_value::{Value, map};
 
+use super::exclude::excludes_sls;
 use super::extend::{Address, Finder};
-use super::{Declaration, High, Item, excludes_sls};
+use super::{Declaration, High, Item};
 use crate::budget::{Budget, size_of_value};
 use crate::reference::Reference;
 use crate::settings::Settings;

@@ -1,34 +1,22 @@
 //! Whether brine can do what a chunk asks: its state, its arguments' names and the functions that it calls.
 
-use brine_engine::{Library, RequisiteKind, State, Step};
+use brine_engine::{Library, State, Step, global_arguments};
 use brine_functions::arguments::review;
 use brine_functions::{Args, Context, Fault, FaultKind, Faults, NameKind, Param, Twin};
 use brine_value::Value;
 use brine_value::suggest::did_you_mean;
 
 use super::chunk::Chunk;
+use super::slips;
 
 /// Global arguments that Salt acts on and brine cannot.
 const UNSUPPORTED: [&str; 2] = ["beacon", "provider"];
 
-/// The global arguments that are most often misspelt, beside the requisites' plain forms.
-const COMMON: [&str; 10] = [
-    "require_in",
-    "watch_in",
-    "onchanges_in",
-    "listen",
-    "listen_in",
-    "onlyif",
-    "unless",
-    "creates",
-    "order",
-    "failhard",
-];
-
 /// `; did you mean 'x'?` for an argument that `state` does not know, or nothing.
 pub fn suggest_argument(state: &State, typed: &str) -> String {
     let own = state.params.iter().filter(|param| param.is_single()).map(Param::name);
-    did_you_mean(typed, own.chain(RequisiteKind::WRITTEN.map(RequisiteKind::keyword)).chain(COMMON))
+    // `use` is too near to too many other words.
+    did_you_mean(typed, own.chain(global_arguments().filter(|global| *global != "use")))
 }
 
 pub struct Checker<'a> {
@@ -50,6 +38,10 @@ impl Checker<'_> {
             faults.note(found.map_err(|error| {
                 Fault::from(error).at(chunk.place_of(&argument).clone()).of_kind(FaultKind::UnknownName)
             }));
+        }
+        let slips = slips::find(chunk, self.library.find(&name), self.context);
+        if !slips.is_empty() {
+            return faults.0.extend(slips);
         }
         // The runner has Python judge these, before it changes anything.
         if step.python.is_some() {

@@ -6,6 +6,7 @@ mod graph;
 mod link;
 mod order;
 mod show;
+mod slips;
 
 use std::collections::HashSet;
 

@@ -1,6 +1,8 @@
 //! Each `state.*` function, with its arguments.
 
-use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords, Keywords, Only, Unsupported};
+use brine_functions::arguments::{
+    FromArgument, Ignored, IgnoredKeywords, Keywords, Only, Switch, Unsupported, slip_of_argument,
+};
 use brine_functions::{Args, Arguments, Param, Result, arguments, fail};
 use brine_value::{Map, Value, map};
 
@@ -18,6 +20,19 @@ pub struct StateFunction {
 impl StateFunction {
     /// The named arguments that all of them take.
     pub const OPTIONS: &'static [Param] = Options::PARAMS;
+
+    /// Refuses a slip of an argument that can also be given by position. `mod=web` would start a highstate.
+    pub(super) fn refuse_slips(&self, args: &Args) -> Result<()> {
+        let own = || self.params.iter().filter(|param| param.is_single()).map(Param::name);
+        // Other spare arguments of `state.single` are the state's, and are checked with it.
+        let valid = || own().chain(["test", "pillar", "saltenv", "pillarenv"]).filter(|name| *name != "name");
+        for key in args.named.keys().filter_map(Value::as_str) {
+            if let Some(meant) = slip_of_argument(key, valid()) {
+                fail!("there is no argument '{key}'; did you mean '{meant}'?");
+            }
+        }
+        Ok(())
+    }
 }
 
 macro_rules! state_functions {
@@ -85,7 +100,7 @@ arguments! {
     #[derive(Clone, Debug)]
     pub struct Options {
         /// Only report what would change.
-        pub test: Option<bool>,
+        pub test: Option<Switch>,
         /// The environment of the SLS files, or the only one whose top file counts.
         pub saltenv: Option<String>,
         /// The only environment of the pillar that counts.
@@ -97,7 +112,7 @@ arguments! {
         /// Of what the top file gives the host, keep only these SLS files.
         pub whitelist: Option<Names>,
         /// Do not wait for other jobs on the host.
-        pub concurrent: bool = false,
+        pub concurrent: Switch,
         /// Jobs on a host always wait their turn.
         _queue: Ignored,
         /// A host fetches whatever files it needs.
@@ -116,7 +131,7 @@ arguments! {
 
     struct Apply {
         /// SLS names or patterns, separated by commas.
-        mods: Option<Names>,
+        mods: Option<Value>,
         options: Keywords,
     }
 
@@ -187,7 +202,13 @@ arguments! {
 
 impl Apply {
     fn request(self, test: Option<bool>) -> Result<Request> {
-        Request::new(named_or_top(self.mods), Goal::Run, with(self.options, [("test", test.map(Value::from))]))
+        // Most likely a script's variable is unset. A program that asks for the highstate sends an empty list.
+        let is_text = self.mods.as_ref().is_some_and(|mods| mods.as_str().is_some());
+        let source = named_or_top(self.mods.map(Names::from_argument).transpose()?);
+        if is_text && matches!(source, Source::Top(_)) {
+            fail!("the argument 'mods' names no SLS; to apply the top file, leave it out");
+        }
+        Request::new(source, Goal::Run, with(self.options, [("test", test.map(Value::from))]))
     }
 }
 
@@ -249,6 +270,11 @@ fn lift(mut low: Map) -> Result<Source> {
 pub struct Names(pub Vec<String>);
 
 impl FromArgument for Names {
+    /// An empty `whitelist` allows nothing, where none at all allows everything.
+    fn is_unset(value: &Value) -> bool {
+        value.is_null()
+    }
+
     fn from_argument(value: Value) -> Result<Self> {
         if value.as_list().is_some() {
             return Vec::from_argument(value).map(Self);

@@ -28,6 +28,8 @@ pub enum Prepared {
     Run(Plan),
     /// The whole answer: the host has nothing to do.
     Show(Value),
+    /// A run has no states, for this reason. As in Salt, it counts as failed.
+    Nothing(String),
 }
 
 /// Where the states come from.
@@ -64,7 +66,7 @@ impl Request {
                 let hint = did_you_mean(function, FUNCTIONS.iter().map(|known| known.name));
                 return Err(Error::new(format!("the function '{function}' is not available{hint}")));
             };
-            (found.parse)(args).map_err(|cause| Error::during(function, cause))
+            found.refuse_slips(&args).and_then(|()| (found.parse)(args)).map_err(|cause| Error::during(function, cause))
         })
     }
 
@@ -91,6 +93,6 @@ impl Request {
 
     /// Whether it was asked not to wait for its turn on the host.
     pub fn is_concurrent(&self) -> bool {
-        self.options.concurrent
+        self.options.concurrent.0
     }
 }

@@ -11,10 +11,10 @@ use brine_value::{Map, Value, map};
 
 use super::functions::Names;
 use super::{Goal, Prepared, Request, Source};
-use crate::high::{High, gather};
+use crate::high::{Exclusion, High, gather};
 use crate::low::Low;
 use crate::settings::Settings;
-use crate::top::{Selection, select_states};
+use crate::top::{Selection, select_states, why_unselected};
 use crate::tree::{Mention, Tree};
 
 impl Request {
@@ -24,12 +24,14 @@ impl Request {
         let settings = self.settings(&context.opts)?;
         let mut context = context.clone();
         let opts = Arc::make_mut(&mut context.opts);
-        opts.extend(map! { "test" => settings.test, "saltenv" => settings.saltenv.clone() });
+        opts.extend(map! { "test" => settings.test.0, "saltenv" => settings.saltenv.clone() });
         opts.extend(self.options.pillarenv.iter().map(|pillarenv| ("pillarenv".into(), pillarenv.into())));
 
         let tree = Tree::of_states(&context);
+        let warnings = self.warnings.iter().map(|warning| call().fault(warning)).collect();
+        let (faults, why_empty) = Default::default();
         let mut compiler =
-            Compiler { request: self, context: &context, library, settings, tree, faults: Faults::default() };
+            Compiler { request: self, context: &context, library, settings, tree, faults, warnings, why_empty };
         let prepared = compiler.pursue_goal();
         let mut faults = compiler.faults;
         if matches!(self.goal, Goal::Compiles) {
@@ -65,13 +67,17 @@ struct Compiler<'a> {
     settings: Settings,
     tree: Tree,
     faults: Faults,
+    /// These concern the whole run, and are reported with its first state.
+    warnings: Vec<Fault>,
+    /// This is the reason to give if the run turns out to have no states.
+    why_empty: String,
 }
 
 impl Compiler<'_> {
     fn pursue_goal(&mut self) -> Prepared {
         let shown = match &self.request.goal {
-            Goal::Run => return Prepared::Run(self.plan(None)),
-            Goal::RunId(id) => return Prepared::Run(self.plan(Some(id))),
+            Goal::Run => return self.plan(None),
+            Goal::RunId(id) => return self.plan(Some(id)),
             Goal::ShowTop => {
                 let names = |mentions: Vec<Mention>| mentions.into_iter().map(|mention| mention.sls).collect::<Value>();
                 self.top().into_iter().map(|(saltenv, mentions)| (saltenv, names(mentions))).collect::<Map>().into()
@@ -84,11 +90,11 @@ impl Compiler<'_> {
             Goal::ShowGraph(notation) => self.with_low(|low, _| low.to_graph(*notation).into()),
             Goal::HasIds(ids) => self.with_low(|low, _| ids.iter().all(|id| low.ids().any(|known| known == id)).into()),
         };
-        self.request.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings.iter().for_each(|warning| tracing::warn!("{}", warning.headline()));
         Prepared::Show(shown)
     }
 
-    fn plan(&mut self, only: Option<&str>) -> Plan {
+    fn plan(&mut self, only: Option<&str>) -> Prepared {
         let (context, library) = (self.context, self.library);
         let mut plan = self.with_low(|mut low, faults| {
             if let Some(id) = only {
@@ -99,11 +105,13 @@ impl Compiler<'_> {
             }
             low.into_plan(context, library, faults)
         });
-        if let Some(first) = plan.steps.first_mut() {
-            first.warnings.extend(self.request.warnings.iter().map(|warning| format!("{}: {warning}", call())));
-        }
+        let Some(first) = plan.steps.first_mut() else {
+            return Prepared::Nothing(format!("there are no states to run: {}", self.why_empty));
+        };
+        first.warnings.extend(self.warnings.iter().map(Fault::headline));
         let Settings { test, failhard, state_max_parallel, .. } = self.settings;
-        Plan { test, failhard, max_parallel: state_max_parallel.filter(|&limit| limit > 0), ..plan }
+        let max_parallel = state_max_parallel.filter(|&limit| limit > 0);
+        Prepared::Run(Plan { test: test.0, failhard: failhard.0, max_parallel, ..plan })
     }
 
     fn with_low<T>(&mut self, finish: impl FnOnce(Low<'_>, &mut Faults) -> T) -> T {
@@ -114,14 +122,19 @@ impl Compiler<'_> {
 
     fn high(&mut self) -> High {
         let mut high = self.rendered();
-        match self.request.options.exclude.clone() {
-            Some(Value::List(entries)) => high.exclusions.extend(entries),
-            Some(entry @ Value::Map(_)) => high.exclusions.push(entry),
+        let entries = match self.request.options.exclude.clone() {
+            Some(Value::List(entries)) => entries,
+            Some(entry @ Value::Map(_)) => vec![entry],
             Some(text) => {
                 let names = self.faults.note(Names::from_argument(text));
-                high.exclusions.extend(names.into_iter().flat_map(|names| names.0).map(Value::from));
+                names.into_iter().flat_map(|names| names.0).map(Value::from).collect()
             }
-            None => {}
+            None => Vec::new(),
+        };
+        high.exclusions.extend(entries.into_iter().map(|entry| Exclusion { entry, place: call() }));
+        self.warnings.extend(high.review_exclusions(&self.tree, &mut self.faults));
+        if !high.blocks.is_empty() {
+            self.why_empty = "they are all excluded".into();
         }
         high.settle(&self.settings, &mut self.faults);
         high
@@ -130,7 +143,10 @@ impl Compiler<'_> {
     fn rendered(&mut self) -> High {
         let saltenv = self.settings.saltenv.clone().unwrap_or_else(|| "base".into());
         let mentions: Vec<_> = match &self.request.source {
-            Source::Data(data) => return High::from_data(data.clone(), &saltenv, &call(), &mut self.faults),
+            Source::Data(data) => {
+                self.why_empty = "the high data holds none".into();
+                return High::from_data(data.clone(), &saltenv, &call(), &mut self.faults);
+            }
             Source::Sls(names) => {
                 names.iter().map(|sls| Mention { saltenv: saltenv.clone(), sls: sls.clone(), place: call() }).collect()
             }
@@ -139,6 +155,13 @@ impl Compiler<'_> {
                 let is_allowed = |mention: &Mention| whitelist.is_none_or(|names| names.0.contains(&mention.sls));
                 self.top().into_values().flatten().filter(is_allowed).collect()
             }
+        };
+        let names: Vec<_> = mentions.iter().map(|mention| mention.sls.as_str()).collect();
+        self.why_empty = match (&names[..], &self.request.source, &self.request.options.whitelist) {
+            ([], Source::Top(_), None) => why_unselected(&self.tree, &self.context.id, &self.settings),
+            ([], Source::Top(_), Some(_)) => "the top file gives this host none of the whitelist".into(),
+            ([], ..) => "no SLS was named".into(),
+            _ => format!("no state is left after rendering {}", names.join(", ")),
         };
         gather(&self.tree, &mentions, &self.settings, &mut self.faults)
     }

@@ -5,10 +5,11 @@ mod states;
 use brine_functions::render::Origin;
 use brine_functions::target::{Matcher, Target};
 use brine_functions::{Context, Fault, Faults, Place, TreePath};
+use brine_value::suggest::slip;
 use brine_value::{Map, Value};
 use indexmap::IndexMap;
 
-pub use states::select_states;
+pub use states::{select_states, why_unselected};
 
 use crate::tree::{Mention, Tree};
 
@@ -109,7 +110,13 @@ impl Reader<'_> {
                     (other, Value::Str(sls)) if self.tree.environments().iter().any(|known| known == other) => {
                         rule.entries.push(mention(other, sls));
                     }
-                    (other, _) => tracing::warn!("{}: '{other}' has no effect in a top file", origin.place()),
+                    (other, _) => match slip(other, ["match", "order", "ignore_missing", "subfilter"]) {
+                        Some(meant) => {
+                            self.faults
+                                .push(origin.fault(format!("a top file has no '{other}'; did you mean '{meant}'?")));
+                        }
+                        None => tracing::warn!("{}: '{other}' has no effect in a top file", origin.place()),
+                    },
                 }
             }
         }

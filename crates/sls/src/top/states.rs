@@ -70,6 +70,18 @@ fn master_tops(context: &Context, name: &str, place: &Place) -> Result<Vec<Menti
     Ok(mentions)
 }
 
+/// Says why the top files give the host `id` nothing.
+pub fn why_unselected(tree: &Tree, id: &str, settings: &Settings) -> String {
+    let path = settings.state_top.strip_prefix("salt://").unwrap_or(&settings.state_top);
+    let environments = environments(tree, settings);
+    if environments.iter().any(|saltenv| matches!(tree.find(saltenv, path), Ok(Some(_)))) {
+        let within = settings.saltenv.as_ref().map(|only| format!(" in the environment {only}")).unwrap_or_default();
+        format!("no target in the top file matches '{id}'{within}")
+    } else {
+        format!("there is no top file '{path}' in the environment {}", environments.join(" or "))
+    }
+}
+
 fn environments(tree: &Tree, settings: &Settings) -> Vec<String> {
     match (settings.saltenv.as_ref().or(settings.state_top_saltenv.as_ref()), &settings.env_order.0) {
         (Some(only), _) => vec![only.clone()],

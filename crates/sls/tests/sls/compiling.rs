@@ -64,12 +64,12 @@ fn questions_about_a_tree_are_answered() {
 fn what_salt_ignores_is_a_warning() {
     let site = Site::of("a:\n  test.nop:\n    - name: 7\n    - x: 1\n    - x: 2\n    - require_in: [nobody]");
     assert_eq!(
-        site.plan("state.apply s tets=True").steps[0].warnings,
+        site.plan("state.apply s exlcued=a").steps[0].warnings,
         [
             "salt://s.sls:6: require_in 'nobody' matches no state, so it has no effect",
             "salt://s.sls:3: the name is an integer, not a string, so the ID stands in for it",
             "salt://s.sls:5: 'x' is given more than once, and only the last counts",
-            "the job's arguments: the unknown argument 'tets' has no effect; did you mean 'test'?",
+            "the job's arguments: the unknown argument 'exlcued' has no effect; did you mean 'exclude'?",
         ]
     );
 }

@@ -7,4 +7,5 @@ mod ordering;
 mod pillar;
 mod running;
 mod site;
+mod slips;
 mod top_files;
