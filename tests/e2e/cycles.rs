@@ -38,6 +38,9 @@ struct Round {
     /// The ids of the states that never change anything.
     #[serde(default)]
     lookups: BTreeSet<String>,
+    /// The ids of the states whose preview, as in Salt, tells of their change only in its comment.
+    #[serde(default)]
+    unforeseen: BTreeSet<String>,
     /// The ids of the states that always fail.
     #[serde(default)]
     failures: BTreeSet<String>,
@@ -94,6 +97,7 @@ impl Round {
                 Some(Value::Bool(false)) => self.failures.contains(&id),
                 _ if self.failures.contains(&id) => run == Run::Preview,
                 Some(Value::Null) => run == Run::Preview && (changes || !has_changes),
+                _ if run == Run::Preview && self.unforeseen.contains(&id) => !has_changes,
                 _ => has_changes == changes && !(run == Run::Preview && changes),
             };
             wrong.extend((!is_right).then(|| format!("{tag}: {state}")));

@@ -63,8 +63,16 @@ impl Call<'_> {
     pub fn run_or_react(&self, triggers: &[String]) -> Answer {
         let answer = self.run();
         let reacts = answer.python.map_or(self.reacts_natively(), |traits| traits.reacts);
-        let is_due = reacts && answer.report.changes.is_empty() && !answer.is_held;
-        if is_due { self.with_retries(Part::Reaction(triggers)) } else { answer }
+        let Report { changes, comment, is_reaction_due, .. } = &answer.report;
+        if !reacts || answer.is_held || !(changes.is_empty() || *is_reaction_due) {
+            return answer;
+        }
+        let mut reaction = self.with_retries(Part::Reaction(triggers));
+        if !changes.is_empty() {
+            reaction.report.comment = format!("{comment}\n{}", reaction.report.comment);
+            reaction.report.changes.extend(changes.clone());
+        }
+        reaction
     }
 
     pub fn react(&self) -> Answer {

@@ -25,11 +25,13 @@ pub struct Report {
     pub comment: String,
     pub changes: Map,
     pub warnings: Vec<String>,
+    /// Set if the changes do not do what a watch asks for, as when a running service was only enabled.
+    pub is_reaction_due: bool,
 }
 
 impl Report {
     pub fn new(outcome: Outcome, comment: impl Into<String>) -> Self {
-        Self { outcome, comment: comment.into(), changes: Map::new(), warnings: Vec::new() }
+        Self { outcome, comment: comment.into(), changes: Map::new(), warnings: Vec::new(), is_reaction_due: false }
     }
 
     pub fn succeeded(comment: impl Into<String>) -> Self {

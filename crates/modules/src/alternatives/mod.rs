@@ -61,6 +61,11 @@ impl Display {
         self.0.lines().any(|line| line.strip_prefix(path).is_some_and(|rest| rest.starts_with(" - ")))
     }
 
+    pub fn priority_of(&self, path: &str) -> Option<i64> {
+        let facts = self.0.lines().find_map(|line| line.strip_prefix(path)?.strip_prefix(" - "))?;
+        facts.rsplit(' ').next()?.parse().ok()
+    }
+
     pub fn is_auto(&self) -> bool {
         self.0.lines().next().is_some_and(|line| line.ends_with(" auto mode") || line.ends_with(" is auto."))
     }

@@ -47,7 +47,7 @@ arguments! {
 
 fn install(turn: &StateContext<'_>, Install { name, link, path, priority }: Install) -> Result<CheckResult> {
     let (alternative, subject) = (Alternative::new(&name)?, format!("Alternative {path} for {name}"));
-    if alternative.display(&turn.context.reader())?.offers(&path) {
+    if alternative.display(&turn.context.reader())?.priority_of(&path) == Some(priority) {
         return Ok(CheckResult::unchanged(format!("{subject} is already registered")));
     }
     let change = Change::new(alternative.install(&link, &path, priority), subject, "registered");

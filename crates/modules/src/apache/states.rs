@@ -55,7 +55,9 @@ impl Kind {
         let stem = name.strip_suffix(self.extension).or(name.strip_suffix(".conf")).unwrap_or(name);
         let (prefix, verb) = if enable { ("a2en", "enabled") } else { ("a2dis", "disabled") };
         let stem = if *self == SITE && stem == "default" && !self.has_own(stem) { "000-default" } else { stem };
-        if self.is_enabled(reader, stem)? == enable {
+        // With a threaded Apache, `a2enmod cgi` enables `cgid`.
+        let has_substitute = enable && *self == MODULE && stem == "cgi" && self.is_enabled(reader, "cgid")?;
+        if has_substitute || self.is_enabled(reader, stem)? == enable {
             return Ok(CheckResult::unchanged(format!("{name} already {verb}.")));
         }
         let changes = map! { "old" => (!enable).then_some(name), "new" => enable.then_some(name) };

@@ -1,4 +1,5 @@
 use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
+use brine_functions::arguments::Switch;
 use brine_functions::arguments::{FromArgument, Ignored, IgnoredKeywords};
 use brine_functions::{Result, arguments, fail};
 use brine_value::{Map, Value};
@@ -45,7 +46,7 @@ fn set(_: &StateContext<'_>, state: Set) -> Result<CheckResult> {
             fail!("the question {question} needs a 'type' and a 'value'");
         };
         let value = match kind {
-            "boolean" => value.is_truthy().to_string(),
+            "boolean" => Switch::from_argument(value.clone())?.0.to_string(),
             _ => Option::<String>::from_argument(value.clone())?.unwrap_or_default().trim().to_owned(),
         };
         Ok(Answer { package: state.name.clone(), question: question.to_string(), kind: kind.to_owned(), value })
@@ -92,6 +93,11 @@ impl Answering {
 }
 
 impl Intent for Answering {
+    /// A file would be rendered again, and `seen` sets a flag that is not among the answers.
+    fn converges(&self) -> bool {
+        self.lists_changes && self.answers.iter().all(|answer| answer.kind != "seen")
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Would answer {}", self.questions())).with_changes(self.changes("New value: "))
     }

@@ -88,6 +88,15 @@ impl Repository {
         self.run(writer, ["remote", if self.url_of(remote)?.is_some() { "set-url" } else { "add" }, remote, url])
     }
 
+    /// Has `remote` cover `branch`, which a shallow clone's does not, so that a local branch can track it.
+    pub fn follow(&self, writer: &Writer, remote: &str, branch: &str) -> Result<()> {
+        let refspecs = self.find(["config", "--get-all", &format!("remote.{remote}.fetch")])?.unwrap_or_default();
+        if ["*", branch].iter().any(|name| refspecs.contains(&format!("refs/heads/{name}:"))) {
+            return Ok(());
+        }
+        self.run(writer, ["remote", "set-branches", "--add", remote, branch])
+    }
+
     /// Whether tracked files differ from HEAD. The index is left as it is.
     pub fn is_dirty(&self) -> Result<bool> {
         let status = self.git(["status", "--porcelain", "--untracked-files=no"]).env("GIT_OPTIONAL_LOCKS", "0");

@@ -116,7 +116,7 @@ pub struct Revision {
 
 impl Revision {
     pub fn from_hash(rev: &str) -> Option<Self> {
-        let is_hash = rev.len() <= 64 && rev.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let is_hash = (4..=64).contains(&rev.len()) && rev.bytes().all(|digit| digit.is_ascii_hexdigit());
         is_hash.then(|| Self { kind: Kind::Commit, commit: rev.to_ascii_lowercase() })
     }
 

@@ -104,7 +104,9 @@ fn absent(turn: &StateContext<'_>, Absent { name, destructive, delimiter, force 
     } else {
         (Some(Value::Null), "set to None", map! { "grain" => &name, "value" => Value::Null })
     };
+    // The context keeps a deleted grain until this state has ended.
     Ok(Change::new(grain.set(value, force)?, format!("Grain {name}"), verb)
+        .checked_once()
         .predicting(changes.clone())
         .reporting(changes))
 }

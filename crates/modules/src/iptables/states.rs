@@ -42,7 +42,7 @@ arguments! {
         position: Option<Value>,
         /// True to write all rules to the file that is loaded at boot, or the path of another file.
         save: Option<Value>,
-        /// Several rules, each a mapping of these arguments.
+        /// Several rules, each a mapping of these arguments. What a rule leaves out comes from the state.
         rules: Option<Vec<Map>>,
         /// The rule: any option of `iptables` without its dashes, or `if`, `of`, `proto`, `match` or `connstate`.
         /// `!` or `not` before a value negates it.
@@ -131,7 +131,7 @@ fn flush(_: &StateContext<'_>, state: Flush) -> Result<CheckResult> {
     let chain = state.chain.filter(|chain| !chain.is_empty());
     let subject = format!("{} of the {} table", chain.as_deref().unwrap_or("Every chain"), state.table);
     let command = Table { name: state.table, family: state.family }.command(["-F"]).args(chain);
-    Ok(Change::new(command, subject, "flushed").reporting(changes(state.name)))
+    Ok(Change::new(command, subject, "flushed").checked_once().reporting(changes(state.name)))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -185,7 +185,13 @@ impl Rule {
             Target::Insert(position, words) => {
                 command("-I").arg(self.number(writer, *position)?.to_string()).args(words)
             }
-            Target::Delete(words) => command("-D").args(words),
+            Target::Delete(words) => {
+                // A chain may have the same rule several times.
+                while self.is_due(writer)? {
+                    command("-D").args(words).perform(writer)?;
+                }
+                return Ok(());
+            }
             Target::DeleteAt(position) => command("-D").arg(position.to_string()),
         }
         .perform(writer)
@@ -206,8 +212,17 @@ fn rules(turn: &StateContext<'_>, action: Action, mut state: Rules) -> Result<Ch
     let mut work = Work { action, is_list: state.rules.is_some(), rules: Vec::new(), saves: Vec::new() };
     let listed = match state.rules.take() {
         Some(listed) => {
-            work.saves.extend(save(turn.context, state.family, state.save)?);
-            listed.into_iter().map(|rule| Rules::bind(Args::named(rule))).collect::<Result<_>>()?
+            let family = if state.family == Family::V4 { "ipv4" } else { "ipv6" };
+            let mut shared = state.options.0;
+            shared.extend(map! { "name" => state.name, "table" => state.table, "family" => family });
+            shared.extend(map! { "chain" => state.chain, "position" => state.position, "save" => state.save });
+            let bind = |mut rule: Map| {
+                for (key, value) in &shared {
+                    rule.entry(key.clone()).or_insert(value.clone());
+                }
+                Rules::bind(Args::named(rule))
+            };
+            listed.into_iter().map(bind).collect::<Result<_>>()?
         }
         None => vec![state],
     };
@@ -247,6 +262,10 @@ impl Work {
 }
 
 impl Intent for Work {
+    fn converges(&self) -> bool {
+        !self.rules.iter().any(|rule| matches!(rule.target, Target::DeleteAt(_)))
+    }
+
     /// As in Salt, saving alone does not count as a change.
     fn preview(&self) -> Report {
         let summary = self.summary("would be");

@@ -66,6 +66,11 @@ struct Modules {
 }
 
 impl Intent for Modules {
+    /// A module that is asked for by an alias is listed under another name.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("Kernel modules to be {}: {}", verb(self.goal), self.modules.join(", ")))
     }

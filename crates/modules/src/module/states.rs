@@ -118,6 +118,7 @@ impl Intent for NamedCall {
         };
         let value = turn.context.call_without_shell(name, args).map_err(|cause| Error::during(name, cause))?.value;
         Ok(Report {
+            is_reaction_due: false,
             outcome: if shows_failure(&value) { Outcome::Failed } else { Outcome::Succeeded },
             comment: format!("Module function {name} executed"),
             changes: map! { "ret" => value },

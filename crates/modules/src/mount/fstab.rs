@@ -148,9 +148,13 @@ impl FromArgument for MatchOn {
 
 impl MatchOn {
     fn pairs(&self, wanted: &Entry, old: &Entry) -> bool {
-        let automatic = [if SHARED_DEVICES.contains(&wanted.fstype.as_str()) { Field::Point } else { Field::Device }];
-        let fields = if self.0.is_empty() { &automatic } else { self.0.as_slice() };
-        fields.iter().all(|field| wanted.agrees(old, *field))
+        if !self.0.is_empty() {
+            return self.0.iter().all(|field| wanted.agrees(old, *field));
+        }
+        // An old device that kept its line for the same folder would be mounted there at the next boot.
+        let is_shared = wanted.is_bind() || old.is_bind() || SHARED_DEVICES.contains(&wanted.fstype.as_str());
+        (wanted.point.starts_with('/') && wanted.agrees(old, Field::Point))
+            || (!is_shared && wanted.agrees(old, Field::Device))
     }
 }
 

@@ -51,15 +51,30 @@ impl Server {
         let setting = |given, key| given_or_configured(context, given, &format!("mysql.{key}"));
         let host = setting(login.host, "host")?;
         // Given a port, MariaDB's client would leave the socket, which is what `localhost` means.
-        let port = setting(login.port, "port")?.filter(|_| host.as_ref().is_some_and(|host| host != "localhost"));
-        let socket = setting(login.socket, "unix_socket")?.filter(|_| host.as_ref().is_none_or(|it| it == "localhost"));
+        let is_local = host.as_ref().is_none_or(|host| host == "localhost");
+        let mut local_port = setting(login.port, "port")?;
+        let port = local_port.take_if(|_| !is_local);
+        let socket = setting(login.socket, "unix_socket")?.filter(|_| is_local);
+        let local_port = local_port.filter(|_| socket.is_none());
         let options = [("user", setting(login.user, "user")?), ("host", host), ("port", port), ("socket", socket)];
-        Ok(Self {
+        let mut server = Self {
             options: options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect(),
             password: setting(login.password, "pass")?,
             default_file: setting(login.default_file, "default_file")?,
             reader: context.reader(),
-        })
+        };
+        if let Some(port) = local_port.filter(|port| !server.socket_leads_to(port)) {
+            server.options.extend(["--protocol=tcp".into(), format!("--port={port}")]);
+        }
+        Ok(server)
+    }
+
+    /// Tells whether the server behind the default socket is the one that `port` means.
+    fn socket_leads_to(&self, port: &str) -> bool {
+        match self.rows("SELECT @@port").map(|rows| rows.concat()) {
+            Ok(own) if own != "0" => own == port,
+            _ => port == "3306",
+        }
     }
 
     /// Whether the server lets `user` in with `password`, from this machine.

@@ -91,7 +91,15 @@ fn installed(turn: &StateContext<'_>, state: Installed) -> Result<CheckResult> {
     if missing.is_empty() {
         return Ok(CheckResult::unchanged("All specified packages are already installed"));
     }
-    let installation = Change::new(npm.arg("install").args(&missing), missing.join(", "), "installed");
+    // `npm ls` cannot tell whether an address, a path or a tag is what is installed.
+    let is_opaque = |package: &String| {
+        let (name, version) = package.trim_start_matches('@').split_once('@').unwrap_or((package, ""));
+        package.contains(':')
+            || (name.contains('/') && !package.starts_with('@'))
+            || version.starts_with(char::is_alphabetic)
+    };
+    let installation = Change::new(npm.arg("install").args(&missing), missing.join(", "), "installed")
+        .checked_once_if(state.force_reinstall || missing.iter().any(is_opaque));
     let changes = map! { "old" => Vec::<String>::new(), "new" => missing };
     Ok(installation.predicting(changes.clone()).reporting(changes))
 }

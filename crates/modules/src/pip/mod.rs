@@ -103,6 +103,12 @@ impl Pip {
         Some(versions.split(", ").map(str::to_owned).collect())
     }
 
+    /// Tells whether installing `requirement` would do nothing. A pip before 22.2 cannot say, which counts as no.
+    pub fn is_satisfied(&self, requirement: &str) -> bool {
+        let plan = self.command(["install", "--dry-run", requirement]).read(&self.reader);
+        plan.is_ok_and(|plan| !plan.lines().any(|line| line.starts_with("Would install")))
+    }
+
     pub fn requirement_files(&self, context: &Context, addresses: &[String]) -> Result<RequirementFiles> {
         let (mut args, mut copies) = (Vec::new(), Vec::new());
         for address in addresses {

@@ -59,6 +59,10 @@ impl FromArgument for Requirement {
 }
 
 impl Requirement {
+    pub fn has_extras(&self) -> bool {
+        split_name(&self.text).1.trim_start().starts_with('[')
+    }
+
     pub fn admits(&self, version: &str) -> bool {
         self.versions.is_empty() || version.parse().is_ok_and(|version| self.versions.contains(&version))
     }

@@ -156,6 +156,10 @@ impl Installed {
         ]))
     }
 
+    fn has_files(&self) -> bool {
+        !self.requirements.0.is_empty() || !self.editable.0.is_empty()
+    }
+
     fn reinstalls(&self) -> bool {
         self.force_reinstall || self.ignore_installed
     }
@@ -166,7 +170,10 @@ impl Installed {
         };
         let is_newest =
             |offered: Vec<String>| offered.iter().find(|it| wanted.admits(it)).is_none_or(|it| it == version);
-        !self.reinstalls() && wanted.admits(version) && (!self.upgrade || pip.versions_of(name).is_some_and(is_newest))
+        !self.reinstalls()
+            && wanted.admits(version)
+            && (self.no_deps || !wanted.has_extras() || pip.is_satisfied(&wanted.text))
+            && (!self.upgrade || pip.versions_of(name).is_some_and(is_newest))
     }
 
     fn extra_words(&self) -> impl Iterator<Item = String> {
@@ -182,16 +189,13 @@ impl Installed {
 fn installed(turn: &StateContext<'_>, mut state: Installed) -> Result<CheckResult> {
     let pip = state.pip(turn)?;
     let before = pip.installed(state.target.as_deref())?;
-    let mut missing = Vec::new();
-    if state.requirements.0.is_empty() && state.editable.0.is_empty() {
-        missing = std::mem::take(&mut state.pkgs);
-        if missing.is_empty() {
-            missing.push(brine_functions::arguments::FromArgument::from_argument(state.name.clone())?);
-        }
-        missing.retain(|wanted| !state.is_met(&pip, wanted, &before));
-        if missing.is_empty() {
-            return Ok(CheckResult::unchanged("All specified packages are already installed"));
-        }
+    let mut missing = std::mem::take(&mut state.pkgs);
+    if missing.is_empty() && !state.has_files() {
+        missing.push(brine_functions::arguments::FromArgument::from_argument(state.name.clone())?);
+    }
+    missing.retain(|wanted| !state.is_met(&pip, wanted, &before));
+    if missing.is_empty() && !state.has_files() {
+        return Ok(CheckResult::unchanged("All specified packages are already installed"));
     }
     Ok(CheckResult::needs_change(Installation { state, pip, before, missing }))
 }
@@ -213,8 +217,10 @@ impl Installation {
         let Self { state, before, .. } = self;
         let label = |wanted: &Requirement| match &wanted.name {
             None => Some(format!("{}==???", wanted.text)),
-            Some(name) => (after.get(name).filter(|&new| state.reinstalls() || before.get(name) != Some(new)))
-                .map(|new| format!("{name}=={new}")),
+            Some(name) => (after.get(name).filter(|&new| {
+                state.reinstalls() || before.get(name) != Some(new) || (wanted.has_extras() && before != after)
+            }))
+            .map(|new| format!("{name}=={new}")),
         };
         let mut changes: Map = self.missing.iter().filter_map(label).map(|label| (label, "Installed")).collect();
         if !state.requirements.0.is_empty() && (state.reinstalls() || before != after) {
@@ -228,6 +234,15 @@ impl Installation {
 }
 
 impl Intent for Installation {
+    /// Only a plain requirement can be compared with the list of what is installed.
+    fn converges(&self) -> bool {
+        let Self { state, missing, .. } = self;
+        let is_plain = |wanted: &Requirement| wanted.name.is_some() && !wanted.text.contains([';', '[', '/']);
+        missing.iter().all(is_plain)
+            && state.extra_args.0.is_empty()
+            && !(state.has_files() || state.reinstalls() || state.upgrade)
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("pip would install {}", self.subjects()))
     }

@@ -58,6 +58,10 @@ impl Dnf {
 }
 
 impl Manager for Dnf {
+    fn is_provided(&self, name: &str, _: &Inventory) -> Result<bool> {
+        Ok(Command::new("rpm").args(["--query", "--whatprovides", "--", name]).query(&self.reader)?.status.is_success())
+    }
+
     fn refresh(&self) -> Result<Value> {
         self.command().args(["--quiet", "clean", "expire-cache"]).read(&self.reader)?;
         Ok(if self.check_update()?.0.is_empty() { Value::Null } else { true.into() })

@@ -55,6 +55,10 @@ pub struct Inventory {
     pub installed: Versions,
     /// Packages that are not installed, but still have files here.
     pub leftovers: Versions,
+    /// Those of `leftovers` whose installation began and did not end.
+    pub unfinished: BTreeSet<String>,
+    /// The names that installed Debian packages provide.
+    pub provided: BTreeSet<String>,
     /// What dpkg is to do with each package that it knows: `install`, `hold`, `deinstall` or `purge`.
     pub selections: BTreeMap<String, String>,
 }

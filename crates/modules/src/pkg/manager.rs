@@ -62,6 +62,16 @@ pub trait Manager {
     /// Fetches the repositories' package lists, and says what became of each.
     fn refresh(&self) -> Result<Value>;
 
+    /// Returns the lists that a refresh could not fetch, where the manager goes on without them.
+    fn unfetched(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Tells whether an installed package provides `name`.
+    fn is_provided(&self, _name: &str, _inventory: &Inventory) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The version that would be installed of each of `names` that has one.
     fn candidates(&self, names: &[String]) -> Result<Offers>;
 

@@ -150,6 +150,23 @@ impl Packages {
         if is_wanted { self.refresh().map(drop) } else { Ok(()) }
     }
 
+    /// Fails if a repository could not be reached, since it may have newer versions.
+    pub fn require_all_lists(&self) -> Result<()> {
+        match self.manager.unfetched().as_slice() {
+            [] => Ok(()),
+            lists => fail!(
+                "there may be newer versions, since these package lists could not be fetched: {}",
+                lists.join(", ")
+            ),
+        }
+    }
+
+    /// Tells whether `name` is no package of its own, and an installed one provides it.
+    pub fn is_virtual_and_provided(&self, name: &str) -> Result<bool> {
+        Ok(self.manager.is_provided(name, &*self.inventory()?)?
+            && self.manager.candidates(&[name.to_owned()])?.is_empty())
+    }
+
     /// Those of `versions` that meet `requirement`.
     pub fn accepted<'a>(&self, requirement: &Requirement, versions: &'a [String]) -> Vec<&'a String> {
         versions.iter().filter(|version| requirement.accepts(version, self.format, self.options.ignore_epoch)).collect()
@@ -182,7 +199,9 @@ impl Packages {
         let (inventory, mut targets) = (self.inventory()?, Vec::new());
         for item in items {
             let name = self.listed_name(&item.name);
-            let installed = inventory.installed.of(&name);
+            let versions =
+                if inventory.unfinished.contains(&name) { &inventory.leftovers } else { &inventory.installed };
+            let installed = versions.of(&name);
             match item.requirement()? {
                 _ if purge && inventory.leftovers.has(&name) => targets.push(Target::new(name, None)),
                 None => targets.extend(installed.first().map(|_| Target::new(name, None))),
@@ -244,6 +263,10 @@ impl Packages {
         if purge && self.format == Format::Deb {
             let leftovers = before.leftovers.changes_to(&self.inventory()?.leftovers);
             done.changes = map! { "removed" => leftovers, "installed" => done.changes };
+        } else {
+            for name in before.unfinished.difference(&self.inventory()?.unfinished) {
+                done.changes.insert(name, map! { "old" => before.leftovers.text(name), "new" => "" });
+            }
         }
         Ok(done)
     }

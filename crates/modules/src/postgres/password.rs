@@ -1,5 +1,6 @@
 //! Passwords as PostgreSQL stores them. They are hashed here, so that the server's log never sees one.
 
+use super::{Server, text};
 use std::num::NonZeroU32;
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
@@ -16,7 +17,7 @@ const ROUNDS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
 pub enum Hashing {
     Md5,
     Scram,
-    /// The server's own choice.
+    /// The server's `password_encryption`.
     Unspecified,
 }
 
@@ -27,15 +28,29 @@ impl FromArgument for Hashing {
 
     fn from_argument(value: Value) -> Result<Self> {
         match (value.as_bool(), value.as_str()) {
-            (Some(true), _) | (_, Some("md5")) => Ok(Self::Md5),
+            (_, Some("md5")) => Ok(Self::Md5),
             (_, Some("scram-sha-256")) => Ok(Self::Scram),
-            (Some(false), _) => Ok(Self::Unspecified),
-            _ => fail!("expected 'scram-sha-256', 'md5' or False"),
+            (Some(_), _) => Ok(Self::Unspecified),
+            _ => fail!("expected 'scram-sha-256', 'md5' or a boolean"),
         }
     }
 }
 
 impl Hashing {
+    /// Returns the method for a new password.
+    pub fn on(self, server: &Server) -> Result<Self> {
+        if self != Self::Unspecified {
+            return Ok(self);
+        }
+        let row = server.row("SELECT current_setting('password_encryption') AS method")?;
+        // Before version 10 the setting is `on`, and there is only md5.
+        Ok(if row.is_some_and(|row| ["md5", "on", "off"].contains(&text(&row, "method"))) {
+            Self::Md5
+        } else {
+            Self::Scram
+        })
+    }
+
     /// What to give the server for `password`, which may be a hash already.
     pub fn hash(self, role: &str, password: &str) -> Result<String> {
         match self {
@@ -72,6 +87,8 @@ fn scram_parameters(stored: &str) -> Option<(Vec<u8>, NonZeroU32)> {
 }
 
 fn scram(password: &str, salt: &[u8], rounds: NonZeroU32) -> String {
+    // Clients normalise a password if they can, and otherwise take its bytes.
+    let password = stringprep::saslprep(password).unwrap_or(password.into());
     let mut salted = [0; 32];
     pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, rounds, salt, password.as_bytes(), &mut salted);
     let key = |purpose: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &salted), purpose.as_bytes());

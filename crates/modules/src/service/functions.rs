@@ -2,6 +2,7 @@ use brine_functions::arguments::{Ignored, IgnoredKeywords, Unsupported};
 use brine_functions::{ChangeContext, Context, Result, arguments};
 use brine_system::{Reader, Writer};
 use brine_value::{Map, Value, glob};
+use std::time::Duration;
 
 use crate::handles::{Reads, Writes};
 use crate::registry::register_functions;
@@ -106,8 +107,12 @@ fn status(context: &Context, query: Named) -> Result<Value> {
 fn act(writer: &Writer, call: Action, verb: &str) -> Result<bool> {
     let unit = Unit::new(&call.name)?;
     unit.fresh_status(writer)?;
-    let command = unit.command(verb).flags([(call.no_block, "--no-block")]);
-    (unit.unmasking(call.unmask, call.unmask_runtime), command).perform(writer).map(|()| true)
+    unit.unmasking(call.unmask, call.unmask_runtime).perform(writer)?;
+    match verb {
+        "enable" | "disable" => unit.command(verb).perform(writer)?,
+        _ => unit.act(writer, verb, call.no_block, Duration::ZERO)?,
+    }
+    Ok(true)
 }
 
 fn set_masked(writer: &Writer, call: Mask, is_masked: bool) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use brine_functions::{Result, fail};
 use brine_system::process::{Command, which};
@@ -76,6 +77,49 @@ impl Unit {
 
     pub fn command(&self, verb: &str) -> Command {
         systemctl().args([verb, &self.name])
+    }
+
+    /// Starts, stops or reloads the unit, and waits for `delay`.
+    pub fn act(&self, writer: &Writer, verb: &str, no_block: bool, delay: Duration) -> Result<()> {
+        let started = SystemTime::now();
+        let act = || {
+            self.command(verb).flags([(no_block, "--no-block")]).perform(writer)?;
+            std::thread::sleep(delay);
+            let is_running = self.status(writer)?.activity == Activity::Running;
+            match verb {
+                _ if no_block => Ok(()),
+                "stop" if is_running => fail!("Service {} failed to die", self.short_name()),
+                "stop" => Ok(()),
+                _ if is_running || self.has_finished(writer)? => Ok(()),
+                _ => fail!("Service {} failed to {verb}", self.short_name()),
+            }
+        };
+        act().or_else(|error| fail!("{error}{}", self.last_lines(writer, started)))
+    }
+
+    fn short_name(&self) -> &str {
+        self.name.strip_suffix(".service").unwrap_or(&self.name)
+    }
+
+    /// Tells whether it is a one-shot unit that has done its work.
+    fn has_finished(&self, reader: &Reader) -> Result<bool> {
+        let properties = self.command("show").arg("--property=Type,Result").read(reader)?;
+        Ok(["Type=oneshot", "Result=success"].iter().all(|wanted| properties.lines().any(|line| line == *wanted)))
+    }
+
+    /// Returns the end of its journal as a paragraph for an error, or nothing if there is none to read.
+    fn last_lines(&self, writer: &Writer, since: SystemTime) -> String {
+        drop(Command::new("journalctl").arg("--sync").run(writer));
+        let since = format!("--since=@{}", since.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
+        let journal = Command::new("journalctl").args(["--quiet", "--no-pager", "--output=cat", "--lines=20", &since]);
+        let lines = journal.args(["--unit", &self.name]).read(writer).unwrap_or_default();
+        if lines.is_empty() { lines } else { format!("\n\nThe end of its journal:\n{lines}") }
+    }
+
+    /// Tells whether it is of a kind that `enable` and `disable` do not act on.
+    pub fn is_static(&self, reader: &Reader) -> Result<bool> {
+        let answer = self.command("is-enabled").query(reader)?.stdout_text();
+        Ok(["static", "indirect", "generated", "transient", "alias"].contains(&answer.as_str()))
     }
 
     pub fn status(&self, reader: &Reader) -> Result<Status> {

@@ -11,6 +11,10 @@ impl Awaited {
 }
 
 impl Intent for Awaited {
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("{}, but an earlier state may change that", self.0.comment))
     }

@@ -33,7 +33,11 @@ impl<E: Effect + 'static> Change<E> {
 
     /// Spares the state its second check. See [`Intent::converges`].
     pub fn checked_once(self) -> Self {
-        Self { converges: false, ..self }
+        self.checked_once_if(true)
+    }
+
+    pub fn checked_once_if(self, is_exempt: bool) -> Self {
+        Self { converges: !is_exempt, ..self }
     }
 
     pub fn warning(mut self, warnings: Vec<String>) -> Self {

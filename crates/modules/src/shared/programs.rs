@@ -67,7 +67,7 @@ pub fn given_or_configured(context: &Context, given: Option<&str>, key: &str) ->
         return Ok(Some(given.to_owned()));
     }
     let configured = context.call("config.option", Args::positional([key]))?.value;
-    Ok(Option::<String>::from_argument(configured)?.filter(|text| !text.is_empty()))
+    (!brine_functions::arguments::is_unset(&configured)).then(|| String::from_argument(configured)).transpose()
 }
 
 /// `text` between two `mark`s, with each one inside it doubled, as SQL has it.

@@ -45,6 +45,18 @@ fn is_same(one: &str, other: &str) -> bool {
     one.split_whitespace().eq(other.split_whitespace())
 }
 
+/// The kernel reads numbers as C does and lists them in decimal, and a short list sets only the first of them.
+fn is_in_force(running: &str, wanted: &str) -> bool {
+    let number = |word: &str| match word.strip_prefix("0x") {
+        Some(digits) => i128::from_str_radix(digits, 16).ok(),
+        None => i128::from_str_radix(word, if word.starts_with('0') { 8 } else { 10 }).ok(),
+    };
+    let numbers =
+        |text: &str| text.split_whitespace().map(number).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+    is_same(running, wanted)
+        || numbers(running).zip(numbers(wanted)).is_some_and(|(all, first)| all.starts_with(&first))
+}
+
 /// `config` with the setting in it, unless it is there already.
 fn record(config: &str, name: &str, value: &str) -> Option<String> {
     let recorded = settings(config).filter(|(known, _)| *known == name).last();
@@ -76,7 +88,7 @@ pub fn persist(name: &str, value: &str, config: Option<&Path>) -> Result<Option<
     let config = config.unwrap_or(Path::new(default_config()));
     let old = if config.exists() { settings::read(config)? } else { NEW_FILE.to_owned() };
     let rewrite = record(&old, name, value).map(|new| Rewrite::new(config, new));
-    let is_running = get(name).is_ok_and(|running| is_same(&running, value));
+    let is_running = get(name).is_ok_and(|running| is_in_force(&running, value));
     let assign = (!is_running).then(|| Assign { name: name.to_owned(), value: value.to_owned() });
     Ok((assign.is_some() || rewrite.is_some()).then_some((assign, rewrite)))
 }

@@ -29,6 +29,9 @@ fn present(_: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     let subject = format!("Sysctl value {} = {value}", state.name);
     Ok(match sysctl::persist(&state.name, &value, state.config.as_deref())? {
         None => CheckResult::unchanged(format!("{subject} is already set")),
-        Some(effect) => Change::new(effect, subject, "set").reporting(map! { state.name => state.value }),
+        // Some parameters can only be written.
+        Some(effect) => Change::new(effect, subject, "set")
+            .checked_once_if(sysctl::get(&state.name).is_err())
+            .reporting(map! { state.name => state.value }),
     })
 }

@@ -160,7 +160,10 @@ fn modify<'a>(writer: &Writer, name: &str, options: impl IntoIterator<Item = &'a
 }
 
 fn chhome(context: &ChangeContext, call: Home) -> Result<bool> {
-    modify(&context.writer(), &call.name, ["-d", &call.home].into_iter().chain(call.persist.then_some("-m")))
+    if call.persist {
+        return tools::move_home(&context.writer(), &call.name, &call.home).map(|()| true);
+    }
+    modify(&context.writer(), &call.name, ["-d", &call.home])
 }
 
 fn chgroups(context: &ChangeContext, call: Groups) -> Result<bool> {

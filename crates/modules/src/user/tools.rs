@@ -3,8 +3,10 @@
 use brine_functions::{Result, fail};
 use brine_system::Writer;
 use brine_system::accounts::{Account, Group, User};
+use brine_system::fs::{self, Permissions};
 use brine_system::process::Command;
 use brine_value::{Map, map};
+use std::path::Path;
 
 use crate::shared::effect::Effect;
 
@@ -99,6 +101,25 @@ impl NewUser {
 
 pub fn modify<'a>(user: &str, options: impl IntoIterator<Item = &'a str>) -> Command {
     Command::new("usermod").args(options).args(["--", user])
+}
+
+/// `usermod` records the new home before it finds that it cannot move the files, so that is settled first.
+pub fn move_home(writer: &Writer, name: &str, new: &str) -> Result<()> {
+    let (old, target) = (User::require(name)?.home, Path::new(new));
+    if !old.is_dir() || std::fs::canonicalize(&old).ok() == std::fs::canonicalize(target).ok() {
+        return modify(name, ["-d", new]).perform(writer);
+    }
+    if fs::lstat(target)?.is_some() {
+        fail!("the home {} cannot be moved to {new}, which exists", old.display());
+    }
+    writer.make_folders(fs::parent(target), Permissions::default())?;
+    let outcome = modify(name, ["-d", new, "-m"]).execute(writer);
+    if !target.is_dir() {
+        modify(name, ["-d", &old.display().to_string()]).perform(writer)?;
+        outcome?;
+        fail!("usermod did not move the home {} to {new}", old.display());
+    }
+    outcome.map(drop)
 }
 
 pub fn delete_user(writer: &Writer, name: &str, with_files: bool, force: bool) -> Result<()> {

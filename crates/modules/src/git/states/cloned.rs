@@ -1,5 +1,6 @@
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::Result;
+use brine_functions::fail;
 use brine_system::Writer;
 use brine_value::map;
 
@@ -24,10 +25,15 @@ clone_arguments! {
 fn check(turn: &StateContext<'_>, state: Cloned) -> Result<CheckResult> {
     let repository = state.repository(turn.context)?;
     let Cloned { name, target, branch, .. } = state;
-    if !target.exists() {
-        let (subject, changes) = (redacted(&name), map! { "new" => format!("{name} => {target}") });
+    // In a plain folder, git would act on a repository further up.
+    if !repository.is_checkout() && !repository.is_bare() {
+        if target.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            fail!("Target '{target}' is not empty and not a git repository");
+        }
+        let (subject, changes) = (redacted(&name), map! { "new" => format!("{} => {target}", redacted(&name)) });
         let cloning = Change::new(Step::Clone(repository, name, branch), subject, &format!("cloned to {target}"));
-        return Ok(cloning.predicting(changes.clone()).reporting(changes));
+        // `branch` may be a tag, which leaves no branch checked out.
+        return Ok(cloning.checked_once().predicting(changes.clone()).reporting(changes));
     }
     let current = repository.branch()?.unwrap_or_else(|| "HEAD".into());
     let Some(branch) = branch.filter(|branch| **branch != *current) else {
@@ -35,7 +41,10 @@ fn check(turn: &StateContext<'_>, state: Cloned) -> Result<CheckResult> {
     };
     let changes = map! { "branch" => map! { "old" => current, "new" => &*branch } };
     let verb = format!("changed to '{branch}'");
-    Ok(Change::new(Step::Switch(repository, branch), "Branch", &verb).predicting(changes.clone()).reporting(changes))
+    Ok(Change::new(Step::Switch(repository, branch), "Branch", &verb)
+        .checked_once()
+        .predicting(changes.clone())
+        .reporting(changes))
 }
 
 enum Step {

@@ -139,6 +139,11 @@ impl Detaching {
 }
 
 impl Intent for Detaching {
+    /// The remote may move at any time, so a second look at it proves nothing.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let Detached { name, target, remote, .. } = &self.state;
         match &self.preparation {

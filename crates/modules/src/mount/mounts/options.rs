@@ -41,15 +41,27 @@ const UNLISTED: &[&str] = &[
 ];
 
 /// Options that show only as the absence of their opposite.
-const OPPOSITES: [(&str, &str); 7] = [
+const OPPOSITES: &[(&str, &str)] = &[
+    ("acl", "noacl"),
     ("async", "sync"),
     ("atime", "noatime"),
     ("dev", "nodev"),
+    ("barrier", "nobarrier"),
     ("diratime", "nodiratime"),
     ("exec", "noexec"),
+    ("lock", "nolock"),
+    ("nodiscard", "discard"),
+    ("nolazytime", "lazytime"),
+    ("nomand", "mand"),
+    ("norelatime", "relatime"),
     ("strictatime", "relatime"),
     ("suid", "nosuid"),
+    ("user_xattr", "nouser_xattr"),
 ];
+
+/// How a mount shares later mounts with its peers. The kernel does not list these among the options.
+const PROPAGATION: [&str; 8] =
+    ["private", "rprivate", "rshared", "rslave", "runbindable", "shared", "slave", "unbindable"];
 
 /// What a state adds to the above.
 #[derive(Debug, Default)]
@@ -81,7 +93,9 @@ impl Dialect {
             return if ["tcp", "udp"].contains(&option) { format!("proto={option}") } else { option.to_owned() };
         };
         let number = match key {
-            "size" | "nr_inodes" => bytes(value),
+            // The kernel rounds a size up to whole pages.
+            "size" => bytes(value).and_then(|size| size.checked_next_multiple_of(4096)),
+            "nr_inodes" => bytes(value),
             "uid" => User::named(value).ok().flatten().map(|user| user.uid.into()),
             "gid" => Group::named(value).ok().flatten().map(|group| group.gid.into()),
             _ => None,
@@ -100,6 +114,7 @@ impl Dialect {
             Some((_, opposite)) => !is_active(opposite),
             // A default value is not listed, and a share of the memory is listed as a size.
             None if option.contains('=') && (!lists_key(option) || option.ends_with('%')) => recorded.contains(option),
+            None if PROPAGATION.contains(&option.as_str()) => recorded.contains(option),
             None => is_active(option),
         };
         let is_left_over = |option: &String| {

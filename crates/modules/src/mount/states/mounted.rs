@@ -156,7 +156,7 @@ fn remount(_: &StateContext<'_>, state: Mounted) -> Result<CheckResult> {
         return Ok(CheckResult::unchanged(format!("{} is not mounted", wanted.point)));
     }
     let user = state.user.as_deref().map(User::require).transpose()?;
-    Ok(Change::new(mounts::remount(&wanted, user), &wanted.point, "remounted").reporting(Map::new()))
+    Ok(Change::new(mounts::remount(&wanted, user), &wanted.point, "remounted").checked_once().reporting(Map::new()))
 }
 
 enum Step {
@@ -232,9 +232,9 @@ impl Intent for Work {
 
     /// What was done before a failure is still reported.
     fn apply(self: Box<Self>, turn: &ApplyContext<'_>) -> Result<Report> {
-        let (summary, mut changes) = (self.summary("was"), Map::new());
+        let (summary, mut changes, is_reaction_due) = (self.summary("was"), Map::new(), self.step.is_none());
         let report = match self.perform(&turn.writer(), &mut changes) {
-            Ok(()) => Report::succeeded(summary),
+            Ok(()) => Report { is_reaction_due, ..Report::succeeded(summary) },
             Err(fault) => Report::failed(fault.to_string()),
         };
         Ok(report.with_changes(changes))

@@ -21,6 +21,15 @@ const ALL: &str = "ALL PRIVILEGES";
 const GRANT_OPTION: &str = "GRANT OPTION";
 /// Every account has it, since it stands for no privilege.
 const USAGE: &str = "USAGE";
+/// A server accepts both names, and lists one.
+const SYNONYMS: [[&str; 2]; 6] = [
+    ["REPLICATION CLIENT", "BINLOG MONITOR"],
+    ["REPLICATION REPLICA", "REPLICATION SLAVE"],
+    ["REPLICATION REPLICA ADMIN", "REPLICATION SLAVE ADMIN"],
+    ["REPLICA MONITOR", "SLAVE MONITOR"],
+    ["READ ONLY ADMIN", "READ_ONLY ADMIN"],
+    ["DELETE VERSIONING ROWS", "DELETE HISTORY"],
+];
 
 server_arguments! {
     struct Grants {
@@ -84,15 +93,17 @@ impl Held {
                 has(ALL)
                     || ["SELECT", "SUPER", "SHUTDOWN", "FILE", "CREATE TABLESPACE", "DROP ROLE"].into_iter().all(has)
             }
-            // MariaDB has renamed it.
-            "REPLICATION CLIENT" if has("BINLOG MONITOR") => true,
-            _ => has(ALL) || has(privilege),
+            _ => {
+                let synonyms = SYNONYMS.iter().filter(|names| names.contains(&privilege)).flatten();
+                has(ALL) || has(privilege) || synonyms.copied().any(has)
+            }
         }
     }
 }
 
 impl Grants {
-    fn scope(&self) -> Result<String> {
+    /// In a grant on a whole database, a bare `_` matches any character, unless MySQL has `partial_revokes`.
+    fn scope(&self, server: &Server) -> Result<String> {
         let Some((database, table)) = self.database.rsplit_once('.') else {
             fail!("'{}' is not of the form database.table or database.*", self.database);
         };
@@ -101,7 +112,12 @@ impl Grants {
             _ if self.escape => identifier(name),
             _ => identifier(name.trim_matches('`')),
         };
-        Ok(format!("{}.{}", quote(database), quote(table)))
+        let is_pattern = self.escape
+            && table == "*"
+            && database.contains('_')
+            && !server.rows("SHOW VARIABLES LIKE 'partial_revokes'")?.concat().ends_with("ON");
+        let database = if is_pattern { unescaped(database).replace('_', r"\_") } else { database.to_owned() };
+        Ok(format!("{}.{}", quote(&database), quote(table)))
     }
 
     fn wanted(&self) -> Result<impl Iterator<Item = &str>> {
@@ -111,19 +127,19 @@ impl Grants {
         Ok(self.grant.0.iter().map(|privilege| privilege.0.as_str()).chain(self.grant_option.then_some(GRANT_OPTION)))
     }
 
-    fn held(&self, server: &Server) -> Result<Held> {
-        let mut held = Held { scope: self.scope()?, ..Held::default() };
+    /// Returns what is held on exactly the scope, and what is held on it with `_` as a wildcard.
+    fn held(&self, server: &Server) -> Result<[Held; 2]> {
+        let scope = self.scope(server)?;
+        let mut held = [scope.clone(), unescaped(&scope)].map(|scope| Held { scope, ..Held::default() });
         if server.authentication(&self.user, &self.host)?.is_none() {
             return Ok(held);
         }
-        let unescaped = |scope: &str| scope.replace(r"\_", "_");
         for line in server.rows(&format!("SHOW GRANTS FOR {}", account(&self.user, &self.host)))? {
             let Some((privileges, rest)) = line.strip_prefix("GRANT ").and_then(|it| it.split_once(" ON ")) else {
                 continue;
             };
             let Some((scope, rest)) = rest.split_once(" TO ") else { continue };
-            if unescaped(scope) == unescaped(&held.scope) {
-                held.scope = scope.into();
+            if let Some(held) = held.iter_mut().find(|held| held.scope == scope) {
                 let names = privileges.split(", ").chain(rest.contains(" WITH GRANT OPTION").then_some(GRANT_OPTION));
                 held.privileges.extend(names.filter(|&name| name != USAGE).map(str::to_owned));
             }
@@ -142,11 +158,18 @@ impl Grants {
     }
 }
 
+fn unescaped(scope: &str) -> String {
+    scope.replace(r"\_", "_")
+}
+
 fn present(turn: &StateContext<'_>, state: Grants) -> Result<CheckResult> {
     let server = state.server(turn)?;
-    let held = state.held(&server)?;
+    let [held, wider] = state.held(&server)?;
     let has_account = || server.authentication(&state.user, &state.host).map(|found| found.is_some());
-    if state.wanted()?.all(|privilege| held.includes(privilege)) && (!held.privileges.is_empty() || has_account()?) {
+    if wider.privileges.is_empty()
+        && state.wanted()?.all(|privilege| held.includes(privilege))
+        && (!held.privileges.is_empty() || has_account()?)
+    {
         return Ok(CheckResult::unchanged(format!("{} is already present", state.subject())));
     }
     let clears = state.revoke_first && held.privileges.iter().any(|privilege| privilege != GRANT_OPTION);
@@ -155,6 +178,10 @@ fn present(turn: &StateContext<'_>, state: Grants) -> Result<CheckResult> {
     let (account, option) =
         (account(&state.user, &state.host), if state.grant_option { " WITH GRANT OPTION" } else { "" });
     statements.push(format!("GRANT {} ON {} TO {account}{option}", privileges.join(", "), held.scope));
+    // The server uses only the best match, so the wildcard's privileges move to the exact name.
+    let moved = wider.privileges.iter().filter(|_| !state.revoke_first);
+    statements.extend(moved.map(|privilege| format!("GRANT {privilege} ON {} TO {account}", held.scope)));
+    statements.extend(state.revocations(&wider.scope, wider.privileges.iter().map(String::as_str)));
     Ok(Change::new(server.script(statements), state.subject(), "added").reporting(map! { state.name => "Present" }))
 }
 
@@ -163,12 +190,14 @@ fn absent(turn: &StateContext<'_>, state: Grants) -> Result<CheckResult> {
         fail!("'revoke_first' is only for granting");
     }
     let server = state.server(turn)?;
-    let held = state.held(&server)?;
-    let is_held = |&privilege: &&str| match privilege {
-        ALL => held.privileges.iter().any(|privilege| privilege != GRANT_OPTION),
-        _ => privilege != USAGE && held.includes(privilege),
-    };
-    let statements = state.revocations(&held.scope, state.wanted()?.filter(is_held));
+    let mut statements = Vec::new();
+    for held in state.held(&server)? {
+        let is_held = |&privilege: &&str| match privilege {
+            ALL => held.privileges.iter().any(|privilege| privilege != GRANT_OPTION),
+            _ => privilege != USAGE && held.includes(privilege),
+        };
+        statements.extend(state.revocations(&held.scope, state.wanted()?.filter(is_held)));
+    }
     if statements.is_empty() {
         return Ok(CheckResult::unchanged(format!("{} is not present", state.subject())));
     }

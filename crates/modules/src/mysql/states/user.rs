@@ -101,7 +101,9 @@ fn present(turn: &StateContext<'_>, state: Present) -> Result<CheckResult> {
     };
     let (account, identification) = (account(&state.name, &state.host), state.identification(&server, &credential)?);
     let script = server.script([format!("{action} USER {account} IDENTIFIED WITH {identification}")]);
-    Ok(Change::new(script, subject, verb).reporting(map! { state.name => change }))
+    // A salted password is checked by logging in, which an account for another host cannot do from here.
+    let is_salted = matches!(credential, Credential::Password(_));
+    Ok(Change::new(script, subject, verb).checked_once_if(is_salted).reporting(map! { state.name => change }))
 }
 
 fn absent(turn: &StateContext<'_>, state: Absent) -> Result<CheckResult> {

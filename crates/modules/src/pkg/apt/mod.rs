@@ -3,6 +3,7 @@
 mod output;
 pub mod status;
 
+use crate::shared::pattern;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -23,6 +24,10 @@ const UNATTENDED: [(&str, &str); 4] = [
 ];
 const LOCK_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const LOCK_POLL: Duration = Duration::from_secs(1);
+
+/// The lists that this job's last refresh failed to fetch.
+#[derive(Default)]
+struct Unfetched(parking_lot::Mutex<Vec<String>>);
 
 pub struct Apt {
     pub options: Options,
@@ -91,7 +96,19 @@ impl Manager for Apt {
             options: Options { fromrepo: None, repo: None, ..self.options.clone() },
             reader: self.reader.clone(),
         };
-        Ok(output::fetched(&patiently(|| plain.command("apt-get").arg("update").read(&self.reader))?).into())
+        let printed = patiently(|| plain.command("apt-get").arg("update").read(&self.reader))?;
+        *self.reader.note::<Unfetched>().0.lock() = output::unfetched(&printed);
+        Ok(output::fetched(&printed).into())
+    }
+
+    fn unfetched(&self) -> Vec<String> {
+        self.reader.note::<Unfetched>().0.lock().clone()
+    }
+
+    fn is_provided(&self, name: &str, inventory: &Inventory) -> Result<bool> {
+        // Without any list, a real package of that name would go unseen.
+        let has_lists = || !pattern::expand(Path::new("/var/lib/apt/lists/*_Packages*")).is_empty();
+        Ok(inventory.provided.contains(name) && has_lists())
     }
 
     fn candidates(&self, names: &[String]) -> Result<Offers> {

@@ -52,6 +52,11 @@ pub fn fetched(text: &str) -> Map {
     text.lines().filter_map(entry).collect()
 }
 
+/// From `apt-get update`, which only warns of them: the lists that could not be fetched.
+pub fn unfetched(text: &str) -> Vec<String> {
+    text.lines().filter_map(|line| Some(line.strip_prefix("Err:")?.split_once(' ')?.1.to_owned())).collect()
+}
+
 pub fn is_busy(complaint: &str) -> bool {
     ["Could not get lock", "locked by another process"].iter().any(|sign| complaint.contains(sign))
 }

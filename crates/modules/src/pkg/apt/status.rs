@@ -32,8 +32,16 @@ fn parse(text: &str, native: &str) -> Inventory {
         inventory.selections.insert(name.clone(), selection.to_owned());
         let list = match state {
             "not-installed" => continue,
-            "installed" | "triggers-pending" | "triggers-awaited" => &mut inventory.installed,
-            _ => &mut inventory.leftovers,
+            "installed" | "triggers-pending" | "triggers-awaited" => {
+                let provided = get("Provides").split(',').filter_map(|item| item.split_whitespace().next());
+                inventory.provided.extend(provided.map(str::to_owned));
+                &mut inventory.installed
+            }
+            "config-files" => &mut inventory.leftovers,
+            _ => {
+                inventory.unfinished.insert(name.clone());
+                &mut inventory.leftovers
+            }
         };
         list.add(Format::Deb, name, get("Version").to_owned());
     }

@@ -39,6 +39,32 @@ impl Keyring {
         matches!(self, Self::File(path) if !path.exists())
     }
 
+    /// Tells whether `key` is there, as its source has it now.
+    pub fn holds(&self, context: &Context, key: &Key) -> Result<bool> {
+        let reader = &context.reader();
+        let show = |content| {
+            Command::new("gpg").args(["--batch", "--no-options", "--with-colons", "--show-keys"]).stdin(content)
+        };
+        let wanted = match (self, key) {
+            (_, Key::Server { ids, .. }) => {
+                ids.iter().map(|id| id.trim_start_matches("0x").replace(' ', "").to_uppercase()).collect()
+            }
+            (Self::Shared, _) => fingerprints(&show(key.fetch(context)?).read(reader)?),
+            (Self::File(path), _) => {
+                let (new, old) = (dearmor(&key.fetch(context)?)?, dearmor(&fs::read(path)?.unwrap_or_default()));
+                return Ok(old.is_ok_and(|old| old.windows(new.len()).any(|part| part == new)));
+            }
+        };
+        let list = match self {
+            Self::File(path) => show(fs::read(path)?.unwrap_or_default()),
+            Self::Shared => {
+                apt_key().args(["adv", "--list-public-keys", "--with-colons", "--fingerprint", "--fingerprint"])
+            }
+        };
+        let present = fingerprints(&list.query(reader)?.stdout_text());
+        Ok(wanted.iter().all(|id: &String| present.iter().any(|fingerprint| fingerprint.ends_with(id))))
+    }
+
     pub fn add(&self, context: &Context, writer: &Writer, key: &Key) -> Result<()> {
         let content = key.fetch(context)?;
         let Self::File(path) = self else {
@@ -50,6 +76,10 @@ impl Keyring {
         writer.make_folders(fs::parent(path), Permissions::with_mode(Mode::new(0o755)))?;
         writer.write(path, &content, Permissions::with_mode(Mode::new(0o644)))
     }
+}
+
+fn fingerprints(listing: &str) -> Vec<String> {
+    listing.lines().filter_map(|line| Some(line.strip_prefix("fpr:")?.trim_matches(':').to_owned())).collect()
 }
 
 pub fn apt_key() -> Command {

@@ -45,6 +45,11 @@ struct Completion {
 }
 
 impl Intent for Completion {
+    /// `apply` compares what is installed with what was needed.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::would_change(format!("The following packages would be installed: {}", listed(&self.names)))
     }

@@ -57,7 +57,7 @@ impl Need {
     fn is_met(&self, packages: &Packages, inventory: &Inventory) -> bool {
         let installed = inventory.installed.of(self.name());
         match self {
-            Self::Repository(_, None) => !installed.is_empty(),
+            Self::Repository(name, None) => !installed.is_empty() || packages.is_virtual_and_provided(name) == Ok(true),
             Self::Repository(_, Some(requirement)) => !packages.accepted(requirement, installed).is_empty(),
             Self::File(file) => installed.iter().any(|version| packages.format.compare(version, &file.version).is_eq()),
         }
@@ -119,6 +119,9 @@ impl Installed {
                 packages.refresh_if(std::mem::take(refresh))?;
                 let newer = packages.newer(std::slice::from_ref(&name))?;
                 wanted = newer.get(&name).map(|version| Requirement::parse(version)).transpose()?;
+                if wanted.is_none() {
+                    packages.require_all_lists()?;
+                }
             }
             let tolerated = wanted.clone().map(|wanted| if self.allow_updates { wanted.or_newer() } else { wanted });
             if self.reinstall || !Need::Repository(name.clone(), tolerated).is_met(packages, &inventory) {
@@ -151,6 +154,11 @@ impl Installation {
 }
 
 impl Intent for Installation {
+    /// `apply` compares what is installed with what was needed.
+    fn converges(&self) -> bool {
+        false
+    }
+
     /// An earlier state may yet add the repository, so a package that none has is no fault here.
     fn preview(&self) -> Report {
         let names: Vec<_> = self.needs.iter().map(Need::name).cloned().collect();

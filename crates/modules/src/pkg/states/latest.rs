@@ -1,3 +1,4 @@
+use crate::pkg::Transaction;
 use brine_engine::{ApplyContext, CheckResult, Intent, Report, StateContext};
 use brine_functions::arguments::{Ignored, Unsupported};
 use brine_functions::{Result, fail};
@@ -51,6 +52,7 @@ fn latest(turn: &StateContext<'_>, state: Latest) -> Result<CheckResult> {
         fail!("no repository has the package {unknown}");
     }
     if offers.is_empty() {
+        packages.require_all_lists()?;
         return Ok(CheckResult::unchanged(format!("All packages are up-to-date ({}).", listed(&names))));
     }
     Upgrade::pending(packages, offers, Scope::Named)
@@ -65,6 +67,7 @@ fn uptodate(turn: &StateContext<'_>, state: UpToDate) -> Result<CheckResult> {
         offers.retain(|name, _| names.contains(name));
     }
     if offers.is_empty() {
+        packages.require_all_lists()?;
         return Ok(CheckResult::unchanged("System is already up-to-date"));
     }
     Upgrade::pending(packages, offers, if state.pkgs.is_some() { Scope::Named } else { Scope::System })
@@ -84,6 +87,12 @@ struct Upgrade {
 }
 
 impl Upgrade {
+    /// What could be upgraded has been, but that is not all if a repository did not answer.
+    fn conclude(&self, done: Transaction, unmet: &[&str], success: String) -> Report {
+        let fault = done.fault.or(self.packages.require_all_lists().err());
+        conclude(Transaction { fault, ..done }, unmet, "update", success)
+    }
+
     fn pending(packages: Packages, offers: Offers, scope: Scope) -> Result<CheckResult> {
         let inventory = packages.inventory()?;
         let change = |(name, version)| {
@@ -95,6 +104,11 @@ impl Upgrade {
 }
 
 impl Intent for Upgrade {
+    /// A second check would refresh the lists again.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let names = listed(self.offers.keys());
         Report::would_change(format!("The following packages would be installed/upgraded: {names}"))
@@ -105,7 +119,7 @@ impl Intent for Upgrade {
         let writer = &turn.writer();
         if self.scope == Scope::System {
             let done = self.packages.transact(|manager| manager.upgrade_all(writer))?;
-            return Ok(conclude(done, &[], "update", "Upgrade ran successfully".into()));
+            return Ok(self.conclude(done, &[], "Upgrade ran successfully".into()));
         }
         let targets = self.offers.iter().map(|(name, version)| Target::new(name, Some(version.clone())));
         let done = self.packages.install(writer, targets.collect(), false)?;
@@ -113,6 +127,6 @@ impl Intent for Upgrade {
             self.offers.keys().map(String::as_str).filter(|name| done.changes.get(*name).is_none()).collect();
         let success =
             format!("The following packages were successfully installed/upgraded: {}", listed(self.offers.keys()));
-        Ok(conclude(done, &unmet, "update", success))
+        Ok(self.conclude(done, &unmet, success))
     }
 }

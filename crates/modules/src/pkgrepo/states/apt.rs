@@ -75,15 +75,19 @@ pub fn managed(turn: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
         (None, Some(ppa)) => {
             let change =
                 |command| Change::new(command, subject, "configured").predicting(map! { "repo" => &state.name });
-            let checked = ppa.add().map(|command| change(command).reporting(map! { "repo" => ppa.name() }));
+            let checked =
+                ppa.add().map(|command| change(command).checked_once().reporting(map! { "repo" => ppa.name() }));
             return Ok(checked.unwrap_or_else(|error| Awaited::or_fail(error.to_string())));
         }
     };
     let edited = place(&mut sources, &wanted, &state)?;
     let key = state.key()?.filter(|_| ppa.is_none());
-    let needs_key = |keyring: &Keyring| keyring.is_missing() || edited.is_some();
     let key = match (key, Keyring::choose(wanted.option("signed-by"), state.aptkey)) {
-        (Some(key), Ok(keyring)) if needs_key(&keyring) => Some((key, keyring)),
+        (Some(key), Ok(keyring)) if keyring.is_missing() || edited.is_some() => Some((key, keyring)),
+        (Some(key), Ok(keyring)) => match keyring.holds(turn.context, &key) {
+            Ok(is_current) => (!is_current).then_some((key, keyring)),
+            Err(error) => return Ok(Awaited::or_fail(format!("The repository's key cannot be checked: {error}"))),
+        },
         (Some(_), Err(error)) if edited.is_some() => return Err(error),
         _ => None,
     };
@@ -91,8 +95,10 @@ pub fn managed(turn: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
         return Ok(configured(&state.name));
     };
     let refresh = state.refresh_db.or(state.refresh).unwrap_or(true);
+    let fetches = key.is_some();
     let effect = Reconfiguration { context: turn.context.clone(), key, sources, refresh };
     Ok(Change::new(effect, subject, "configured")
+        .checked_once_if(fetches)
         .warning(state.warnings())
         .predicting(changes.clone())
         .reporting(changes))
@@ -102,9 +108,22 @@ pub fn managed(turn: &StateContext<'_>, state: Managed) -> Result<CheckResult> {
 fn place(sources: &mut Sources, wanted: &Entry, state: &Managed) -> Result<Option<Map>> {
     let file = state.file.as_deref();
     let alone = file.filter(|_| state.clean_file);
+    // Components that this state does not name are someone else's, unless the whole file is the state's.
+    let others = |found: &Found| -> Vec<String> {
+        let is_other = |name: &&String| Some(found.path.as_path()) != alone && !wanted.components.contains(name);
+        found.entry.components.iter().filter(is_other).cloned().collect()
+    };
+    let widened = |found: &Found| {
+        let mut entry = wanted.clone();
+        entry.components.extend(others(found));
+        entry
+            .components
+            .sort_by_key(|name| found.entry.components.iter().position(|old| old == name).unwrap_or(usize::MAX));
+        entry
+    };
     let is_right = |found: &Found| {
         let has_comment = state.comments.0.is_empty() || found.entry.comment == wanted.comment || !found.is_line();
-        wanted.is_equivalent(&found.entry) && has_comment
+        widened(found).is_equivalent(&found.entry) && has_comment
     };
     let is_stray = |found: Found| Some(found.path.as_path()) == alone && found.entry.is_enabled && !is_right(&found);
     let candidates = sources.entries().filter(|found| wanted.refers_to(&found.entry));
@@ -113,15 +132,32 @@ fn place(sources: &mut Sources, wanted: &Entry, state: &Managed) -> Result<Optio
     if old.as_ref().is_some_and(is_right) && !sources.entries().any(is_stray) {
         return Ok(None);
     }
-    let stays = old.as_ref().is_some_and(|old| alone.is_none() && file.is_none_or(|file| file == old.path));
+    let stays = old.as_ref().is_some_and(|old| {
+        let moves_others = old.entry.is_enabled != wanted.is_enabled && !others(old).is_empty();
+        alone.is_none() && file.is_none_or(|file| file == old.path) && !moves_others
+    });
     if let Some(old) = &old {
         let comment = if wanted.comment.is_empty() { &old.entry.comment } else { &wanted.comment };
-        sources.replace(old, stays.then_some(&Entry { comment: comment.clone(), ..wanted.clone() }))?;
+        // apt refuses two lines for one repository whose options differ.
+        let rest = Entry { components: others(old), options: wanted.options.clone(), ..old.entry.clone() };
+        let new = if stays {
+            Some(Entry { comment: comment.clone(), ..widened(old) })
+        } else {
+            Some(rest).filter(|rest| !rest.components.is_empty())
+        };
+        sources.replace(old, new.as_ref())?;
     }
     if !stays {
-        sources.add(file.unwrap_or(Path::new(MAIN_FILE)), wanted, alone.is_some())?;
+        sources.add(
+            file.or(old.as_ref().map(|old| old.path.as_path())).unwrap_or(Path::new(MAIN_FILE)),
+            wanted,
+            alone.is_some(),
+        )?;
     }
-    Ok(Some(old.map_or_else(|| map! { "repo" => &state.name }, |old| differences(&old.entry, wanted))))
+    Ok(Some(old.map_or_else(
+        || map! { "repo" => &state.name },
+        |old| differences(&old.entry, &if stays { widened(&old) } else { wanted.clone() }),
+    )))
 }
 
 fn differences(old: &Entry, new: &Entry) -> Map {

@@ -28,7 +28,7 @@ server_arguments! {
         name: String,
         /// The database that it is in.
         dbname: String,
-        /// The role that owns a new schema.
+        /// The role that owns it.
         owner: Option<String>,
     }
 
@@ -76,10 +76,17 @@ server_arguments! {
 
 fn schema_present(turn: &StateContext<'_>, state: Schema) -> Result<CheckResult> {
     let database = state.server(turn)?.in_database(&state.dbname);
-    if SCHEMA.exists(&database, &state.name)? {
-        return Ok(SCHEMA.unchanged(&state.name));
-    }
-    Ok(SCHEMA.create(&database, &state.name, &clause("AUTHORIZATION", state.owner.as_deref(), identifier)))
+    let (name, owner) = (state.name.as_str(), state.owner.as_deref());
+    let query =
+        format!("SELECT pg_get_userbyid(nspowner) AS owner FROM pg_namespace WHERE nspname = {}", literal(name));
+    let Some(current) = database.row(&query)? else {
+        return Ok(SCHEMA.create(&database, name, &clause("AUTHORIZATION", owner, identifier)));
+    };
+    let Some(owner) = owner.filter(|owner| *owner != text(&current, "owner")) else {
+        return Ok(SCHEMA.unchanged(name));
+    };
+    let script = database.script([format!("ALTER SCHEMA {} OWNER TO {}", identifier(name), identifier(owner))]);
+    Ok(SCHEMA.change(name, script, "altered").reporting(map! { name => map! { "owner" => owner } }))
 }
 
 fn schema_absent(turn: &StateContext<'_>, state: NoSchema) -> Result<CheckResult> {
@@ -99,7 +106,10 @@ fn extension_present(turn: &StateContext<'_>, state: Extension) -> Result<CheckR
         let script = server.script([format!("CREATE EXTENSION {}{clauses}", identifier(name))]);
         return Ok(EXTENSION.change(name, script, "installed").reporting(map! { name => "Installed" }));
     };
-    let schema = schema.filter(|&schema| is_set(&current, "extrelocatable") && schema != text(&current, "nspname"));
+    let schema = schema.filter(|&schema| schema != text(&current, "nspname"));
+    if schema.is_some() && !is_set(&current, "extrelocatable") {
+        fail!("Extension {name} is in the schema {}, and cannot be moved", text(&current, "nspname"));
+    }
     let version = version.filter(|version| numbers(text(&current, "extversion")) < numbers(version));
     if schema.is_none() && version.is_none() {
         return Ok(EXTENSION.unchanged(name));

@@ -37,6 +37,8 @@ struct ObjectType(Option<&'static Class>);
 
 struct Class {
     keyword: &'static str,
+    /// Its letter for `acldefault`, which gives the privileges of an object that has no access list yet.
+    code: char,
     /// What `ALL` stands for.
     privileges: &'static str,
     is_in_schema: bool,
@@ -47,18 +49,21 @@ struct Class {
 const CLASSES: [Class; 7] = [
     Class {
         keyword: "TABLE",
+        code: 'r',
         privileges: "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER",
         is_in_schema: true,
         objects: "SELECT relname, relnamespace, relowner, relacl FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')",
     },
     Class {
         keyword: "SEQUENCE",
+        code: 's',
         privileges: "USAGE SELECT UPDATE",
         is_in_schema: true,
         objects: "SELECT relname, relnamespace, relowner, relacl FROM pg_class WHERE relkind = 'S'",
     },
     Class {
         keyword: "FUNCTION",
+        code: 'f',
         privileges: "EXECUTE",
         is_in_schema: true,
         objects: "SELECT proname || '(' || replace(oidvectortypes(proargtypes), ', ', ',') || ')', pronamespace, \
@@ -66,24 +71,28 @@ const CLASSES: [Class; 7] = [
     },
     Class {
         keyword: "SCHEMA",
+        code: 'n',
         privileges: "CREATE USAGE",
         is_in_schema: false,
         objects: "SELECT nspname, 0, nspowner, nspacl FROM pg_namespace",
     },
     Class {
         keyword: "DATABASE",
+        code: 'd',
         privileges: "CREATE CONNECT TEMPORARY",
         is_in_schema: false,
         objects: "SELECT datname, 0, datdba, datacl FROM pg_database",
     },
     Class {
         keyword: "TABLESPACE",
+        code: 't',
         privileges: "CREATE",
         is_in_schema: false,
         objects: "SELECT spcname, 0, spcowner, spcacl FROM pg_tablespace",
     },
     Class {
         keyword: "LANGUAGE",
+        code: 'l',
         privileges: "USAGE",
         is_in_schema: false,
         objects: "SELECT lanname, 0, lanowner, lanacl FROM pg_language",
@@ -109,6 +118,11 @@ struct Standing {
 }
 
 impl Privileges {
+    /// `PUBLIC` stands for every role, however it is spelled.
+    fn role(&self) -> &str {
+        if self.name.eq_ignore_ascii_case("public") { "public" } else { &self.name }
+    }
+
     fn standing(&self, server: &Server) -> Result<Standing> {
         match self.object_type.0 {
             Some(class) => self.standing_on(class, server),
@@ -153,22 +167,23 @@ impl Privileges {
                 .push(format!("schema = (SELECT oid FROM pg_namespace WHERE nspname = {})", literal(&self.prepend)));
         }
         let objects = server.rows(&format!(
-            "SELECT pg_get_userbyid(owner) = {role} AS is_own, ARRAY(SELECT row_to_json(a) FROM aclexplode(acl) a \
+            "SELECT pg_get_userbyid(owner) = {role} AS is_own, ARRAY(SELECT row_to_json(a) \
+             FROM aclexplode(coalesce(acl, acldefault('{code}', owner))) a \
              WHERE CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END = {role}) AS grants \
              FROM ({}) AS o (name, schema, owner, acl) WHERE {}",
             class.objects,
             conditions.join(" AND "),
-            role = literal(&self.name),
+            code = class.code,
+            role = literal(self.role()),
         ))?;
         let holds = |object: &Value, privilege: &str| {
             let suffices = |grant: &Value| {
-                text(grant, "privilege_type") == privilege && (!self.grant_option || is_set(grant, "is_grantable"))
+                text(grant, "privilege_type") == privilege
+                    && (!self.grant_option || is_set(grant, "is_grantable") || is_set(object, "is_own"))
             };
             object.get("grants").and_then(Value::as_list).unwrap_or_default().iter().any(suffices)
         };
-        // As in Salt, an owner's privileges are taken for granted.
-        let mut held = (objects.iter().filter(|object| !is_set(object, "is_own")))
-            .flat_map(|object| wanted.iter().map(move |privilege| holds(object, privilege)));
+        let mut held = objects.iter().flat_map(|object| wanted.iter().map(move |privilege| holds(object, privilege)));
         let has_all = (is_every || !objects.is_empty()) && held.clone().all(|is_held| is_held);
         let subject = format!("{} ON {}", wanted.join(", "), self.object(class, is_every));
         Ok(Standing { subject, has_all, has_any: held.any(|is_held| is_held) })
@@ -197,7 +212,7 @@ fn present(turn: &StateContext<'_>, state: Privileges) -> Result<CheckResult> {
         Some(_) => " WITH GRANT OPTION",
         None => " WITH ADMIN OPTION",
     };
-    let script = server.script([format!("GRANT {subject} TO {}{option}", identifier(name))]);
+    let script = server.script([format!("GRANT {subject} TO {}{option}", identifier(state.role()))]);
     Ok(Change::new(script, subject, &format!("granted to {name}")).reporting(map! { name => "Present" }))
 }
 
@@ -209,6 +224,6 @@ fn absent(turn: &StateContext<'_>, state: Privileges) -> Result<CheckResult> {
     let Standing { subject, has_any: true, .. } = state.standing(&server)? else {
         return Ok(CheckResult::unchanged("The requested privileges are not set"));
     };
-    let script = server.script([format!("REVOKE {subject} FROM {}", identifier(name))]);
+    let script = server.script([format!("REVOKE {subject} FROM {}", identifier(state.role()))]);
     Ok(Change::new(script, subject, &format!("revoked from {name}")).reporting(map! { name => "Absent" }))
 }

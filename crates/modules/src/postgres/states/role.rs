@@ -26,8 +26,8 @@ server_arguments! {
         password: Option<String>,
         /// A password that is set only when the role is created.
         default_password: Option<String>,
-        /// How the password is hashed: `md5`, the default, or `scram-sha-256`. False leaves it to the server.
-        encrypted: Hashing = Hashing::Md5,
+        /// How the password is hashed: `scram-sha-256` or `md5`. By default, and for a boolean, as the server is set up.
+        encrypted: Hashing = Hashing::Unspecified,
         /// Whether to set the password on every run, where the stored one may not be read.
         refresh_password: bool = false,
         /// When the password expires.
@@ -70,8 +70,11 @@ impl Role {
         ))
     }
 
-    fn has_password(&self, password: &str, current: &Value) -> Result<bool> {
-        Ok(!self.refresh_password && self.encrypted.matches(&self.name, password, text(current, "rolpassword"))?)
+    /// A SCRAM secret lets the role in under either method, so only an explicit `md5` replaces it.
+    fn has_password(&self, server: &Server, password: &str, current: &Value) -> Result<bool> {
+        let stored = text(current, "rolpassword");
+        let hashing = if stored.starts_with("md5") { self.encrypted.on(server)? } else { self.encrypted };
+        Ok(!self.refresh_password && hashing.matches(&self.name, password, stored)?)
     }
 }
 
@@ -88,12 +91,12 @@ pub fn present(turn: &StateContext<'_>, state: &Role, logs_in: bool) -> Result<C
         }
     }
     let password = match (&current, &state.password) {
-        (Some(row), Some(password)) if state.has_password(password, row)? => None,
+        (Some(row), Some(password)) if state.has_password(&server, password, row)? => None,
         (None, None) => state.default_password.as_ref(),
         (_, password) => password.as_ref(),
     };
     if let Some(password) = password.filter(|password| !password.is_empty()) {
-        options += &clause("PASSWORD", Some(&state.encrypted.hash(name, password)?), literal);
+        options += &clause("PASSWORD", Some(&state.encrypted.on(&server)?.hash(name, password)?), literal);
         updates.insert("password", true);
     }
     if state.valid_until.is_some() && !current.as_ref().is_some_and(|row| is_set(row, "expires_as_wanted")) {
@@ -110,11 +113,18 @@ pub fn present(turn: &StateContext<'_>, state: &Role, logs_in: bool) -> Result<C
     if current.is_none() {
         let creation = format!("CREATE {} {role}{options}", if logs_in { "USER" } else { "ROLE" });
         let script = server.transaction([creation].into_iter().chain(grants));
-        return Ok(ROLE.change(name, script, "created").reporting(map! { name => "Present" }));
+        return Ok(ROLE
+            .change(name, script, "created")
+            .checked_once_if(state.refresh_password)
+            .reporting(map! { name => "Present" }));
     } else if updates.is_empty() {
         return Ok(ROLE.unchanged(name));
     }
     let alteration = (!options.is_empty()).then(|| format!("ALTER ROLE {role}{options}"));
     let (script, changes) = (server.transaction(alteration.into_iter().chain(grants)), map! { name => updates });
-    Ok(ROLE.change(name, script, "updated").predicting(changes.clone()).reporting(changes))
+    Ok(ROLE
+        .change(name, script, "updated")
+        .checked_once_if(state.refresh_password)
+        .predicting(changes.clone())
+        .reporting(changes))
 }

@@ -1,5 +1,6 @@
 //! Bringing a unit to run or not, and to start at boot or not.
 
+use brine_engine::Outcome;
 use std::time::Duration;
 
 use brine_engine::{ApplyContext, CheckResult, Intent, Report};
@@ -89,34 +90,36 @@ impl Adjustment {
     fn carry_out(&self, writer: &Writer, changes: &mut Map) -> Result<()> {
         self.is_stale.then(systemd::reload_daemon).perform(writer)?;
         self.unmasking.clone().perform(writer)?;
-        let mut is_as_wanted = true;
-        if let Some(is_running) = self.unmet.is_running {
-            let verb = if is_running { "start" } else { "stop" };
-            self.unit.command(verb).flags([(self.no_block, "--no-block")]).perform(writer)?;
-            std::thread::sleep(self.delay);
-            is_as_wanted = self.no_block || (self.unit.status(writer)?.activity == Activity::Running) == is_running;
-            if is_as_wanted {
-                changes.insert(&self.name, is_running);
-            }
-        }
-        if let Some(is_enabled) = self.unmet.is_enabled {
-            self.unit.command(if is_enabled { "enable" } else { "disable" }).perform(writer)?;
-            if self.unit.is_enabled(writer)? == is_enabled {
-                changes.insert(&self.name, true);
-            }
-        }
-        if !is_as_wanted {
-            fail!(
-                "Service {} failed to {}",
-                self.name,
-                if self.unmet.is_running == Some(true) { "start" } else { "die" }
-            );
+        // A service that does not start is still enabled, as in Salt.
+        let running = self.unmet.is_running.map_or(Ok(()), |is_running| self.set_running(writer, is_running, changes));
+        let enabled = self.unmet.is_enabled.map_or(Ok(()), |is_enabled| self.set_enabled(writer, is_enabled, changes));
+        running.and(enabled)
+    }
+
+    fn set_running(&self, writer: &Writer, is_running: bool, changes: &mut Map) -> Result<()> {
+        self.unit.act(writer, if is_running { "start" } else { "stop" }, self.no_block, self.delay)?;
+        changes.insert(&self.name, is_running);
+        Ok(())
+    }
+
+    fn set_enabled(&self, writer: &Writer, is_enabled: bool, changes: &mut Map) -> Result<()> {
+        let verb = if is_enabled { "enable" } else { "disable" };
+        self.unit.command(verb).perform(writer)?;
+        if self.unit.is_enabled(writer)? == is_enabled {
+            changes.insert(&self.name, true);
+        } else if !self.unit.is_static(writer)? {
+            fail!("Service {} is still not {verb}d after 'systemctl {verb}'", self.name);
         }
         Ok(())
     }
 }
 
 impl Intent for Adjustment {
+    /// Each step looks at its own result, and a one-shot unit is never found running.
+    fn converges(&self) -> bool {
+        false
+    }
+
     /// Reading a unit's files again does not count as a change.
     fn preview(&self) -> Report {
         if self.steps().is_empty() {
@@ -130,12 +133,13 @@ impl Intent for Adjustment {
         let mut changes = Map::new();
         let report = match self.carry_out(&turn.writer(), &mut changes) {
             Ok(()) if changes.is_empty() && self.unmet.is_enabled.is_some() => {
-                Report::succeeded(format!("Service {} is static, or is enabled by other means", self.name))
+                Report::succeeded(format!("Service {} is static, so it cannot be enabled or disabled", self.name))
             }
             Ok(()) => Report::succeeded(self.comment("was")),
             Err(error) => Report::failed(error.to_string()),
         };
-        Ok(report.with_changes(changes))
+        let is_reaction_due = self.unmet.is_running.is_none() && report.outcome == Outcome::Succeeded;
+        Ok(Report { is_reaction_due, ..report.with_changes(changes) })
     }
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use brine_engine::{CheckResult, Report, StateContext};
 use brine_functions::arguments::{Ignored, IgnoredKeywords, Only, Unsupported};
 use brine_functions::{Result, arguments, fail};
-use brine_system::process::Command;
 use brine_system::{Reader, Writer};
 use brine_value::{Value, map};
 
@@ -116,10 +115,11 @@ impl Service {
     }
 
     fn react(&self, unit: Unit, verb: &'static str) -> Result<CheckResult> {
-        let command = unit.command(verb).flags([(self.no_block, "--no-block")]);
         let done = if verb == "stop" { "stopped".into() } else { format!("{verb}ed") };
-        let reaction = Reaction { unit, command, delay: self.delay()? };
-        Ok(Change::new(reaction, format!("Service {}", self.name), &done).reporting(map! { &self.name => true }))
+        let reaction = Reaction { unit, verb, no_block: self.no_block, delay: self.delay()? };
+        Ok(Change::new(reaction, format!("Service {}", self.name), &done)
+            .checked_once()
+            .reporting(map! { &self.name => true }))
     }
 }
 
@@ -159,14 +159,15 @@ fn stop(turn: &StateContext<'_>, state: Service) -> Result<CheckResult> {
 
 struct Reaction {
     unit: Unit,
-    command: Command,
+    verb: &'static str,
+    no_block: bool,
     delay: Duration,
 }
 
 impl Effect for Reaction {
     fn perform(self, writer: &Writer) -> Result<()> {
         self.unit.fresh_status(writer)?;
-        self.command.perform(writer).map(|()| std::thread::sleep(self.delay))
+        self.unit.act(writer, self.verb, self.no_block, self.delay)
     }
 }
 

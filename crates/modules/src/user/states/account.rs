@@ -17,6 +17,7 @@ use crate::user::tools::modify;
 pub enum Action {
     Run(Box<Command>),
     MakeHome { user: String, home: PathBuf },
+    MoveHome { user: String, home: String },
 }
 
 /// What has to be done, in order, each with the line that tells of it.
@@ -81,14 +82,15 @@ impl Edits {
 
     fn set_home(&mut self, state: &Present, user: &User) {
         if let Some(home) = state.home.as_ref().filter(|home| Path::new(home) != user.home) {
-            self.push(
-                "home",
-                home,
-                modify(&user.name, ["-d", home].into_iter().chain(state.persist_home.then_some("-m"))),
-            );
+            if state.persist_home {
+                self.0
+                    .push((format!("home: {home}"), Action::MoveHome { user: user.name.clone(), home: home.clone() }));
+            } else {
+                self.push("home", home, modify(&user.name, ["-d", home]));
+            }
         }
         let home = state.home.as_ref().map_or_else(|| user.home.clone(), PathBuf::from);
-        if state.createhome && home.is_absolute() && !home.is_dir() {
+        if state.createhome && home.is_absolute() && !home.exists() {
             self.0.push((
                 format!("missing home: {}", home.display()),
                 Action::MakeHome { user: user.name.clone(), home },
@@ -101,6 +103,7 @@ impl Effect for Edits {
     fn perform(self, writer: &Writer) -> Result<()> {
         self.0.into_iter().try_for_each(|(_, action)| match action {
             Action::Run(command) => command.perform(writer),
+            Action::MoveHome { user, home } => crate::user::tools::move_home(writer, &user, &home),
             Action::MakeHome { user, home } => {
                 // The ids are read now, since the edits before this one may have changed them.
                 let user = User::require(&user)?;

@@ -24,7 +24,8 @@ pub(super) fn check(goal: Goal, wanted: Option<Revision>) -> Result<CheckResult>
 
 impl Cloning {
     fn changes(&self) -> Map {
-        let mut changes = map! { "new" => format!("{} => {}", self.goal.state.name, self.goal.state.target) };
+        let mut changes =
+            map! { "new" => format!("{} => {}", redacted(&self.goal.state.name), self.goal.state.target) };
         if self.clears {
             changes.insert("forced clone", true);
         }
@@ -59,6 +60,11 @@ impl Cloning {
 }
 
 impl Intent for Cloning {
+    /// The remote may move at any time, so a second look at it proves nothing.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         let (url, target) = (redacted(&self.goal.state.name), &self.goal.state.target);
         let warning = if self.clears { ", whose contents would be deleted" } else { "" };
@@ -74,6 +80,11 @@ impl Intent for Cloning {
 pub(super) struct BareFetch(pub Goal);
 
 impl Intent for BareFetch {
+    /// The remote may move at any time, so a second look at it proves nothing.
+    fn converges(&self) -> bool {
+        false
+    }
+
     fn preview(&self) -> Report {
         Report::succeeded(format!("Bare repository at {} would be fetched", self.0.state.target))
     }

@@ -128,6 +128,9 @@ impl Goal {
     /// The last steps, once the right commit is checked out.
     fn finish(&self, writer: &Writer, wanted: &Revision, progress: &mut Progress) -> Result<()> {
         if let Some(option) = self.tracking_option(wanted)? {
+            if wanted.kind == Kind::Branch {
+                self.repository.follow(writer, &self.state.remote, &self.state.rev)?;
+            }
             self.repository.run(writer, ["branch", &option])?;
             progress.steps.push("The tracking branch was updated".into());
         }

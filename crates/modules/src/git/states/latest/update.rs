@@ -150,7 +150,7 @@ impl Update {
         let Goal { state, repository } = &self.goal;
         if self.sets_url {
             if repository.url_of(&state.remote)?.is_none() {
-                progress.changes.insert("new", format!("{} => {}", state.name, state.remote));
+                progress.changes.insert("new", format!("{} => {}", redacted(&state.name), state.remote));
             }
             repository.set_url(writer, &state.remote, &state.name)?;
             progress.steps.push(format!("Remote '{}' set to {}", state.remote, redacted(&state.name)));
@@ -188,6 +188,11 @@ impl Update {
 }
 
 impl Intent for Update {
+    /// The remote may move at any time, so a second look at it proves nothing.
+    fn converges(&self) -> bool {
+        false
+    }
+
     /// As in Salt, only a change to the files counts.
     fn preview(&self) -> Report {
         let (target, commit) = (&self.goal.state.target, &self.wanted.commit);
