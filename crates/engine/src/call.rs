@@ -1,11 +1,9 @@
 //! One step's own work, once its requisites have let it through.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
-
 use brine_functions::arguments::is_unset;
-use brine_functions::{Args, Context, Result, fail};
+use brine_functions::{Args, Context, ErrorKind, Result, contain_panic, fail};
 use brine_value::{Map, Mode, Value, glob};
+use parking_lot::Mutex;
 
 use crate::retry::Retry;
 use crate::state::Check;
@@ -121,21 +119,22 @@ impl Call<'_> {
 
     fn attempt(&self, part: Part<'_>) -> Answer {
         let mut warnings = Vec::new();
-        let tried = catch_unwind(AssertUnwindSafe(|| self.guarded(part, &mut warnings)));
-        let mut answer = match tried {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => Report::failed(error.to_string()).into(),
-            Err(_) => Report::failed(format!("{} crashed, which is a bug in brine", self.step.state_name())).into(),
-        };
+        let tried = contain_panic(&self.step.state_name(), || self.guarded(part, &mut warnings));
+        let mut answer = tried.unwrap_or_else(|error| Report::failed(error.to_string()).into());
         answer.report.warnings.append(&mut warnings);
         answer
     }
 
     fn guarded(&self, part: Part<'_>, warnings: &mut Vec<String>) -> Result<Answer> {
         self.refuse_if_disabled()?;
-        let mut answer = match guards::skip_reason(self.step, &self.context, warnings)? {
-            Some(comment) => Answer { is_held: true, ..Report::succeeded(comment).into() },
-            None => self.converge(part)?,
+        let mut answer = match guards::skip_reason(self.step, &self.context, warnings) {
+            Ok(Some(comment)) => Answer { is_held: true, ..Report::succeeded(comment).into() },
+            Ok(None) => self.converge(part)?,
+            Err(error) if self.test && error.kind() == ErrorKind::GuardNotStarted => {
+                let report = Report::would_change(format!("{error}, but an earlier state may change that"));
+                return Ok(Answer { is_held: true, ..report.into() });
+            }
+            Err(error) => return Err(error),
         };
         let commands = match answer.python {
             Some(traits) => self.step.argument("check_cmd").filter(|_| !traits.ran_check_cmd),
@@ -192,7 +191,13 @@ impl Call<'_> {
             twin,
             context: &self.context,
             args: slots::fill(self.step.arguments_with(|_| false), &self.context)?,
-            umask: self.step.argument("umask").map(parse_umask).transpose()?.map(Mode::bits),
+            umask: self
+                .step
+                .argument("umask")
+                .filter(|mask| !is_unset(mask))
+                .map(parse_umask)
+                .transpose()?
+                .map(Mode::bits),
             test: self.test,
             is_reaction: matches!(part, Part::Reaction(_)),
             library: self.library,

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Instant;
 
 use brine_functions::{Context, Result};
 use brine_value::{Map, Value};
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 
 use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
@@ -249,7 +250,7 @@ impl Run<'_> {
     fn call(&self, index: Option<usize>, step: &Step, test: bool, how: impl FnOnce(&Call<'_>) -> Answer) -> Answer {
         let name = step.state_name();
         let (plan, library, state) = (self.plan, self.library, self.library.find(&name));
-        let mut context = self.context.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut context = self.context.lock().clone();
         context.saltenv = step.file_environment();
         context.runas =
             step.argument("runas").filter(|user| !brine_functions::arguments::is_unset(user)).map(Value::to_string);
@@ -273,8 +274,13 @@ impl Run<'_> {
         let Answer { mut report, name, python, .. } = work();
         if self.observer.have_grains_changed() || step.flag("reload_grains") {
             match self.observer.reread_grains() {
-                Ok(grains) => self.context.lock().unwrap_or_else(PoisonError::into_inner).grains = Arc::new(grains),
-                Err(error) => report.warnings.push(format!("The grains could not be reloaded: {error}")),
+                Ok(grains) => self.context.lock().grains = Arc::new(grains),
+                Err(error) => {
+                    // Later states would be rendered from grains that are no longer true.
+                    self.has_failed_hard.store(true, Ordering::SeqCst);
+                    report.outcome = Outcome::Failed;
+                    report.comment = format!("{}\nThe run stops here: {error}", report.comment);
+                }
             }
         }
         let duration_ms = start.elapsed().as_micros() as f64 / 1000.0;

@@ -1,10 +1,10 @@
 //! What a state is: a `check` that reads the machine, and an [`Intent`] that can be previewed or applied.
 
 use std::ops::Deref;
-use std::sync::Mutex;
 
 use brine_functions::{Args, Arguments, Context, Param, Result};
 use brine_value::Map;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::Step;

@@ -1,7 +1,7 @@
 //! Running states and functions in a scratch folder. In all text here, `@` stands for that folder.
 #![allow(clippy::disallowed_methods, reason = "tests stand in for the engine")]
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use brine_engine::{CheckResult, Outcome, Report, StateContext, Step, converge};
 use brine_functions::files::MemoryFiles;
@@ -9,6 +9,7 @@ use brine_functions::{Args, Context, Result};
 use brine_system::System;
 use brine_system::process::Command;
 use brine_value::{Map, Value, json, yaml};
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::{LocalMachine, STATES};

@@ -90,10 +90,9 @@ impl Job {
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
         self.link.system.export(brine_wire::PARENT_VARIABLE, holder.to_string());
-        self.grains = if grains { brine_modules::grains::collect() } else { Map::new() };
-        let warning = grains.then(brine_modules::grains::warning).flatten();
-        let (python, passed_over) = HostPython::find(python, &self.link, &self.label.key)?;
-        let warning = warning.into_iter().chain(passed_over).reduce(|first, second| format!("{first}; {second}"));
+        let collected = grains.then(brine_modules::grains::collect).unwrap_or_default();
+        self.grains = collected.grains;
+        let (python, warning) = HostPython::find(python, &self.link, &self.label.key)?;
         if recorded {
             self.offer = Some(Offer::make(Store::open()?, &self.label).map_err(unrecordable)?);
         }
@@ -104,6 +103,7 @@ impl Job {
             uncollected,
             boot: boot::identity(),
             warning,
+            grains_fault: collected.fault.map(|fault| fault.to_string()),
             has_bundle: python.has_bundle(),
         };
         self.link.send(&ToMaster::Ready(greeting)).map(|()| python.into())

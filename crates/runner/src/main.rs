@@ -56,8 +56,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// The tables for unwinding would be a quarter of the thin, so a panic ends the runner. The master then reads from
-/// the job's record what was done. Neither the panic's message nor a core dump may give away a secret.
+/// Ends the runner at a panic outside a state or a function. The master then reads from the job's record what was
+/// done. The panic's message is left out, since it could hold a secret.
 fn crash(panic: &PanicHookInfo<'_>) {
     let place = panic.location().map(ToString::to_string).unwrap_or_default();
     let _ = writeln!(io::stderr(), "brine-runner: panicked at {place}, which is a bug in brine");

@@ -15,8 +15,7 @@ use crate::{neighbours, thin};
 
 /// A command that is the job itself may be streamed, unlike those of guards and templates.
 fn live(context: &Context, name: &str, args: Args) -> Args {
-    let runs_command = name.starts_with("cmd.")
-        && context.function(name).is_ok_and(|function| function.params.iter().any(|param| param.name() == "use_vt"));
+    let runs_command = context.function(name).is_ok_and(|function| function.takes("use_vt"));
     if runs_command { args.with("use_vt", true) } else { args }
 }
 
@@ -115,7 +114,7 @@ impl Observer for PlanObserver<'_> {
     }
 
     fn reread_grains(&self) -> Result<Map> {
-        let mut grains = brine_modules::grains::collect();
+        let mut grains = brine_modules::grains::collect().whole()?;
         let native = Context { grains: grains.clone().into(), ..self.context.clone() };
         grains.extend(self.reporter.python.grains(&native, true)?);
         grains.extend(self.reporter.extra_grains.clone());

@@ -103,7 +103,7 @@ impl Sources {
         let given_grains = opts::given_grains(&self.site.opts, host);
         grains.extend(given_grains.clone());
         let opts = Opts::new(&self.site.opts, host);
-        HostView { sources: self, id: host.id.clone(), grains: grains.into(), given_grains, opts }
+        HostView { sources: self, id: host.id.clone(), grains: grains.into(), given_grains, grains_fault: None, opts }
     }
 
     /// For what is rendered about the master itself, such as the roster.
@@ -112,7 +112,7 @@ impl Sources {
     }
 
     pub fn master_view(&self) -> HostView<'_> {
-        let mut grains = brine_modules::grains::collect();
+        let brine_modules::grains::Collected { mut grains, fault } = brine_modules::grains::collect();
         grains.extend(self.site.opts.get("grains").and_then(Value::as_map).cloned().unwrap_or_default());
         grains.insert("id", &self.site.master_id);
         let own = || self.site.opts.clone();
@@ -122,6 +122,7 @@ impl Sources {
             id: self.site.master_id.clone(),
             grains: grains.into(),
             given_grains: Map::new(),
+            grains_fault: fault,
             opts,
         }
     }
@@ -142,6 +143,8 @@ pub struct HostView<'a> {
     pub grains: Arc<Map>,
     /// Those of `grains` that the roster and the config give.
     pub given_grains: Map,
+    /// Says why the master's own grains are not all there, if they are not.
+    pub grains_fault: Option<brine_functions::Error>,
     pub opts: Opts,
 }
 

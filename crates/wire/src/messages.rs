@@ -148,6 +148,8 @@ pub struct Greeting {
     pub boot: String,
     /// What is amiss on the host, but does not stop the job.
     pub warning: Option<String>,
+    /// Says why `grains` are not all of them, if they are not.
+    pub grains_fault: Option<String>,
     /// The number of the [offer](crate::delivery) that the runner has left, for a job that is recorded.
     pub offer: Option<u64>,
     /// The jobs that have ended on the host, and whose results no master has taken.

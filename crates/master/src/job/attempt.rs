@@ -124,13 +124,13 @@ impl<'a> Attempt<'a> {
     async fn start(&mut self) -> Result<Outcome, AttemptError> {
         let job = self.host_job.job.clone();
         let greeting = job.stop.unless_raised(self.greet()).await.ok_or_else(|| self.host_job.stopped_early())??;
-        let Greeting { grains, boot, has_bundle, offer, .. } = greeting;
+        let Greeting { grains, grains_fault, boot, has_bundle, offer, .. } = greeting;
         if job.only_boot().is_some_and(|meant| meant != boot) {
             return Ok(Outcome::error("the host restarted before the job for its last boot began; nothing was run"));
         }
         (self.host_job.boot, self.host_job.offer, self.has_offer) = (boot, offer, offer.is_some());
         if self.host_job.compiled.is_none() {
-            match self.prepare(grains, has_bundle).await? {
+            match self.prepare(grains, grains_fault, has_bundle).await? {
                 Preparation::Answered(outcome) => return Ok(outcome),
                 Preparation::Work(compiled) => self.host_job.compiled = Some(compiled),
             }
@@ -185,12 +185,17 @@ impl<'a> Attempt<'a> {
         if let ToMaster::Ready(greeting) = message? { Ok(greeting) } else { Err(out_of_turn()) }
     }
 
-    async fn prepare(&mut self, grains: Map, has_bundle: bool) -> Result<Preparation, AttemptError> {
+    async fn prepare(
+        &mut self,
+        grains: Map,
+        grains_fault: Option<String>,
+        has_bundle: bool,
+    ) -> Result<Preparation, AttemptError> {
         let (calls, mut called) = mpsc::channel(1);
         let (job, task, host) = (self.host_job.job.clone(), self.host_job.task.clone(), self.host_job.host.clone());
         let settings = &self.host_job.connection_settings;
         let bundle = has_bundle.then(|| bundle_role(settings.python.runtime));
-        let remote = Remote { calls, bundle, install_paths: settings.install_paths.clone() };
+        let remote = Remote { calls, grains_fault, bundle, install_paths: settings.install_paths.clone() };
         let stop = &self.host_job.job.clone().stop;
         let mut preparing = std::pin::pin!(on_own_thread(move || prepare(&job, &task, &host, grains, remote)));
         loop {

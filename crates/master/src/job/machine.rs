@@ -34,6 +34,8 @@ pub struct Remote {
     pub calls: mpsc::Sender<HostCall>,
     pub bundle: Option<BundleRole>,
     pub install_paths: InstallPaths,
+    /// Says why the host's greeting lacked some of its grains, if it did.
+    pub grains_fault: Option<String>,
 }
 
 pub fn bundle_role(runtime: brine_wire::Runtime) -> BundleRole {

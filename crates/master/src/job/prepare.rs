@@ -39,7 +39,14 @@ pub fn prepare(job: &JobContext, task: &Task, host: &Host, mut grains: Map, remo
     };
     let mut python_grains = Map::new();
     let with_trees = task.needs_trees_grains() || matches!(job.retest, Ok(Some(_)));
-    if job.needs_grains(task) {
+    if let Some(fault) = &remote.grains_fault {
+        let message = brine_transport::printable(fault.as_bytes());
+        // A plain command renders nothing from the grains, and is the way to mend them.
+        if !matches!(task, Task::OnHost(..)) || task.needs_pillar() || matches!(job.retest, Ok(Some(_))) {
+            return Preparation::Answered(Outcome::error(message));
+        }
+        job.recorder.record(Event::Notice { host: host.id.clone(), message });
+    } else if job.needs_grains(task) {
         if RemoteMachine::may_have_python_grains(&remote, &job.python, with_trees) {
             let view = job.sources.view(host, grains.clone());
             let machine = machine_for(&view, Map::new());

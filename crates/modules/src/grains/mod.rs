@@ -12,8 +12,9 @@ pub(crate) mod store;
 
 use std::path::Path;
 
+use brine_functions::{Error, Result};
 use brine_system::accounts::{Account, Group, User};
-use brine_system::fs::read_or_empty;
+use brine_system::fs::{self, read_or_empty};
 use brine_value::{Map, Value, map};
 use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
@@ -23,8 +24,25 @@ pub use store::stored;
 /// The grains that a machine's administrator has set. They win over those that are detected.
 pub const STATIC_GRAINS_FILE: &str = "/etc/salt/grains";
 
-/// All but those of [`identity`].
-pub fn collect() -> Map {
+/// Files that grains are read from. A machine may lack any of them, but one that it has must be readable.
+const SOURCES: [&str; 4] = ["/etc/os-release", "/usr/lib/os-release", "/etc/hosts", "/etc/resolv.conf"];
+
+/// The grains that could be found out.
+#[derive(Default)]
+pub struct Collected {
+    pub grains: Map,
+    /// Says why some are missing. Nothing may then be rendered or chosen by the rest, but a command can still run.
+    pub fault: Option<Error>,
+}
+
+impl Collected {
+    pub fn whole(self) -> Result<Map> {
+        self.fault.map_or(Ok(self.grains), Err)
+    }
+}
+
+/// Returns all grains but those of [`identity`].
+pub fn collect() -> Collected {
     let kernel = rustix::system::uname();
     let [nodename, cpuarch] = [kernel.nodename(), kernel.machine()].map(|text| text.to_string_lossy());
     let mut grains = map! {
@@ -35,18 +53,22 @@ pub fn collect() -> Map {
         "cpuarch" => &*cpuarch,
     };
     let root = Path::new("/");
+    let stored = store::stored();
+    // An administrator's own `fqdn` spares the host a slow name server.
+    let may_ask_dns = !stored.as_ref().is_ok_and(|stored| stored.contains_key("fqdn"));
     let parts = [
-        os::collect(root, &cpuarch),
-        hardware::collect(),
-        platform::collect(&cpuarch),
-        network::collect(),
-        names::collect(&nodename),
+        SOURCES.iter().try_for_each(|file| fs::read(Path::new(file)).map(drop)).map(|()| Map::new()),
+        Ok(os::collect(root, &cpuarch)),
+        Ok(hardware::collect()),
+        Ok(platform::collect(&cpuarch)),
+        Ok(network::collect()),
+        names::collect(&nodename, may_ask_dns),
         this_process(),
-        // As in Salt, a faulty file stops nothing, so that a state can still repair it.
-        store::stored().unwrap_or_default(),
+        stored,
     ];
-    grains.extend(parts.into_iter().flatten());
-    grains
+    let fault = parts.iter().find_map(|part| Some(part.as_ref().err()?.clone().within("cannot collect the grains")));
+    grains.extend(parts.into_iter().flatten().flatten());
+    Collected { grains, fault }
 }
 
 /// The grains that follow from the host's id in the roster.
@@ -55,12 +77,12 @@ pub fn identity(id: &str) -> Map {
     map! { "id" => id, "server_id" => u32::from_be_bytes([a, b, c, d]) & 0x7fff_ffff }
 }
 
-fn this_process() -> Map {
+fn this_process() -> Result<Map> {
     let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
     let path = std::env::var("PATH").unwrap_or_default();
-    map! {
-        "username" => User::name_of(uid).unwrap_or_default(),
-        "groupname" => Group::name_of(gid).unwrap_or_default(),
+    Ok(map! {
+        "username" => User::name_of(uid)?,
+        "groupname" => Group::name_of(gid)?,
         "uid" => uid,
         "gid" => gid,
         "pid" => std::process::id(),
@@ -71,12 +93,7 @@ fn this_process() -> Map {
         "ps" => "ps -efHww",
         "saltversion" => crate::salt_version(),
         "saltversioninfo" => Value::from_iter(crate::SALT_VERSION),
-    }
-}
-
-/// Why [`collect`] leaves out the static grains, if it does.
-pub fn warning() -> Option<String> {
-    store::stored().err().map(|cause| format!("its static grains are ignored: {cause}"))
+    })
 }
 
 /// The names in a folder, sorted; none if it cannot be read.

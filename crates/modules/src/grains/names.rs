@@ -1,27 +1,33 @@
 //! The machine's own name, and its resolver's settings.
 
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use brine_functions::{Error, Result, fail};
 use brine_system::fs::read_or_empty;
-use brine_system::process::Command;
+use brine_system::nss;
 use brine_value::{Map, Value, map};
 
 use super::network::texts;
 
-/// How long a name server that does not answer can hold up a job.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+/// `getent` has one status for "no such name" and for a name server that did not answer. A "no" that takes this long
+/// is the latter: the resolver waits five seconds for a server, unless it is told otherwise.
+const SILENCE: Duration = Duration::from_secs(4);
 
-pub fn collect(hostname: &str) -> Map {
+pub fn collect(hostname: &str, may_ask_dns: bool) -> Result<Map> {
     let resolver = read_or_empty("/etc/resolv.conf");
     // Without a domain to try, DNS could not add anything to a bare name.
     let may_be_in_dns = hostname.contains('.') || ["search", "domain"].iter().any(|key| has_domain(&resolver, key));
-    let found = in_hosts_file(&read_or_empty("/etc/hosts"), hostname);
-    let found = found.or_else(|| may_be_in_dns.then(|| ask_resolver(hostname))?);
+    let found = match in_hosts_file(&read_or_empty("/etc/hosts"), hostname) {
+        None if may_ask_dns && may_be_in_dns => ask_resolver(hostname).map_err(|cause| {
+            Error::new(format!("the fqdn is unknown, since {cause}; mend DNS, or put {hostname} in /etc/hosts"))
+        })?,
+        found => found,
+    };
     let Host { name, addresses } = found.unwrap_or_else(|| Host { name: hostname.to_owned(), addresses: Vec::new() });
     let (host, domain) = name.split_once('.').unwrap_or((&name, ""));
     let upstream = read_or_empty("/run/systemd/resolve/resolv.conf");
-    map! {
+    Ok(map! {
         "localhost" => hostname,
         "fqdn" => &name,
         "host" => host,
@@ -30,7 +36,7 @@ pub fn collect(hostname: &str) -> Map {
         "fqdn_ip6" => texts(addresses.iter().filter(|address| address.is_ipv6())),
         "fqdns" => Value::List(Vec::new()),
         "dns" => dns(if upstream.is_empty() { &resolver } else { &upstream }),
-    }
+    })
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,13 +57,16 @@ fn in_hosts_file(hosts: &str, hostname: &str) -> Option<Host> {
     Some(Host { addresses: addresses(naming(name.clone())), name })
 }
 
-fn ask_resolver(hostname: &str) -> Option<Host> {
-    let answer = Command::new("getent")
-        .args(["--", "ahosts", hostname])
-        .timeout(LOOKUP_TIMEOUT)
-        .read(&brine_system::System::default().reader(None))
-        .ok()?;
-    Some(Host { name: (*rows(&answer).next()?.get(2)?).to_owned(), addresses: addresses(rows(&answer)) })
+fn ask_resolver(hostname: &str) -> Result<Option<Host>> {
+    let started = Instant::now();
+    let Some(answer) = nss::getent("ahosts", Some(hostname))? else {
+        if started.elapsed() >= SILENCE {
+            fail!("no name server answered for {hostname}");
+        }
+        return Ok(None);
+    };
+    let name = rows(&answer).next().and_then(|row| Some((*row.get(2)?).to_owned()));
+    Ok(name.map(|name| Host { name, addresses: addresses(rows(&answer)) }))
 }
 
 fn addresses<'a>(rows: impl Iterator<Item = Vec<&'a str>>) -> Vec<IpAddr> {

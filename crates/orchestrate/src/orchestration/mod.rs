@@ -32,6 +32,7 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
     let Some(request) = Request::parse(function, args).transpose()? else { fail!("'{function}' runs no states") };
     let sources = orchestrator.sources();
     let view = sources.master_view();
+    view.grains_fault.clone().map_or(Ok(()), Err)?;
     let prepared = view.pillar(request.pillar_options()).and_then(|pillar| {
         let context = Context { mine: context.mine.clone(), ..view.context(pillar, Arc::new(orchestrator.clone())) };
         Ok((request.prepare(&context, &LIBRARY)?, context))
@@ -88,6 +89,8 @@ impl Observer for Watch<'_> {
     }
 
     fn reread_grains(&self) -> Result<Map> {
-        Ok(Map::clone(&self.orchestrator.sources().master_view().grains))
+        let sources = self.orchestrator.sources();
+        let view = sources.master_view();
+        view.grains_fault.map_or_else(|| Ok(Map::clone(&view.grains)), Err)
     }
 }

@@ -119,3 +119,28 @@ fn a_result_becomes_salts_dictionary() {
         __sls__: s, __run_num__: 0, __id__: a}";
     assert_eq!(result, mapping(expected));
 }
+
+#[test]
+fn a_panic_fails_its_state_with_the_place_and_without_the_message() {
+    use brine_engine::{CheckResult, Library, State};
+
+    static CRASHING: Library = Library(&[&[
+        State { name: "test.nop", doc: "", params: &[], check: |_, _| panic!("a secret"), react: None },
+        State {
+            name: "test.succeed_without_changes",
+            doc: "",
+            params: &[],
+            check: |_, _| Ok(CheckResult::unchanged("fine")),
+            react: None,
+        },
+    ]]);
+    let site = Site::of("a: test.nop\nb: {test.nop: [parallel: true]}\nc: test.succeed_without_changes");
+    let results = site.run_with(&CRASHING, &site.plan("state.apply s"), usize::MAX);
+    assert_eq!(results.iter().map(|result| result.failed()).collect::<Vec<_>>(), [true, true, false]);
+    for comment in results[..2].iter().map(|result| &result.report.comment) {
+        assert!(
+            comment.starts_with(&format!("test.nop crashed at {}:", file!())) && !comment.contains("secret"),
+            "{comment}"
+        );
+    }
+}

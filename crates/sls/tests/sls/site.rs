@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use brine_engine::{Observer, Plan, StateResult, Step};
+use brine_engine::{Library, Observer, Plan, StateResult, Step};
 use brine_functions::files::MemoryFiles;
 use brine_functions::{Args, Context, Faults, Result};
 use brine_modules::{LocalMachine, STATES};
@@ -75,8 +75,12 @@ impl Site {
 
     /// Asks the run to stop once `limit` results are in.
     pub fn run_until(&self, call: &str, limit: usize) -> Vec<StateResult> {
+        self.run_with(&STATES, &self.plan(call), limit)
+    }
+
+    pub fn run_with(&self, library: &Library, plan: &Plan, limit: usize) -> Vec<StateResult> {
         let recorder = Recorder { results: Mutex::default(), limit };
-        brine_engine::run(&self.plan(call), &self.0, &STATES, &recorder);
+        brine_engine::run(plan, &self.0, library, &recorder);
         let mut results = recorder.results.into_inner().unwrap();
         results.sort_by_key(|result| result.run_number);
         results

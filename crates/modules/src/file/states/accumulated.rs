@@ -1,5 +1,3 @@
-use std::sync::PoisonError;
-
 use brine_engine::{CheckResult, StateContext};
 use brine_functions::arguments::{IgnoredKeywords, OneOrMany};
 use brine_functions::{Result, arguments, fail};
@@ -34,7 +32,7 @@ fn check(turn: &StateContext<'_>, state: Accumulated) -> Result<CheckResult> {
     if state.text.0.is_empty() {
         fail!("the argument 'text' is missing");
     }
-    let mut notes = turn.notes.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut notes = turn.notes.lock();
     let accumulators = notes.entry(key(&state.filename).into()).or_insert_with(|| Map::new().into());
     let items = accumulators.as_map_mut().map(|all| all.entry((&state.name).into()).or_insert(Value::List(Vec::new())));
     if let Some(Value::List(items)) = items {
@@ -49,7 +47,7 @@ fn check(turn: &StateContext<'_>, state: Accumulated) -> Result<CheckResult> {
 
 /// Each of a file's accumulators, by name.
 pub fn for_template(turn: &StateContext<'_>, file: &AbsolutePath) -> Option<Map> {
-    turn.notes.lock().unwrap_or_else(PoisonError::into_inner).get(key(file).as_str())?.as_map().cloned()
+    turn.notes.lock().get(key(file).as_str())?.as_map().cloned()
 }
 
 /// The items of the accumulators that this state requires, or of all the file's if it requires none.
