@@ -83,6 +83,7 @@ impl Roster {
             Err(error) => return Err(error),
         };
         if !selection.hosts.is_empty() {
+            self.refuse_slips(settings, target, &selection.hosts)?;
             selection.warnings.extend(absentees(settings, target, &selection.hosts));
             return Ok(selection);
         }
@@ -97,6 +98,23 @@ impl Roster {
     /// `--update-roster`: appends the host's address and user to the flat roster, unless its id is there.
     pub fn add(&self, settings: &Settings, host: &Host) -> Result<(), Error> {
         update::append(&self.context, settings, host)
+    }
+
+    /// Fails for an id of a list that is one slip from a listed host's, since that host would be missed.
+    fn refuse_slips(&self, settings: &Settings, target: &Target, found: &[Host]) -> Result<(), Error> {
+        let Target::List(ids) = target else { return Ok(()) };
+        let found: HashSet<_> = found.iter().map(|host| host.id.as_str()).collect();
+        if ids.iter().all(|id| found.contains(id.as_str())) {
+            return Ok(());
+        }
+        let listed = settings.backends.iter().filter(|&&backend| !backend.is_live());
+        let inventories: Vec<_> = listed.flat_map(|backend| backend.load(&self.context, settings, target)).collect();
+        let others = || inventories.iter().flat_map(|it| &it.entries).map(|entry| entry.id.as_str());
+        let mut absent = ids.iter().filter(|id| !found.contains(id.as_str()));
+        match absent.find_map(|id| Some((id, suggest::slip_of_id(id, others().filter(|id| !found.contains(id)))?))) {
+            Some((id, meant)) => Err(target.place().error(format!("'{id}' is not in the roster; did you mean '{meant}'?"))),
+            None => Ok(()),
+        }
     }
 
     /// `user@id` is the roster's entry for that id, under another user.

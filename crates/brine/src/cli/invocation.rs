@@ -114,6 +114,14 @@ impl Grammar {
                 return Err(settings.fault_in_name(name, format_args!("there is no such key; did you mean '{meant}'?")));
             }
         }
+        // Without `ssh_` in front, `user` and `priv` do nothing, and the job would log in as root.
+        for flag in self.flags() {
+            let name = flag.long_name().replace('-', "_");
+            if settings.values().contains_key(name.as_str()) && valid().all(|key| key != name) {
+                let warning = settings.fault_in_name(&name, format_args!("this has no effect; write '{}'", flag.key));
+                settings.warnings.push(warning);
+            }
+        }
         settings.retain(|key| self.flags().any(|flag| flag.key == key));
         let mut switches = self.flags().filter(|flag| matches!(flag.takes, Takes::Nothing(_)));
         switches.try_for_each(|flag| settings.make_switch(flag.key))?;

@@ -50,6 +50,15 @@ fn a_negation_or_a_flag_without_effect_is_pointed_out() {
 }
 
 #[test]
+fn a_saltfile_is_checked_like_the_config() {
+    let site = Site::with(&[("Saltfile", "salt-ssh: {ssh_wpie: true}")]);
+    site.refuses(&["web", "test.ping"], "Saltfile:1: ssh_wpie: there is no such key; did you mean 'ssh_wipe'?");
+    site.write("Saltfile", "salt-ssh: {raw_shell: 'false', user: deploy}");
+    let (status, _, stderr) = site.ssh(&["web", "test.ping"]);
+    assert!(status == 0 && stderr.contains("Saltfile:1: user: this has no effect; write 'ssh_user'"), "{stderr}");
+}
+
+#[test]
 fn the_mine_fails_for_a_host_that_gives_no_answer() {
     let master = format!(
         "{MASTER}mine_functions: {{motto: [mine_function: test.echo, hi], broken: [mine_function: test.exception]}}\n"

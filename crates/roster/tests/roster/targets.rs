@@ -26,6 +26,7 @@ fn what_matches_nothing_is_named() {
     assert_eq!(error(glob("4712")), "target '4712': no host matches in roster; did you mean '4711'?");
     assert!(error(Target::Nodegroup("frnot".into())).ends_with("did you mean 'front'?"));
     assert!(error(Target::Regex("(".into())).starts_with("target '(': not a regular expression"));
+    assert!(error(Target::list("4711,bd1")).ends_with("'bd1' is not in the roster; did you mean 'db1'?"));
     assert_eq!(site.warnings(Target::list("db1,db9")), ["target 'db1,db9': not in the roster: db9"]);
 }
 

@@ -72,6 +72,7 @@ impl Config {
         passwords.iter().flatten().for_each(|password| crate::secrets::keep_password(password, user.as_deref()));
         KEYS.iter().filter(|key| key.is_switch).try_for_each(|key| settings.make_switch(key.name))?;
         let keys = deserialize::keys(&settings)?;
+        warnings.append(&mut settings.warnings);
         warnings.extend(unhonoured::find(&settings));
 
         let folder = absolute(folder);

@@ -16,6 +16,8 @@ pub struct Settings {
     places: HashMap<String, Place>,
     /// The keys that a flag of this command line set.
     typed: HashSet<String>,
+    /// These concern keys that were read and then left out.
+    pub warnings: Vec<Fault>,
 }
 
 impl Settings {
@@ -74,6 +76,7 @@ impl Settings {
     pub fn overlay(&mut self, upper: Self) {
         self.values.extend(upper.values);
         self.typed.extend(upper.typed);
+        self.warnings.extend(upper.warnings);
         self.places.extend(upper.places);
     }
 
