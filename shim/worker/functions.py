@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from typing import Any, Dict, List, Mapping, Optional
 
 from .dunders import Function
@@ -15,6 +16,8 @@ def call(worker: Worker, name: str, args: Dict[str, Any], in_salt: bool, is_stre
     if function is None:
         return {"Absent": explain(worker, "modules", name, in_salt)}
     named, context = args["named"], worker.context
+    if named.get("test") not in (None, False) and _swallows_test(function):
+        raise Error(f"{name}: it cannot preview, so it refuses the argument 'test'; nothing was run")
     if worker.is_salt_first or function is not worker.tree.find("modules", name):
         context = worker.stock().state_con
         if any(it.kind is it.VAR_KEYWORD for it in inspect.signature(function).parameters.values()):
@@ -28,6 +31,21 @@ def call(worker: Worker, name: str, args: Dict[str, Any], in_salt: bool, is_stre
         worker.is_streaming = False
     admits_failure = isinstance(value, Mapping) and not all(value.get(key, True) for key in ("result", "success"))
     return {"Done": {"value": value, "failed": bool(context.get("retcode")) or admits_failure}}
+
+
+def _swallows_test(function: Function) -> bool:
+    """Tells whether a function would take `test` among its spare keywords and never look at it."""
+    parameters = inspect.signature(function).parameters
+    spare = [it.name for it in parameters.values() if it.kind is it.VAR_KEYWORD]
+    if "test" in parameters or not spare:
+        return False
+    try:
+        source = inspect.getsource(function)
+    except (OSError, TypeError):
+        return True
+    ways = [rf"""\b{spare[0]}(\.get\(|\.pop\(|\[)\s*["']test["']""", rf"""["']test["'] in {spare[0]}\b"""]
+    reads = "|".join([*ways, r"test_mode\(", r"test_value\("])
+    return re.search(reads, source) is None
 
 
 def call_function(name: str, function: Function, positional: List[Any], named: Dict[str, Any]) -> Any:

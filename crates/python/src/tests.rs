@@ -148,6 +148,16 @@ fn a_fault_fails_only_its_own_call() {
 }
 
 #[test]
+fn a_function_that_would_swallow_test_refuses_it() {
+    let module = "def blind(**more): return 'ran'\ndef named(test=None): return test\ndef aware(**more): return more.get('test')";
+    let (context, _) = tree(&[("_modules/m.py", module)]);
+    let call = |name, test: bool| context.call(name, Args::default().with("test", test)).map(|it| it.value);
+    assert_says(call("m.blind", true), &["cannot preview"]);
+    assert_eq!(call("m.blind", false).unwrap(), "ran".into());
+    assert_eq!([call("m.named", true).unwrap(), call("m.aware", true).unwrap()], [true.into(), true.into()]);
+}
+
+#[test]
 fn a_module_replaces_a_function_unless_it_declines() {
     let (context, tree) = tree(&[
         ("_modules/mine_.py", "__virtualname__ = 'pillar'\ndef __virtual__(): return True\ndef items(): return 'own'"),

@@ -112,7 +112,9 @@ impl Roster {
         let others = || inventories.iter().flat_map(|it| &it.entries).map(|entry| entry.id.as_str());
         let mut absent = ids.iter().filter(|id| !found.contains(id.as_str()));
         match absent.find_map(|id| Some((id, suggest::slip_of_id(id, others().filter(|id| !found.contains(id)))?))) {
-            Some((id, meant)) => Err(target.place().error(format!("'{id}' is not in the roster; did you mean '{meant}'?"))),
+            Some((id, meant)) => {
+                Err(target.place().error(format!("'{id}' is not in the roster; did you mean '{meant}'?")))
+            }
             None => Ok(()),
         }
     }
