@@ -149,6 +149,20 @@ external_auth:
         daemon.request("POST /", token, &format!("{{client: ssh, {call}}}"))?.says(401, "may not")?;
     }
     expect(&daemon.call(&db, "{client: local, tgt: h2, fun: test.ping}")?, "h2: true")?;
+    site.write("states/own.sls", "own: {test.nop: [seen: {{ opts.__master_opts__.external_auth | json }}]}")?;
+    let calls = [
+        ("slsutil.renderer, kwarg: {string: '{{ opts | json }}'}", false),
+        ("config.get, arg: [__master_opts__]", false),
+        ("config.items", false),
+        ("state.show_sls, arg: [own]", true),
+    ];
+    for (call, is_shown) in calls {
+        let answer = daemon.call(&admin, &format!("{{client: ssh, tgt: h1, fun: {call}}}"))?;
+        ensure!(
+            at(&answer, "h1:success")? == true.into() && answer.to_string().contains("G@role:db") == is_shown,
+            "{answer}"
+        );
+    }
     daemon.call(&admin, "{client: ssh, tgt: h1, fun: test.arg, arg: [secret], jid: others}")?;
     daemon.request("POST /hook/secret", &admin, "")?.with_status(200)?;
     expect(&daemon.call(&web, "{client: local, tgt: h1, fun: cmd.run, arg: [echo fine], jid: own}")?, "h1: fine")?;

@@ -63,6 +63,7 @@ impl Daemon {
     pub fn start(site: &Site) -> Result<Self> {
         let mut command = site.command(Path::new("/bin/sh"));
         command.args(["-c", r#"echo $$ >&2; exec "$@""#, "sh"]).arg(brine()).args(["serve", "-c", "."]);
+        command.env("BRINE_STATE_DIR", site.home().join("state"));
         let mut child = command.stderr(Stdio::piped()).spawn()?;
         let mut lines = BufReader::new(child.stderr.take().context("no stderr")?).lines();
         let pid = Pid::from_raw(lines.next().context("no PID")??.parse()?).context("not a PID")?;

@@ -1,5 +1,7 @@
 //! What the daemon does unasked, and across its own restarts, judged by what happened on the hosts.
 
+mod faults;
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -16,6 +18,9 @@ pub const TESTS: &[Test] = &[
     ("startup-kinds", each_kind_of_startup_state_runs_and_a_failure_shows),
     ("restarts", accepted_jobs_outlast_the_daemon),
     ("reactor", reactions_keep_to_their_files_and_loops_end),
+    ("deaths", faults::calls_and_reactions_outlast_the_daemon),
+    ("one-fault", faults::one_fault_holds_up_nothing_else),
+    ("command-loops", faults::loops_through_the_command_line_end),
 ];
 
 const UNTIL_GO: &str = "until test -e /run/go; do sleep 0.05; done";
@@ -90,7 +95,7 @@ reactor: ['salt/minion/*/start': ['@HOME@/on-start.sls']]";
 }
 
 fn each_kind_of_startup_state_runs_and_a_failure_shows() -> Result<()> {
-    let fleet = Fleet::boot(1, "light")?;
+    let fleet = Fleet::boot(2, "light")?;
     let site = Site::new(&fleet, &config("presence_interval: 0.2\nstartup_states: highstate")?)?;
     site.write("states/top.sls", "base: {'*': [usual]}")?;
     site.write("states/other-top.sls", "base: {'*': [other]}")?;
@@ -98,9 +103,12 @@ fn each_kind_of_startup_state_runs_and_a_failure_shows() -> Result<()> {
         site.write(&format!("states/{name}.sls"), &format!("echo {name} {{{{ grains.id }}}} >>/ran: cmd.run"))?;
     }
     site.write("states/broken.sls", "exit 1: cmd.run")?;
-    site.write("roster", "")?;
+    // A host that was managed before the daemon's first start has not just started.
+    site.write("roster", "managed: {host: @H2@, priv: @KEY@}")?;
+    Background::start(&site, &["managed", "cmd.run", "echo by hand"])?.ends(true, "by hand")?;
     let daemon = Daemon::start(&site)?;
     let mut events = daemon.events(&daemon.log_in("admin")?)?;
+    daemon.await_log("managed: it was managed in this boot")?;
     let hosts = [
         ("a", "{}"),
         ("b", "{startup_states: top, top_file: other-top.sls}"),
@@ -119,7 +127,7 @@ fn each_kind_of_startup_state_runs_and_a_failure_shows() -> Result<()> {
     await_rest(&site)?;
     daemon.request("GET /metrics", "", "")?.says(200, "brine_startup_states_total{result=\"failed\"} 1\n")?;
     let ran = Finished::run(&mut fleet.shell(1, "sort /ran"))?.stdout;
-    ensure!(ran == "other b\nusual a\n", "{ran}");
+    ensure!(ran == "other b\nusual a\n" && file_on(&fleet, 2, "/ran")?.is_empty(), "{ran}");
     daemon.stop()
 }
 

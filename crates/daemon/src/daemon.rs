@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use brine_functions::Result;
 use brine_master::on_blocking_thread;
+use brine_store::inbox::Inbox;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,11 @@ use crate::publisher::Publisher;
 use crate::reactor::Reactor;
 use crate::setup::Setup;
 use crate::startup::Startup;
+use crate::triggers::Triggers;
 use crate::{tidy, worker};
+
+/// The returns of the last jobs get this long to come through the feed, so that they reach the inbox.
+const LAST_EVENTS: Duration = Duration::from_millis(250);
 
 /// Holds the handles that last across reloads. No task is given the whole of it.
 pub struct Daemon {
@@ -33,22 +38,26 @@ pub struct Daemon {
 impl Daemon {
     /// Joins the store. No job runs until the returned function is called, so a start that fails meanwhile adopts none.
     pub async fn enlist(setup: Arc<Setup>) -> Result<(Self, impl FnOnce())> {
-        let store = setup.master.store().clone();
+        let (store, inbox) = (setup.master.store().clone(), Inbox::new(&setup.master.config().data_dir()));
         let (backlog, feed) = (store.backlog.clone(), store.feed.clone());
         let (changes, news) = on_blocking_thread(move || Ok((backlog.enlist()?, feed.follow()?))).await?;
         let ((setup, setups), metrics) = (watch::channel(setup), Metrics::default());
         let (hub, work, stopping) = (Hub::default(), TaskTracker::new(), CancellationToken::new());
-        let (reactor, triggers) = Reactor::new(setups.clone(), metrics.reactions.clone());
+        let reactor = Arc::new(Reactor::new(setups.clone(), metrics.reactions.clone()));
+        let (own, backlog) = (reactor.clone(), store.backlog.clone());
+        let (triggers, heard) = on_blocking_thread(move || Triggers::new(own, backlog, inbox)).await?;
         let startup =
-            Startup { feed: store.feed.clone(), reactor: reactor.clone(), runs: metrics.startup_states.clone() };
+            Startup { feed: store.feed.clone(), triggers: triggers.clone(), runs: metrics.startup_states.clone() };
         let publisher = Publisher {
             journal: store.journal,
             hub: hub.clone(),
-            reactor: reactor.clone(),
+            triggers: triggers.clone(),
             returns: metrics.returns.clone(),
         };
         let presence = Arc::new(Presence {
             boots: store.boots,
+            backlog: store.backlog,
+            since: std::time::Instant::now(),
             feed: store.feed,
             startup: startup.clone(),
             reactor: reactor.clone(),
@@ -61,7 +70,7 @@ impl Daemon {
             tokio::spawn(publisher.run(news));
             tokio::spawn(presence.run(setups.clone()));
             tokio::spawn(tidy::run(setups.clone()));
-            work.spawn(reactor.run(triggers, stopping.clone()));
+            tokio::spawn(triggers.run(heard, work.clone()));
             work.spawn(worker::run(setups, changes, startup, work.clone(), stopping));
         };
         Ok((daemon, start))
@@ -92,5 +101,8 @@ impl Daemon {
         }
         setup.master.close_idle(Duration::ZERO).await;
         setup.master.close().await;
+        if !setup.reactor.is_empty() {
+            sleep(LAST_EVENTS).await;
+        }
     }
 }

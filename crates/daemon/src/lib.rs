@@ -5,6 +5,7 @@ mod boot;
 mod daemon;
 pub mod events;
 pub mod input;
+mod load;
 pub mod metrics;
 mod presence;
 mod publisher;
@@ -15,6 +16,7 @@ mod setup;
 mod startup;
 mod startup_request;
 mod tidy;
+mod triggers;
 mod worker;
 
 pub use self::daemon::Daemon;

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use brine_functions::{Result, fail};
 use brine_master::{Interrupt, Job, JobOptions, JobRequest, Target, TargetKind, on_blocking_thread};
 use brine_roster::Host;
+use brine_store::backlog::Backlog;
 use brine_store::boots::Boots;
 use brine_store::event::{Event, HostReturn, ReturnKind};
 use brine_store::feed::Feed;
@@ -19,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::boot::Boot;
 use crate::events::{About, SaltEvent};
 use crate::metrics::Counts;
-use crate::reactor::Reactor;
+use crate::reactor::{Reactor, Source};
 use crate::refusals::Refusals;
 use crate::setup::{Setup, Setups};
 use crate::startup::{Startup, only};
@@ -38,6 +39,9 @@ fn start_tag(host: &str) -> String {
 
 pub struct Presence {
     pub boots: Arc<dyn Boots>,
+    pub backlog: Arc<dyn Backlog>,
+    /// The daemon began at this time.
+    pub since: Instant,
     pub feed: Arc<dyn Feed>,
     pub startup: Startup,
     pub reactor: Arc<Reactor>,
@@ -85,7 +89,7 @@ impl Presence {
 
     /// Records the boot last. If the daemon dies before, all is done again, and the keys keep it from running twice.
     async fn check(&self, setup: &Arc<Setup>, host: Host, refusals: &Refusals) -> Result<()> {
-        let Some(id) = probe(setup, host.clone(), refusals).await? else { return Ok(()) };
+        let Some((id, last_job_age)) = probe(setup, host.clone(), refusals).await? else { return Ok(()) };
         if id.len() > LONGEST_BOOT_ID {
             fail!("it gave a boot id of {} bytes", id.len());
         }
@@ -95,11 +99,22 @@ impl Presence {
         if last.as_ref() == Some(&boot.id) || self.stopping.is_cancelled() {
             return Ok(());
         }
+        let was_managed = last.is_none() && last_job_age.is_some_and(|age| age > self.since.elapsed());
+        // The key tells a daemon which adopts this start that the host's last job was the startup states themselves.
+        let (backlog, key) = (self.backlog.clone(), boot.key("is a start"));
+        if !on_blocking_thread(
+            move || if was_managed { backlog.has_key(&key) } else { backlog.take_key(&key).map(|_| true) },
+        )
+        .await?
+        {
+            tracing::info!("{}: it was managed in this boot already, so this is no start", boot.host);
+            return on_blocking_thread(move || boots.record(&boot.host, &boot.id).map(drop)).await;
+        }
         let tag = start_tag(&boot.host);
         let data = map! { "id" => &boot.host, "tag" => &tag, "data" => format!("Minion {} started", boot.host), "boot" => &boot.id };
         let event = Arc::new(SaltEvent::new(tag, data, About::Host(boot.host.clone())));
         self.startup.submit(&setup.master, host, &boot).await?;
-        self.reactor.react_to_start(&event, &boot).await?;
+        self.reactor.react(&event, Source::Start(&boot)).await?;
         if on_blocking_thread(move || boots.record(&boot.host, &boot.id)).await? {
             self.starts.count(if last.is_some() { "reboot" } else { "first" });
             tracing::info!("{}", event.tag);
@@ -121,15 +136,17 @@ async fn watched_hosts(setup: &Setup) -> Result<Vec<Host>> {
     Ok(hosts)
 }
 
-/// Returns the boot of the host, or `None` if the host does not answer or refuses.
-async fn probe(setup: &Setup, host: Host, refusals: &Refusals) -> Result<Option<String>> {
+/// Returns the boot of the host with the age of its last job in that boot, or `None` if the host does not answer or refuses.
+async fn probe(setup: &Setup, host: Host, refusals: &Refusals) -> Result<Option<(String, Option<Duration>)>> {
     let mut job = Job::new(only(host.clone()), JobRequest::Probe { check: None }, watch::channel(Interrupt::None).1);
     job.job_options.timeout = Some(PROBE_TIMEOUT);
     let (watcher, mut entries) = mpsc::unbounded_channel();
     setup.master.run(job, watcher).await?;
+    let mut found = None;
     while let Ok(entry) = entries.try_recv() {
         match entry.event {
-            Event::Reached { boot, .. } => return Ok(Some(boot)),
+            Event::Reached { boot, .. } => found = Some((boot, None)),
+            Event::LastJob { age, .. } => found = found.map(|(boot, _)| (boot, Some(age))),
             Event::Returned(HostReturn { kind: ReturnKind::Refused, value, .. }) => {
                 let has_password = host.passwd.is_some()
                     || host.sudo_passwd.is_some()
@@ -140,5 +157,5 @@ async fn probe(setup: &Setup, host: Host, refusals: &Refusals) -> Result<Option<
             _ => {}
         }
     }
-    Ok(None)
+    Ok(found)
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use crate::events::{About, Hub, SaltEvent, start_of};
 use crate::metrics::Counts;
-use crate::reactor::Reactor;
+use crate::triggers::Triggers;
 
 /// Jobs whose process was killed never end, so the starts that are kept at hand have a limit.
 const STARTS_KEPT: usize = 4096;
@@ -18,7 +18,7 @@ const STARTS_KEPT: usize = 4096;
 pub struct Publisher {
     pub journal: Arc<dyn Journal>,
     pub hub: Hub,
-    pub reactor: Arc<Reactor>,
+    pub triggers: Arc<Triggers>,
     pub returns: Counts,
 }
 
@@ -32,7 +32,7 @@ impl Publisher {
                 }
                 News::Job(jid, entry) => {
                     let Some(event) = self.translate(&mut starts, jid, entry).await else { continue };
-                    self.reactor.hear(&event);
+                    self.triggers.hear(&event).await;
                     event
                 }
             };

@@ -13,8 +13,8 @@ use crate::backlog::{self, BacklogJob, BacklogWork};
 use crate::boot::Boot;
 use crate::events::{About, SaltEvent};
 use crate::metrics::Counts;
-use crate::reactor::Reactor;
 use crate::startup_request::{self, KEY};
+use crate::triggers::Triggers;
 
 pub fn only(host: Host) -> Targeted {
     Targeted { target: Target::new(&host.id, TargetKind::List), hosts: vec![host], undecided: Vec::new() }
@@ -23,7 +23,7 @@ pub fn only(host: Host) -> Targeted {
 #[derive(Clone)]
 pub struct Startup {
     pub feed: Arc<dyn Feed>,
-    pub reactor: Arc<Reactor>,
+    pub triggers: Arc<Triggers>,
     pub runs: Counts,
 }
 
@@ -68,6 +68,6 @@ impl Startup {
         if let Err(error) = event.announce(&self.feed).await {
             tracing::warn!("{error}");
         }
-        self.reactor.hear(&event.into());
+        self.triggers.hear(&event).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Closes idle connections, and prunes what the store no longer needs.
+//! Closes idle connections, writes what a full disk had refused, and prunes what the store no longer needs.
 
 use std::time::Duration;
 
@@ -15,10 +15,19 @@ pub async fn run(setups: Setups) {
     loop {
         let setup = setups.borrow().clone();
         setup.master.close_idle(setup.idle_timeout).await;
+        let journal = setup.master.store().journal.clone();
+        if setup.master.database().is_none() {
+            // The journal has warned already, and `/health` reports it.
+            let _ = on_blocking_thread(move || journal.flush()).await;
+        }
         if prune_at <= Instant::now() {
             prune_at += PRUNE_EVERY;
-            let store = setup.master.store().clone();
-            if let Err(error) = on_blocking_thread(move || store.tokens.prune().and(store.backlog.prune())).await {
+            let master = setup.master.clone();
+            let prune = move || {
+                master.prune_journal();
+                master.store().tokens.prune().and(master.store().backlog.prune())
+            };
+            if let Err(error) = on_blocking_thread(prune).await {
                 tracing::warn!("{error}");
             }
         }

@@ -1,21 +1,23 @@
 //! Runs the backlog. A daemon claims hosts only while it has room, so that several share a big job.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use brine_master::on_blocking_thread;
 use brine_store::event::{Event, JobStart};
 use brine_store::journal::Entry;
 use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::backlog::start_claimed;
+use crate::backlog::Launcher;
+use crate::load::{Activity, Load};
 use crate::setup::Setups;
 use crate::startup::Startup;
 
 /// Nobody announces that another daemon has died.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+const JUDGE_EVERY: Duration = Duration::from_millis(500);
 
 pub async fn run(
     setups: Setups,
@@ -24,60 +26,68 @@ pub async fn run(
     work: TaskTracker,
     stopping: CancellationToken,
 ) {
-    // The hosts that are being worked on, as opposed to waited for.
-    let (busy, mut busy_now) = watch::channel(0_usize);
+    let ((total, mut total_now), mut launcher) = (watch::channel(Load::default()), Launcher::new(stopping.clone()));
     while !stopping.is_cancelled() {
         let master = setups.borrow().master.clone();
-        let limit = master.config().max_procs;
-        let room = limit.saturating_sub(*busy_now.borrow_and_update());
+        let (limit, Load { busy, silent }) = (master.config().max_procs, *total_now.borrow_and_update());
+        // The more hosts are silent, the faster the claims reach those behind them.
+        let room = if busy < limit { limit - busy + silent } else { 0 };
         changes.mark_unchanged();
         let backlog = master.store().backlog.clone();
         let claimed = if room == 0 { Ok(Vec::new()) } else { on_blocking_thread(move || backlog.claim(room)).await };
         let shares = claimed.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
         let may_be_more = shares.iter().map(|share| share.hosts.len()).sum::<usize>() >= room;
         for share in shares {
-            let (start, hosts) = (share.submission.start.clone(), share.hosts.iter().cloned().collect::<HashSet<_>>());
+            let start = share.submission.start.clone();
             if share.is_adopted {
-                tracing::info!("taking over job {} on {} hosts", start.jid, hosts.len());
+                tracing::info!("taking over job {} on {} hosts", start.jid, share.hosts.len());
             }
-            busy.send_modify(|busy| *busy += hosts.len());
             let (watcher, entries) = mpsc::unbounded_channel();
-            work.spawn(start_claimed(&master, share, watcher).await);
-            work.spawn(follow(startup.clone(), start, hosts, busy.clone(), entries));
+            let activity = Activity::new(&share.hosts, Instant::now());
+            let mut follower = Follower { activity, load: Load::default(), total: total.clone() };
+            follower.judge();
+            work.spawn(launcher.run(master.clone(), share, watcher));
+            work.spawn(follower.run(start, entries, startup.clone()));
         }
         drop(master);
         tokio::select! {
             Ok(()) = changes.changed() => {}
-            _ = busy_now.wait_for(|&busy| busy < limit), if may_be_more => {}
-            () = tokio::time::sleep(LOOK_EVERY) => {}
+            _ = total_now.wait_for(|total| total.busy < limit), if may_be_more => {}
+            () = sleep(LOOK_EVERY) => {}
             () = stopping.cancelled() => {}
         }
     }
 }
 
-async fn follow(
-    startup: Startup,
-    start: JobStart,
-    mut working: HashSet<String>,
-    busy: watch::Sender<usize>,
-    mut entries: mpsc::UnboundedReceiver<Entry>,
-) {
-    // A runner only waits for the jobs that it starts.
-    if start.function.starts_with("runner.") {
-        busy.send_modify(|busy| *busy -= working.drain().count());
-    }
-    while let Some(Entry { event, .. }) = entries.recv().await {
-        let before = working.len();
-        match &event {
-            Event::Waiting { host, .. } => drop(working.remove(host)),
-            Event::Reached { host, .. } => drop(working.insert(host.clone())),
-            Event::Returned(returned) => drop(working.remove(&returned.host)),
-            _ => continue,
-        }
-        busy.send_modify(|busy| *busy = *busy + working.len() - before);
-        if let Event::Returned(returned) = event {
-            startup.note_return(&start, returned).await;
+/// Keeps one job's part of the `total` load up to date.
+struct Follower {
+    activity: Activity,
+    load: Load,
+    total: watch::Sender<Load>,
+}
+
+impl Follower {
+    fn judge(&mut self) {
+        let before = std::mem::replace(&mut self.load, self.activity.load(Instant::now()));
+        if before != self.load {
+            self.total.send_modify(|total| total.adjust(before, self.load));
         }
     }
-    busy.send_modify(|busy| *busy -= working.len());
+
+    async fn run(mut self, start: JobStart, mut entries: mpsc::UnboundedReceiver<Entry>, startup: Startup) {
+        loop {
+            tokio::select! {
+                entry = entries.recv() => {
+                    let Some(Entry { event, .. }) = entry else { break };
+                    self.activity.note(&event, Instant::now());
+                    if let Event::Returned(returned) = event {
+                        startup.note_return(&start, returned).await;
+                    }
+                }
+                () = sleep(JUDGE_EVERY), if self.activity.is_timed() => {}
+            }
+            self.judge();
+        }
+        self.total.send_modify(|total| total.adjust(self.load, Load::default()));
+    }
 }

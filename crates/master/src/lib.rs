@@ -64,6 +64,8 @@ pub struct Master {
     pool: Option<Arc<Connections>>,
     /// The job on this machine from within which this process was started.
     started_within: Option<JobKey>,
+    /// Holds the reactions that led to that job. The first job that is journaled looks them up.
+    inherited_causes: OnceLock<Vec<String>>,
     cancellations: Arc<job::Cancellations>,
 }
 
@@ -82,6 +84,8 @@ impl Master {
     /// `earlier` one.
     pub fn serving(program: Program, config: Config, earlier: Option<&Self>) -> Result<Arc<Self>, Fault> {
         let mut master = Self { pool: Some(Arc::default()), ..Self::build(program, config, |_| false)? };
+        // A daemon outlasts whatever started it.
+        master.inherited_causes = Vec::new().into();
         if let Some(earlier) = earlier {
             (master.store, master.queue) = (earlier.store.clone(), earlier.queue.clone());
             master.database.clone_from(&earlier.database);
@@ -108,6 +112,7 @@ impl Master {
             queue: Arc::default(),
             pool: None,
             cancellations: Arc::default(),
+            inherited_causes: OnceLock::new(),
             started_within: std::env::var(PARENT_VARIABLE).ok().and_then(|key| key.try_into().ok()),
             site,
             config,

@@ -72,6 +72,8 @@ fn mask(event: &mut Event, known: &Secrets) {
         Event::Secrets(texts) => texts.clear(),
         Event::Waiting { .. }
         | Event::Reached { .. }
+        | Event::LastJob { .. }
+        | Event::Claimed { .. }
         | Event::Delivery { .. }
         | Event::Unconfirmed { .. }
         | Event::Began { .. }

@@ -41,10 +41,17 @@ pub async fn run_on_master_for(
 }
 
 /// Runs a function whose journal the backlog began and will end.
-pub async fn run_accepted(master: &Arc<Master>, start: JobStart, name: String, args: Args, recorder: Arc<Recorder>) {
+pub async fn run_accepted(
+    master: &Arc<Master>,
+    start: JobStart,
+    name: String,
+    args: Args,
+    recorder: Arc<Recorder>,
+    interrupt: watch::Receiver<Interrupt>,
+) {
     let (origin, host, journal) = (Origin::of(&start), start.master_id, recorder.clone());
     let run = move |master: &_, shared: &_| Orchestrator::run_begun(master, shared, start.jid, recorder, &name, args);
-    let (interrupt, watcher) = (watch::channel(Interrupt::None).1, mpsc::unbounded_channel().0);
+    let watcher = mpsc::unbounded_channel().0;
     let returned = with_context(master, registries(), origin, interrupt, watcher, run).await;
     journal.record(Outcome::of_call(returned).of(&host));
 }

@@ -103,6 +103,7 @@ pub async fn with_context(
 ) -> Result<Return> {
     let (runtime, connections) = (Handle::current(), Arc::<Connections>::default());
     let system = System::default();
+    Origin::export_causes(&origin.causes, &system);
     let (mut killed, doomed) = (interrupt.clone(), system.clone());
     let killer = tokio::spawn(async move {
         if killed.wait_for(|&level| level == Interrupt::Kill).await.is_ok() {

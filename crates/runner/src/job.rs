@@ -102,6 +102,7 @@ impl Job {
             offer,
             uncollected,
             boot: boot::identity(),
+            last_job_age: (!lock).then(boot::last_job_age).flatten(),
             warning,
             grains_fault: collected.fault.map(|fault| fault.to_string()),
             has_bundle: python.has_bundle(),

@@ -75,6 +75,15 @@ pub fn of_master(config: &Config) -> Map {
 }
 
 impl Opts {
+    /// Leaves states and calls with what the host is sent, and with the keys that change what a state does.
+    pub fn hide_master_config(&mut self) {
+        let mut opts = Map::clone(&self.for_host);
+        for key in ["disabled_requisites", "global_state_conditions"] {
+            opts.extend(self.for_states.get(key).map(|value| (key.into(), value.clone())));
+        }
+        self.for_states = opts.into();
+    }
+
     pub fn new(master: &Map, host: &Host) -> Self {
         let pick =
             |keys: &[&str]| -> Map { keys.iter().filter_map(|&key| Some((key, master.get(key)?.clone()))).collect() };

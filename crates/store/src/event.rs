@@ -107,6 +107,15 @@ pub enum Event {
     /// Only older journals have this. It lists the parts of the next return that are secrets, for its reader to
     /// mask. Returns are now masked before they are stored.
     Secrets(Vec<String>),
+    /// A probe has found that a job took the host's lock this long ago, in the present boot. Probes have no journal.
+    LastJob {
+        host: String,
+        age: std::time::Duration,
+    },
+    /// A daemon has taken these hosts over from another, or is about to begin a job on the master.
+    Claimed {
+        hosts: Vec<String>,
+    },
     /// The host has its turn, and one of `--max-procs`.
     Began {
         host: String,

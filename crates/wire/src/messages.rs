@@ -146,6 +146,8 @@ pub struct Greeting {
     pub grains: Map,
     /// The kernel's boot id with the start time of process 1: containers share the former.
     pub boot: String,
+    /// Says how long ago a job last took the host lock, if one has in this boot. A job that takes it is not told.
+    pub last_job_age: Option<std::time::Duration>,
     /// What is amiss on the host, but does not stop the job.
     pub warning: Option<String>,
     /// Says why `grains` are not all of them, if they are not.

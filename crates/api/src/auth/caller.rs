@@ -38,6 +38,10 @@ pub struct Granted {
 }
 
 impl Permit {
+    pub fn granted(&self) -> &Granted {
+        &self.0
+    }
+
     pub fn redeem(self) -> Granted {
         self.0
     }
@@ -67,7 +71,7 @@ impl Caller {
 
     pub async fn permit(&self, Call { call_options, metadata, work }: Call) -> Result<Permit, Problem> {
         let work = match work {
-            Work::Runner { function, args } => {
+            Work::Runner { function, args, timeout } => {
                 if !self.may_use_runner(&function, &args) || self.setup.policy.is_barred(&function) {
                     return Err(self.refusal(format_args!("call the runner {function}")));
                 }
@@ -76,7 +80,7 @@ impl Caller {
                 if MASTER_FUNCTIONS.find(&function).is_none() && !python.is_own(NameKind::Runner, &function) {
                     return Err(Problem::bad(format_args!("the runner '{function}' is not available")));
                 }
-                Work::Runner { function, args }
+                Work::Runner { function, args, timeout }
             }
             Work::Hosts { target, order, job_options } => {
                 Work::Hosts { target: self.permitted_hosts(target, &order, &job_options).await?, order, job_options }

@@ -76,6 +76,7 @@ pub(super) fn read(mut fields: Fields, call_options: &mut CallOptions, setup: &S
         timeout: ssh_timeout.or(timeout).map(|seconds| seconds.0),
         job_timeout: fields.take::<Seconds>("job_timeout")?.map(|seconds| seconds.0).filter(|limit| !limit.is_zero()),
         max_procs: fields.take::<usize>("ssh_max_procs")?.map(|count| count.clamp(1, config.max_procs)),
+        hides_config: true,
         wipe: fields.switch("ssh_wipe")?,
         rand_thin_dir: fields.switch("rand_thin_dir")?,
         regen_thin: fields.switch("regen_thin")?,

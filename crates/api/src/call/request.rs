@@ -1,5 +1,8 @@
 //! One call of Salt's REST protocol (a "lowstate" chunk), from its fields to a typed request.
 
+use std::time::Duration;
+
+use brine_daemon::input::Seconds;
 use brine_functions::{Args, Error, Result, fail};
 use brine_master::{JobOptions, JobRequest, Target};
 use brine_value::{Map, Value};
@@ -18,7 +21,7 @@ pub struct Call {
 #[allow(clippy::large_enum_variant, reason = "most calls are for hosts")]
 pub enum Work<T> {
     Hosts { target: T, order: JobRequest, job_options: JobOptions },
-    Runner { function: String, args: Args },
+    Runner { function: String, args: Args, timeout: Option<Duration> },
 }
 
 impl Call {
@@ -37,11 +40,14 @@ impl Call {
         let metadata = fields.take("metadata")?.map(Box::new);
         let work = if matches!(client, Client::Runner | Client::RunnerAsync) {
             if fields.take::<Value>("timeout")?.is_some() {
-                call_options.warnings.push("timeout has no effect: a runner is waited for until it ends".into());
+                call_options
+                    .warnings
+                    .push("timeout has no effect: a runner is waited for until it ends, or until job_timeout".into());
             }
             let (function, mut args) = (fields.function()?, fields.arguments(true)?);
+            let timeout = fields.take::<Seconds>("job_timeout")?.map(|seconds| seconds.0);
             args.named.extend(fields.0);
-            Work::Runner { function, args }
+            Work::Runner { function, args, timeout }
         } else {
             let jid = fields.take::<String>("jid")?.filter(|jid| !jid.is_empty());
             call_options.jid = jid.map(|jid| jid.parse().map_err(Error::new)).transpose()?;

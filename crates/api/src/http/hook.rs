@@ -38,11 +38,15 @@ impl Hooks {
 
     /// Returns once the hook's reactions are in the backlog, so that a sender who hears of success has lost nothing.
     async fn send(&self, setup: &Setup, _: HookPermit, event: Arc<SaltEvent>) -> Result<(), Problem> {
-        let (admission, reactor) = (self.admissions.admit(1, setup.max_jobs).await?, self.reactor.clone());
+        let (admission, reactor) = (Arc::new(self.admissions.admit(1, setup.max_jobs).await?), self.reactor.clone());
         if reactor.reacts_to(&event.tag) {
             self.count(&event.tag, setup.hook_rate)?;
         }
-        let sent = admission.spawn(async move { reactor.fire(event).await }).await.map_err(Problem::unavailable)?;
+        let sent = admission
+            .clone()
+            .spawn(async move { (reactor.fire(event).await, drop(admission)).0 })
+            .await
+            .map_err(Problem::unavailable)?;
         sent.map_err(|error| Problem::hidden("cannot store the hook's reactions", error))
     }
 

@@ -43,6 +43,7 @@ components:
         metadata: {description: It comes back in the job's events.}
         raw_shell: {type: boolean}
         timeout: {type: number, exclusiveMinimum: 0, description: "For connecting, in seconds."}
+        job_timeout: {type: number, exclusiveMinimum: 0, description: The job is killed after this many seconds.}
         roster_file: {type: string, description: One that the config's rosters names.}
         ssh_user: {type: string}
         ssh_passwd: {type: string}

@@ -1,7 +1,6 @@
 //! The routes that need no login. They run nothing, and name no host, user or job.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use axum::Extension;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -65,7 +64,7 @@ pub async fn metrics(Extension(monitor): Extension<Arc<Monitor>>) -> Result<impl
     let mut gauges = vec![
         ("http_connections", "Open HTTP connections", monitor.places.taken()),
         ("event_listeners", "Listeners to the events", monitor.hub.listeners()),
-        ("calls_running", "Jobs that a caller is waiting for", monitor.admissions.admitted.load(Ordering::Relaxed)),
+        ("calls_running", "Jobs that a caller is waiting for", monitor.admissions.admitted()),
     ];
     gauges.extend(
         monitor

@@ -10,6 +10,9 @@ use fancy_regex::Regex;
 /// The permission for `raw_shell`. No pattern stands for it.
 const RAW_SHELL: &str = "ssh._raw";
 
+/// A bare `@jobs` lets a user read all jobs, but not end them.
+const READING_JOBS: &str = "(?!cancel$).*";
+
 pub struct Rule {
     /// The ACL's entry that it is from.
     pub entry: Value,
@@ -115,6 +118,7 @@ impl Rule {
     /// The rules of one entry. `opts` has the node groups.
     pub fn read(entry: &Value, opts: &Map) -> Result<Vec<Self>> {
         let scopes = match entry {
+            Value::Str(jobs) if jobs == "@jobs" => Map::from_iter([(jobs, READING_JOBS)]),
             Value::Str(runners) if runners.starts_with('@') => Map::from_iter([(runners, ".*")]),
             Value::Map(scopes) => scopes.clone(),
             Value::List(_) => fail!("expected a function or a target, found a list inside the list"),
@@ -215,6 +219,8 @@ mod tests {
             ("ssh._raw", "[a, raw]", "[a, cmd.run]"),
             ("'@runner'", "[master, state.orch]", "[a, test.ping]"),
             ("'@jobs'", "[master, jobs.active]", "[master, state.orch]"),
+            ("'@jobs'", "[master, jobs.list_jobs]", "[master, jobs.cancel]"),
+            ("{'@jobs': [cancel]}", "[master, jobs.cancel]", "[master, jobs.active]"),
             ("{'@jobs': [active]}", "[master, jobs.active]", "[master, jobs.list_jobs]"),
             (
                 "{'@runner': [{state.orch: {args: [web]}}]}",

@@ -54,8 +54,8 @@ fn is_named(pattern: &str, name: &str) -> bool {
     glob::matches(pattern, name) || (is_regex && whole())
 }
 
-fn groups_of(user: &str) -> Vec<String> {
-    User::named(user).ok().flatten().and_then(|user| user.group_names().ok()).unwrap_or_default()
+fn groups_of(user: &str) -> Result<Vec<String>> {
+    User::named(user)?.map_or(Ok(Vec::new()), |user| user.group_names())
 }
 
 impl Backend {
@@ -133,7 +133,9 @@ impl Policy {
         Ok(match &backend.check {
             Check::File(file) => file.verify(user, password)?.then(Vec::new),
             Check::SharedSecret(secret) => hashes::are_equal(secret, password).then(Vec::new),
-            Check::Pam { service } => pam::verify(service, user, Some(password))?.then(|| groups_of(user)),
+            Check::Pam { service } => {
+                pam::verify(service, user, Some(password))?.then(|| groups_of(user)).transpose()?
+            }
         })
     }
 
@@ -160,7 +162,7 @@ impl Policy {
             if !pam::verify(service, &login.user, None)? {
                 return Ok(None);
             }
-            let groups = groups_of(&login.user);
+            let groups = groups_of(&login.user)?;
             login.groups.retain(|group| groups.contains(group));
         }
         Ok(Some(login))

@@ -1,4 +1,4 @@
-//! An errand as the backlog has it.
+//! Holds the work of a job as the backlog stores it.
 
 use brine_functions::{Error, Result, fail};
 use brine_value::{Value, json};
@@ -20,6 +20,9 @@ pub struct Stored {
     pub job_options: JobOptions,
     pub boot: Option<String>,
     pub undecided: Vec<(String, String)>,
+    /// The journal shows whether a raw command or a Salt runner function has begun.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub journals_beginning: bool,
 }
 
 impl Stored {
@@ -33,6 +36,7 @@ impl Stored {
             job_options: JobOptions::default(),
             boot: None,
             undecided: Vec::new(),
+            journals_beginning: true,
         })
     }
 
@@ -44,6 +48,9 @@ impl Stored {
     pub fn read(stored: &Value) -> Result<Self> {
         if stored.get("format").and_then(Value::as_int) > Some(FORMAT.into()) {
             fail!("a newer brine accepted this job; nothing was run");
+        }
+        if stored.is_null() {
+            fail!("the job's record in the backlog is damaged");
         }
         let read = serde_json::from_str(&json::dump(stored, &json::Style::default()));
         read.map_err(|cause| Error::during("the stored job is damaged", cause))

@@ -1,6 +1,7 @@
 //! The config's `reactor`: which files each tag sets off.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::render::{Input, Renderer};
@@ -9,6 +10,7 @@ use brine_site::config::{Config, expand_pattern};
 use brine_value::{Map, Value, glob, map, yaml};
 
 use super::insertions::Insertions;
+use super::machine::ReactorMachine;
 use super::reaction::Reaction;
 use crate::events::SaltEvent;
 
@@ -16,6 +18,13 @@ const KEY: &str = "reactor";
 
 /// Each glob for tags, with its `salt://` addresses and globs for paths.
 pub struct ReactorMap(Vec<(String, Vec<String>)>);
+
+pub enum Rendered {
+    Reactions(Vec<Reaction>),
+    Faulty(Fault),
+    /// A call in this file led to the event, so the file was not rendered.
+    Looped(String),
+}
 
 impl ReactorMap {
     pub fn read(config: &Config) -> Result<Self, Fault> {
@@ -41,12 +50,16 @@ impl ReactorMap {
         self.0.iter().filter(move |(tags, _)| glob::matches(tags, tag)).flat_map(|(_, files)| files)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn matches(&self, tag: &str) -> bool {
         self.files_for(tag).next().is_some()
     }
 
-    /// The reactions of each file, read afresh. A file that two entries name is rendered once.
-    pub fn render(&self, context: &Context, event: &SaltEvent) -> Vec<Result<Vec<Reaction>, Fault>> {
+    /// Renders each file afresh, and once if two entries name it. `causes` lists what led to the event.
+    pub fn render(&self, context: &Context, event: &SaltEvent, causes: &[String]) -> Vec<Rendered> {
         let mut files = Vec::new();
         for named in self.files_for(&event.tag) {
             let found = if named.starts_with("salt://") { Vec::new() } else { expand_pattern(named) };
@@ -58,7 +71,15 @@ impl ReactorMap {
             }
         }
         let variables = map! { "tag" => &event.tag, "data" => event.data.clone() };
-        files.iter().map(|file| render_file(context, file, &variables)).collect()
+        let render = |file: String| {
+            if causes.contains(&file) {
+                return Rendered::Looped(file);
+            }
+            let machine = Arc::new(ReactorMachine::new(&[causes, std::slice::from_ref(&file)].concat()));
+            render_file(&Context { machine, ..context.clone() }, &file, &variables)
+                .map_or_else(Rendered::Faulty, Rendered::Reactions)
+        };
+        files.into_iter().map(render).collect()
     }
 }
 
@@ -80,8 +101,6 @@ fn render(context: &Context, name: &str, input: Input<'_>, variables: &Map) -> R
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use brine_functions::Args;
     use brine_functions::files::MemoryFiles;
     use brine_master::JobRequest;
@@ -198,11 +217,9 @@ ping {{ host }}: {local.test.echo: [tgt: {{ host }}, arg: [{{ word }}]]}
 
     #[test]
     fn what_brine_lacks_is_named() {
-        for (file, name) in [
-            ("a: wheel.key.accept", "wheel.key.accept"),
-            ("a: {local.test.ping: [tgt: a, ret: mysql]}", "'ret'"),
-            ("a: runner.no.such", "no.such"),
-        ] {
+        for (file, name) in
+            [("a: wheel.key.accept", "wheel.key.accept"), ("a: {local.test.ping: [tgt: a, ret: mysql]}", "'ret'")]
+        {
             assert!(react(file, "{}").unwrap_err().contains(name));
         }
     }

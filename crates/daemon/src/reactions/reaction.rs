@@ -6,7 +6,6 @@ use brine_functions::arguments::{FromArgument, OneOrMany};
 use brine_functions::render::Document;
 use brine_functions::{Args, Error, Fault, Result, fail};
 use brine_master::{JobRequest, Target, TargetKind};
-use brine_orchestrate::MASTER_FUNCTIONS;
 use brine_value::{Map, Value};
 
 use super::insertions::{Insertions, Piece};
@@ -86,9 +85,6 @@ impl Action {
                 })
             }
             Some(("runner", function)) => {
-                if MASTER_FUNCTIONS.find(function).is_none() {
-                    fail!("the runner '{function}' is not available");
-                }
                 args.named.extend(Map::from_argument(insertions.fill(options.into()))?);
                 Ok(Self::Runner { function: function.into(), args })
             }

@@ -159,6 +159,9 @@ impl<'a> Attempt<'a> {
             boot: greeting.boot.clone(),
             journals_delivery: true,
         });
+        if let Some(age) = greeting.last_job_age.filter(|_| matches!(**task, Task::Probe(..))) {
+            job.recorder.record(Event::LastJob { host: host.id.clone(), age });
+        }
         if let Some(message) = greeting.warning.as_ref().map(|warning| brine_transport::printable(warning.as_bytes())) {
             job.recorder.record(Event::Notice { host: host.id.clone(), message });
         }

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::overruled::key_named;
 use brine_store::event::JobStart;
 
+const CAUSES_VARIABLE: &str = "BRINE_CAUSES";
+
 /// The fields of [`JobStart`] that a job hands down to its steps.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
@@ -28,7 +30,15 @@ impl Origin {
             let behind_sudo = std::env::var("SUDO_USER").ok().map(|name| format!("sudo_{name}"));
             behind_sudo.or_else(|| User::current().map(|user| user.name)).unwrap_or_default()
         });
-        Self { user: NAME.clone(), ..Self::default() }
+        let causes = std::env::var(CAUSES_VARIABLE).ok().and_then(|causes| serde_json::from_str(&causes).ok());
+        Self { user: NAME.clone(), causes: causes.unwrap_or_default(), ..Self::default() }
+    }
+
+    /// Hands the reactions in `causes` down to any `brine` that `system` starts, so that a loop through it is noticed.
+    pub fn export_causes(causes: &[String], system: &brine_system::System) {
+        if let Some(causes) = serde_json::to_string(causes).ok().filter(|_| !causes.is_empty()) {
+            system.export(CAUSES_VARIABLE, causes);
+        }
     }
 
     pub fn of(start: &JobStart) -> Self {
@@ -55,6 +65,9 @@ pub struct JobOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_timeout: Option<Duration>,
     pub max_procs: Option<usize>,
+    /// The job comes from a caller of the API, whose own templates and calls must not see the master's config.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_config: bool,
     pub wipe: bool,
     pub rand_thin_dir: bool,
     pub regen_thin: bool,

@@ -210,7 +210,9 @@ impl Master {
     }
 
     pub fn describe(&self, jid: Jid, order: &JobRequest, targeted: &Targeted, origin: Origin) -> JobStart {
-        let Origin { user, eauth, metadata, causes } = origin;
+        let Origin { user, eauth, metadata, mut causes } = origin;
+        let inherited = self.inherited_causes.get().into_iter().flatten();
+        causes.splice(..0, inherited.filter(|&cause| !causes.contains(cause)).cloned().collect::<Vec<_>>());
         targeted
             .hosts
             .iter()
@@ -305,8 +307,7 @@ impl Master {
     /// It flushes first, so that whoever is told of a job's end can read the job from any master.
     pub fn prune_journal(&self) {
         let journal = &self.store.journal;
-        if let Err(error) =
-            journal.flush().and_then(|()| self.config.keep_jobs.map_or(Ok(()), |age| journal.prune(age)))
+        if let Err(error) = journal.flush().and_then(|()| journal.prune(self.config.keep_jobs.unwrap_or(Duration::MAX)))
         {
             tracing::warn!("{error}");
         }
@@ -316,6 +317,7 @@ impl Master {
         if !is_journaled {
             return Ok((given.unwrap_or_else(Jid::now), None));
         }
+        self.inherited_causes.get_or_init(|| self.causes_of_parent().unwrap_or_default());
         loop {
             let jid = given.clone().unwrap_or_else(Jid::now);
             match self.store.journal.begin(&jid)? {
@@ -334,6 +336,13 @@ impl Master {
         let task = Task::new(order).map(|task| task.unless_replaced(|name| live.tree_defines(name)));
         let has_snapshot = task.as_ref().is_ok_and(Task::needs_pillar);
         (task, if has_snapshot { self.site.python.for_hosts(sources.files.clone()) } else { live })
+    }
+
+    /// Returns the reactions that led to the job from within which this process was started.
+    fn causes_of_parent(&self) -> Option<Vec<String>> {
+        let jid = self.started_within.as_ref()?.jid().parse().ok()?;
+        let first = self.store.journal.read(&jid, 1).ok()??.pop()?;
+        if let Event::Started(start) = first.event { Some(start.causes) } else { None }
     }
 
     async fn line_up(&self, jid: &Jid, task: &Task, hosts: &[String]) -> Result<Vec<Ticket>> {

@@ -61,9 +61,12 @@ pub fn prepare(job: &JobContext, task: &Task, host: &Host, mut grains: Map, remo
             job.master.grains.remember(host, &grains);
         }
     }
-    let view = job.sources.view(host, grains);
+    let mut view = job.sources.view(host, grains);
     if let Some(outcome) = job.unless_meant(task, host, &view) {
         return Preparation::Answered(outcome);
+    }
+    if job.job_options.hides_config && !matches!(task, Task::States(request) if request.is_from_tree()) {
+        view.opts.hide_master_config();
     }
     let machine = machine_for(&view, python_grains);
     compile(job, task, host, &view, &machine).unwrap_or_else(|faults| Preparation::Answered(Outcome::faults(&faults)))

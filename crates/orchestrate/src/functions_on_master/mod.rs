@@ -39,11 +39,6 @@ pub fn registries() -> Registries {
     Registries { on_master: &MASTER_FUNCTIONS, in_templates: &FUNCTIONS }
 }
 
-/// Returns brine's own function of this name.
-pub fn find(name: &str) -> Result<&'static Function> {
-    registries().find_native(name)
-}
-
 const FROM_TEMPLATES: &[Function] = functions! {
     /// Calls a runner function, from an orchestration's template.
     "saltutil.runner" => call, Changes;

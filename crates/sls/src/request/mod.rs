@@ -91,6 +91,11 @@ impl Request {
         matches!(self.goal, Goal::Run | Goal::RunId(_))
     }
 
+    /// Tells whether all the states come from the tree's files, and none from the call itself.
+    pub fn is_from_tree(&self) -> bool {
+        matches!(self.source, Source::Top(_) | Source::Sls(_))
+    }
+
     /// Whether it was asked not to wait for its turn on the host.
     pub fn is_concurrent(&self) -> bool {
         self.options.concurrent.0
