@@ -89,11 +89,21 @@ fn the_modules_of_the_master_and_the_daemon_import_each_other_in_no_circle() {
     let mut circles = Vec::new();
     for name in ["site", "check", "master", "orchestrate", "daemon", "api"] {
         let mut modules = Graph::new();
+        let root = code(&crates_folder().join(name).join("src/lib.rs"));
+        // A name that the crate's root passes on counts as its module's.
+        let origin = |word: &str| {
+            let exports = root.split("pub use ").skip(1).filter_map(|rest| rest.split(';').next());
+            let export = exports
+                .map(|it| it.trim_start_matches("self::"))
+                .find(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own == word));
+            export.and_then(|it| it.split("::").next()).unwrap_or(word).to_owned()
+        };
         for path in entries(&crates_folder().join(name).join("src")).into_iter().filter(|path| stem(path) != "lib") {
             let code = code(&path);
             let siblings = if path.is_file() { named_after("super::", &code) } else { Vec::new() };
-            let used = named_after("crate::", &code).into_iter().chain(siblings).filter(|&it| it != stem(&path));
-            modules.entry(stem(&path)).or_default().extend(used.map(str::to_owned));
+            let used =
+                named_after("crate::", &code).into_iter().chain(siblings).map(origin).filter(|it| *it != stem(&path));
+            modules.entry(stem(&path)).or_default().extend(used);
         }
         assert!(modules.values().flatten().any(|used| modules.contains_key(used)), "no import was found in {name}");
         let in_circle = modules.keys().filter(|&module| reachable(&modules, module).contains(module));

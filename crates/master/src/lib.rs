@@ -5,9 +5,9 @@ mod database;
 mod job;
 mod masking;
 mod matching;
-mod mine;
 mod overruled;
 mod retry;
+mod target;
 mod targeting;
 
 use std::sync::{Arc, OnceLock};
@@ -24,15 +24,15 @@ use brine_transport::Connector;
 use brine_wire::{JobKey, PARENT_VARIABLE};
 
 pub use self::blocking::{on_blocking_thread, on_own_thread};
+pub use self::job::JobMine;
 pub use self::job::{
     Connections, Deliveries, FromBacklog, INTERRUPTED, Interrupt, JOB_FUNCTIONS, Job, JobOptions, JobRequest, Launched,
     LiveOutput, Origin, Outcome, Patience, Recorder, Results, Stop,
 };
 pub use self::masking::{Fetch, masked};
-pub use self::mine::JobMine;
 pub use self::overruled::overruled_flags;
 pub use self::retry::Retry;
-pub use self::targeting::{Target, TargetKind, Targeted};
+pub use self::target::{Target, TargetKind, Targeted};
 use brine_site::config::Config;
 use brine_site::grain_cache::GrainCache;
 use brine_site::roster_renderer::RosterRenderer;

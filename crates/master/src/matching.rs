@@ -8,38 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_functions::Fault;
-use brine_functions::target::{self, Subject};
+use brine_functions::target;
 use brine_roster::Host;
-use brine_site::sources::{HostView, Sources};
+use brine_site::sources::Sources;
 use brine_store::event::{Event, HostReturn};
 use brine_value::{Map, Value};
 use tokio::sync::{mpsc, watch};
 
 use crate::blocking::on_own_thread;
+use crate::target::Facts;
 use crate::{Interrupt, Job, JobOptions, JobRequest, Master, Target, TargetKind, Targeted};
-
-/// Holds what a target can test of a host.
-pub struct Facts {
-    id: String,
-    grains: Arc<Map>,
-    pillar: Map,
-}
-
-impl Facts {
-    /// This blocks if `test` needs the pillar.
-    pub fn of(host: &Host, view: &HostView<'_>, test: &target::Target) -> Result<Self, String> {
-        let pillar = if test.needs_pillar() { view.pillar(Default::default()) } else { Ok(Map::new()) };
-        Ok(Self { id: host.id.clone(), grains: view.grains.clone(), pillar: pillar.map_err(|it| it.to_string())? })
-    }
-
-    fn subject(&self) -> Subject<'_> {
-        Subject { id: &self.id, grains: &self.grains, pillar: &self.pillar }
-    }
-
-    pub fn satisfy(&self, test: &target::Target) -> Result<bool, String> {
-        test.matches(self.subject()).map_err(|error| error.to_string())
-    }
-}
 
 /// Says whether a host matches and by which facts, or why that cannot be told.
 type Verdict = Result<(bool, Facts), String>;

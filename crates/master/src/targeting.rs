@@ -2,85 +2,15 @@
 
 use std::sync::Arc;
 
-use brine_functions::arguments::FromArgument;
-use brine_functions::target::{self, Matcher};
-use brine_functions::{Error, Fault};
+use brine_functions::Fault;
 use brine_roster::{Backend, Host, Selection};
-use brine_site::sources::Sources;
-use brine_value::{Map, Value, map};
+use brine_value::{Map, map};
 use tokio::sync::watch;
 
+use crate::Master;
 use crate::blocking::on_own_thread;
-use crate::{Interrupt, JobOptions, Master};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TargetKind {
-    Glob,
-    Pcre,
-    List,
-    Nodegroup,
-    Grain,
-    GrainPcre,
-    Pillar,
-    Compound,
-}
-
-impl TargetKind {
-    /// Salt's `tgt_type`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Glob => "glob",
-            Self::Pcre => "pcre",
-            Self::List => "list",
-            Self::Nodegroup => "nodegroup",
-            Self::Grain => "grain",
-            Self::GrainPcre => "grain_pcre",
-            Self::Pillar => "pillar",
-            Self::Compound => "compound",
-        }
-    }
-}
-
-impl FromArgument for TargetKind {
-    fn from_argument(value: Value) -> brine_functions::Result<Self> {
-        use TargetKind::*;
-        let name = String::from_argument(value)?;
-        let kinds = [Glob, Pcre, List, Nodegroup, Grain, GrainPcre, Pillar, Compound];
-        let unknown = || Error::new(format!("'{name}' is not one of {}", kinds.map(Self::name).join(", ")));
-        kinds.into_iter().find(|kind| kind.name() == name).ok_or_else(unknown)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub expression: String,
-    pub kind: TargetKind,
-    /// In place of the config's roster.
-    pub roster: Option<Backend>,
-    /// A step of an orchestration tests the pillar of that orchestration's snapshot.
-    pub sources: Option<Sources>,
-}
-
-impl Target {
-    pub fn new(expression: impl Into<String>, kind: TargetKind) -> Self {
-        Self { expression: expression.into(), kind, roster: None, sources: None }
-    }
-}
-
-/// A target with the hosts that it stands for.
-#[derive(Clone, Debug)]
-pub struct Targeted {
-    pub target: Target,
-    pub hosts: Vec<Host>,
-    /// The hosts that may be meant, each with why that cannot be told. They fail the job.
-    pub undecided: Vec<(String, String)>,
-}
-
-impl Targeted {
-    pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.hosts.iter().map(|host| host.id.as_str()).chain(self.undecided.iter().map(|(id, _)| id.as_str()))
-    }
-}
+use crate::job::{Interrupt, JobOptions};
+use crate::target::{Target, Targeted};
 
 fn roster_fault(error: brine_roster::Error) -> Fault {
     Fault::new(error.to_string())
@@ -160,28 +90,11 @@ impl Master {
         &self.roster_settings.file
     }
 
-    /// `None` for a target that the roster cannot match by itself.
-    fn by_id(&self, target: &Target) -> Option<brine_roster::Target> {
-        let text = target.expression.clone();
-        match target.kind {
-            TargetKind::Glob => Some(brine_roster::Target::Glob(text)),
-            TargetKind::Pcre => Some(brine_roster::Target::Regex(text)),
-            TargetKind::List => Some(brine_roster::Target::list(&text)),
-            TargetKind::Nodegroup if !self.is_compound_group(&text) => Some(brine_roster::Target::Nodegroup(text)),
-            _ => None,
-        }
-    }
-
     /// Each host's address by its id, under the roster's file.
     pub fn list_hosts(&self) -> Result<Map, Fault> {
         let all = self.roster.select(&self.roster_settings, &brine_roster::Target::all()).map_err(roster_fault)?;
         let hosts: Map = all.hosts.into_iter().map(|host| (host.id, host.host)).collect();
         Ok(map! { self.roster_settings.file.display().to_string() => hosts })
-    }
-
-    fn is_compound_group(&self, name: &str) -> bool {
-        let has = |key| self.site.opts.get(key).and_then(|groups| groups.get(name)).is_some();
-        has("nodegroups") && !has("ssh_list_nodegroups")
     }
 
     async fn hosts_by_id(
@@ -223,16 +136,5 @@ impl Master {
         }
         let hosts = self.hosts_by_id(brine_roster::Target::all(), target.roster).await?;
         Ok(self.sift(test, target, hosts, &JobOptions::default(), interrupt).await?.targeted)
-    }
-
-    fn parse(&self, target: &Target) -> Result<target::Target, Fault> {
-        let (matcher, expression): (Matcher, _) = (target.kind.name().parse()?, target.expression.as_str().into());
-        Ok(target::Target::parse_delimited(matcher, &expression, &self.config.keys.delimiter, &self.site.opts)?)
-    }
-
-    /// Returns the test that a host has to pass again when it greets a job, if `target` needs grains or pillar.
-    pub(crate) fn retest(&self, target: &Target) -> Result<Option<target::Target>, Fault> {
-        let test = self.by_id(target).is_none().then(|| self.parse(target)).transpose()?;
-        Ok(test.filter(|test| test.needs_grains() || test.needs_pillar()))
     }
 }

@@ -14,8 +14,8 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 
+use super::mine::{Asker, JobMine};
 use super::{JobContext, file_batch};
-use crate::mine::{Asker, JobMine};
 use brine_site::fileserver::Tree;
 use brine_site::python::HostSupply;
 

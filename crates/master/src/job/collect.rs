@@ -18,7 +18,7 @@ use super::stop::{CANCELLED, Interrupt};
 use super::{Collection, Job, JobContext, JobOptions, JobRequest, Recorder};
 use crate::Master;
 use crate::blocking::on_blocking_thread;
-use crate::targeting::{Target, TargetKind, Targeted};
+use crate::target::{Target, TargetKind, Targeted};
 
 /// A brief collection gives each host this long to accept the login.
 const BRIEF_LOGIN: Duration = Duration::from_secs(10);

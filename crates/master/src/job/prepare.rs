@@ -13,11 +13,11 @@ use brine_wire::{ToRunner, Work};
 
 use super::channel::{Frame, encode};
 use super::machine::{Remote, RemoteMachine};
+use super::mine::MineCall;
 use super::results::Outcome;
 use super::task::Task;
 use super::{JobContext, file_batch};
-use crate::matching::Facts;
-use crate::mine::MineCall;
+use crate::target::Facts;
 use brine_site::sources::HostView;
 
 pub enum Preparation {

@@ -6,7 +6,7 @@ use brine_modules::FUNCTIONS;
 use brine_sls::Request;
 use brine_value::Value;
 
-use crate::mine::MineCall;
+use super::mine::MineCall;
 use brine_functions::catalogue::{Entry, SYS};
 
 const LIST_JOBS: &str = "saltutil.running";
