@@ -150,7 +150,7 @@ fn each_sslmode_checks_what_it_checks_in_libpq() {
         (format!("{url}?sslmode=require&{other}"), "the certificate of 'root' is not trusted"),
         (format!("{url}?sslmode=verify-ca&{other}"), "is not trusted"),
         (format!("{url}?sslmode=verify-full&{root}"), "is for 'db.test', and not for '127.0.0.1'"),
-        (format!("{named}sslrootcert=system"), "not in this machine's trusted certificates"),
+        (format!("{named}sslmode=verify-full&sslrootcert=system"), "not in this machine's trusted certificates"),
         (format!("{url}?sslmode=disable&channel_binding=require"), "not SCRAM with channel binding"),
         (format!("{url}?require_auth=md5"), "require_auth does not allow"),
         (format!("{in_the_clear}?sslmode=require"), "pg_hba.conf rejects"),
