@@ -249,7 +249,7 @@ keys! {
         /// Folders of Python that the master's other modules import.
         utils_dirs: Vec<String>,
         /// Modules in Python that give hosts further SLS files, each with its settings.
-        master_tops: Map,
+        master_tops: Option<Map>,
         /// Puts the SLS files of `master_tops` before those of the top file.
         master_tops_first: bool,
         /// A returner in Python that gets each job and its returns, beside the journal.
