@@ -1,6 +1,7 @@
 //! Runs a plan: requisites, guards, retries and test mode. This crate knows no state by name.
 
 mod call;
+mod changes;
 mod guards;
 mod owed;
 mod plan;

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::RequisiteKind::{Require, Watch};
 use crate::call::{Answer, Call};
+use crate::changes::{REDACTED, has_changed_anything, redact};
 use crate::owed::{DebtStore, Owed, Trigger};
 use crate::requisites::{self, Arrears, Decision, Done, StepStatus};
 use crate::result::local_zone;
@@ -24,8 +25,6 @@ const MAX_PARALLEL: usize = 256;
 
 /// For a thread that runs states or functions, whose templates and data may nest as deeply as their limits allow.
 pub const STACK_SIZE: usize = 4 * brine_functions::render::STACK_SIZE;
-
-const REDACTED: &str = "**********";
 
 /// Whoever runs a plan. Parallel steps call it from their own threads.
 pub trait Observer: Sync {
@@ -330,25 +329,5 @@ impl Run<'_> {
 
     fn is_stopping(&self) -> bool {
         self.has_failed_hard.load(Ordering::SeqCst) || self.observer.should_stop()
-    }
-}
-
-/// The changes of a state that runs other states also list the hosts on which those merely failed.
-fn has_changed_anything(changes: &Map) -> bool {
-    let is_nested = changes.get("out").and_then(Value::as_str) == Some("highstate");
-    let Some(by_host) = changes.get("ret").and_then(Value::as_map).filter(|_| is_nested) else {
-        return !changes.is_empty();
-    };
-    let mut results = by_host.values().filter_map(Value::as_map).flat_map(|results| results.values());
-    results.any(|result| result.get("changes").is_some_and(Value::is_truthy))
-}
-
-fn redact(value: &mut Value) {
-    match value {
-        Value::Str(text) if text.is_empty() => {}
-        Value::Str(_) | Value::Bytes(_) => *value = REDACTED.into(),
-        Value::List(items) => items.iter_mut().for_each(redact),
-        Value::Map(map) => map.values_mut().for_each(redact),
-        _ => {}
     }
 }

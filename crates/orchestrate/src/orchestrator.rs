@@ -191,7 +191,12 @@ impl Orchestrator {
 
     fn perform(self, name: &str, args: Args) -> Result<Return> {
         let function = self.find(name)?;
-        let mine = JobMine::new(self.master.clone(), self.shared.runtime.clone(), self.shared.interrupt.clone());
+        let mine = JobMine::new(
+            self.master.clone(),
+            self.sources(),
+            self.shared.runtime.clone(),
+            self.shared.interrupt.clone(),
+        );
         let sources = self.sources();
         let context =
             Context { mine: Some(mine), ..sources.master_view().context(Default::default(), Arc::new(self.clone())) };

@@ -96,6 +96,16 @@ impl Claimed {
         };
         self.history = History::of(insist(read).await.into_iter().flatten().map(|entry| entry.event));
         self.left.retain(|host| !self.history.returned.contains(host));
+        if self.start.function_on_master().is_some() {
+            let find = || {
+                let (master, jid) = (self.master.clone(), self.start.jid.clone());
+                on_blocking_thread(move || brine_orchestrate::where_it_stopped(&master, &jid))
+            };
+            if let Some(outcome) = insist(find).await {
+                self.recorder.record(outcome.of(&self.start.master_id));
+                self.left.clear();
+            }
+        }
     }
 
     pub fn deaths(&self) -> usize {

@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::job::INTERRUPTED;
 use crate::{Interrupt, Job, JobRequest, Master, Target, TargetKind};
+use brine_site::sources::Sources;
 use brine_store::event::{Event, HostReturn};
 
 const SETTING: &str = "mine_functions";
@@ -35,14 +36,21 @@ type Returns = Arc<OnceLock<Result<Map>>>;
 /// One job's view of the mine: however many of its hosts put a query, the others are asked once.
 pub struct JobMine {
     master: Arc<Master>,
+    /// The hosts answer from the asking job's snapshot.
+    sources: Sources,
     runtime: Handle,
     interrupt: watch::Receiver<Interrupt>,
     remembered: Mutex<HashMap<(MineQuery, Asker), Returns>>,
 }
 
 impl JobMine {
-    pub fn new(master: Arc<Master>, runtime: Handle, interrupt: watch::Receiver<Interrupt>) -> Arc<Self> {
-        Arc::new(Self { master, runtime, interrupt, remembered: Mutex::default() })
+    pub fn new(
+        master: Arc<Master>,
+        sources: Sources,
+        runtime: Handle,
+        interrupt: watch::Receiver<Interrupt>,
+    ) -> Arc<Self> {
+        Arc::new(Self { master, sources, runtime, interrupt, remembered: Mutex::default() })
     }
 
     /// Blocks until the hosts have answered.
@@ -59,11 +67,14 @@ impl JobMine {
 
     async fn collect(&self, query: &MineQuery, asker: Asker) -> Result<Map> {
         let target = Target::new(&query.target, TargetKind::from_argument(query.target_type.as_str().into())?);
+        let target = Target { sources: Some(self.sources.clone()), ..target };
         let matching = self.master.matching(target, asker == Asker::Master, self.interrupt.clone()).await;
         let targeted = matching.map_err(|fault| Error::new(fault.to_string()))?;
         let order = JobRequest::Mine(MineCall { name: query.function.clone(), asker });
         let (watcher, mut entries) = mpsc::unbounded_channel();
-        self.master.run(Job::new(targeted, order, self.interrupt.clone()), watcher).await?;
+        let mut job = Job::new(targeted, order, self.interrupt.clone());
+        job.sources = Some(self.sources.clone());
+        self.master.run(job, watcher).await?;
         if *self.interrupt.borrow() != Interrupt::None {
             fail!("{INTERRUPTED}");
         }

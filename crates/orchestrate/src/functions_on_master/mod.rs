@@ -40,7 +40,7 @@ pub fn registries() -> Registries {
 }
 
 const FROM_TEMPLATES: &[Function] = functions! {
-    /// Calls a runner function, from an orchestration's template.
+    /// Calls a Salt runner function, from an orchestration's template.
     "saltutil.runner" => call, Changes;
 };
 

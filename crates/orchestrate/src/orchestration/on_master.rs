@@ -10,15 +10,15 @@ use crate::nesting::MAX_AT_ONCE;
 use crate::orchestrator::Orchestrator;
 
 pub const STATES: &[State] = states! {
-    /// Calls a runner function, such as another orchestration.
+    /// Calls a Salt runner function, such as another orchestration.
     "salt.runner" => check_one;
-    /// Calls several runner functions at once.
+    /// Calls several Salt runner functions at once.
     "salt.parallel_runners" => check_several;
 };
 
 arguments! {
     struct OneStep {
-        /// The runner function.
+        /// The Salt runner function.
         name: String,
         arg: Option<Vec<Value>>,
         kwarg: Option<Map>,
