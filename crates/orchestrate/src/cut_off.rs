@@ -7,7 +7,7 @@ use brine_store::journal::Entry;
 use brine_value::{Map, map};
 use tokio::sync::mpsc;
 
-const CAUSE: &str = "the process that ran the orchestration ended first";
+const CAUSE: &str = "the process that ran the orchestration ended first, and it is not run again";
 
 /// Returns the steps that finished and those that were running, as the journal of the job `jid` has them. Returns
 /// `None` if the job has a return, or if no step began.
