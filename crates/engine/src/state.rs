@@ -26,6 +26,7 @@ pub struct Report {
     pub changes: Map,
     pub warnings: Vec<String>,
     /// Set if the changes do not do what a watch asks for, as when a running service was only enabled.
+    #[serde(default)]
     pub is_reaction_due: bool,
 }
 
