@@ -96,7 +96,7 @@ struct Disk(PathBuf);
 impl Disk {
     fn mount(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder)?;
-        ensure!(Command::new("mount").args(["-t", "tmpfs", "-o", "size=2m", "tmpfs"]).arg(folder).status()?.success());
+        ensure!(Command::new("mount").args(["-t", "tmpfs", "-o", "size=8m", "tmpfs"]).arg(folder).status()?.success());
         Ok(Self(folder.into()))
     }
 }
@@ -122,20 +122,20 @@ pub fn one_fault_holds_up_nothing_else() -> Result<()> {
     let stuck = |jid| format!("{{client: ssh_async, tgt: 'silent*', fun: cmd.run, arg: [id], jid: {jid}}}");
     ["stuck-1", "stuck-2"].iter().try_for_each(|jid| daemon.call(token, &stuck(jid)).map(drop))?;
     daemon.request("POST /", token, &stuck(&"stuck-3"))?.says(503, "max_queued_jobs")?;
-    daemon.call(token, &shell("loud", "ssh_async", &format!("echo >/began; {UNTIL_GO}; seq 5000")))?;
+    daemon.call(token, &shell("loud", "ssh_async", &format!("echo >/began; {UNTIL_GO}; seq 300000")))?;
     await_file(&fleet, 1, "/began", 1)?;
     for jid in ["stuck-2", "stuck-1"] {
         Finished::run(&mut site.invoke(&Tool::Brine, "run", &["jobs.cancel", jid]))?;
         ensure!(daemon.await_job(token, &jid.into())?.to_string().matches("cancelled").count() == 3);
     }
 
-    // Its result comes while the disk is full.
-    ensure!(fs::write(disk.0.join("filler"), vec![0; 4 << 20]).is_err());
+    // Its result comes while the disk is full, and is more than the session cache could give back.
+    ensure!(fs::write(disk.0.join("filler"), vec![0; 8 << 20]).is_err());
     daemon.request("GET /health", "", "")?.says(503, "disk is full")?;
     Finished::run(&mut fleet.shell(1, "touch /run/go"))?;
     daemon.await_log("kept in memory")?;
     fs::remove_file(disk.0.join("filler"))?;
-    ensure!(at(&daemon.await_job(token, &"loud".into())?, "h1")?.to_string().lines().count() == 5000);
+    ensure!(at(&daemon.await_job(token, &"loud".into())?, "h1")?.to_string().lines().count() == 300_000);
     await_rest(&site)?;
     daemon.request("GET /health", "", "")?.says(200, "ok")?;
 
