@@ -118,5 +118,4 @@ def _report(name: str, returned: Any) -> Dict[str, object]:
         "comment": "\n".join(map(str, comment)) if isinstance(comment, list) else str(comment),
         "changes": {**changes, "sub_state_run": inner} if inner else changes,
         "warnings": [warnings] if isinstance(warnings, str) else [str(warning) for warning in warnings],
-        "is_reaction_due": bool(returned.get("force_mod_watch")),
     }

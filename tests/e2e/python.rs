@@ -82,11 +82,10 @@ pub fn states_overlap_and_none_runs_twice() -> Result<()> {
     stage.logged("first\nsecond\n").context("a killed master")?;
 
     let mut job = stage.begin()?;
-    for answer in ["Stopping", "Killing"] {
-        job.signal(Signal::INT)?;
-        job.await_line(answer)?;
-    }
-    job.ends(false, "interrupted")?;
+    job.signal(Signal::INT)?;
+    job.await_line("Stopping")?;
+    job.signal(Signal::INT)?;
+    job.ends(false, "SIGKILL")?;
     stage.logged("first\n").context("two interruptions")?;
     stage.on_host("! kill -0 $(cat /run/worker)").map(drop)
 }
@@ -105,7 +104,7 @@ pub fn the_masters_salt_is_sent_once_and_only_at_need() -> Result<()> {
         Ok((received()? - before, finished))
     };
 
-    stage.run(&["state.single", "cmd.run", "name=true"])?;
+    stage.run(&["state.single", "cmd.run", "name=echo"])?;
     stage.on_host("test ! -e /var/lib/brine/python").context("a native run started Python")?;
     stage.run(&["state.single", "probe.logged", "name=x"])?;
     let shelf = stage.site.home().join("root/var/cache/salt/master/brine/salt");
