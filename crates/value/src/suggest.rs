@@ -22,7 +22,10 @@ pub fn slip<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> O
         let rank = match strsim::osa_distance(&folded, &other) {
             0 => 0,
             1 if is_swap() => 1,
-            1 if folded.len().max(other.len()) >= SHORTEST_WITH_LETTER_SLIPS => 2,
+            1 if folded.len().max(other.len()) >= SHORTEST_WITH_LETTER_SLIPS => {
+                // `content` is more likely `contents` than `context`.
+                if folded.len() == other.len() { 3 } else { 2 }
+            }
             _ => continue,
         };
         if best.is_none_or(|(best, _)| rank < best) {

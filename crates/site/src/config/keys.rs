@@ -1,6 +1,6 @@
 //! Every key of the master config that brine reads. `docs/reference/config.md` is generated from this table.
 //!
-//! A key without a default is an `Option`, a `bool` that is false, or a `Vec` that is empty.
+//! A key without a default is an `Option`, a `bool` that is false, or a `Vec` that is empty. A `Map` needs the `Option`.
 
 use brine_value::{Map, Value};
 use serde::Deserialize;

@@ -27,6 +27,9 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// What Salt would ignore becomes a warning on the step.
     pub fn check(&self, chunk: &mut Chunk<'_>, faults: &mut Faults) {
+        if let Some(state) = self.library.find(&chunk.step.state_name()) {
+            slips::respell(chunk, state);
+        }
         chunk.step.python = self.route(&chunk.step);
         let step = &chunk.step;
         let name = step.state_name();

@@ -8,6 +8,21 @@ use brine_value::Value;
 use super::chunk::Chunk;
 use crate::needed::{files_below, template_files};
 
+/// Reads `dirmode` as `dir_mode`. Published formulas write it so, and their users cannot correct them.
+pub fn respell(chunk: &mut Chunk<'_>, state: &State) {
+    const WRITTEN: &str = "dirmode";
+    const MEANT: &str = "dir_mode";
+    let arguments = &mut chunk.step.arguments;
+    if state.declares(MEANT)
+        && !arguments.contains_key(MEANT)
+        && let Some(value) = arguments.remove(WRITTEN)
+    {
+        arguments.insert(MEANT, value);
+        let warning = chunk.place_of(WRITTEN).fault(format!("'{WRITTEN}' is taken for '{MEANT}'"));
+        chunk.warnings.push(warning.of_kind(FaultKind::Argument));
+    }
+}
+
 /// `state` is `None` where only Python has the state. Then only the arguments that all states take are known.
 pub fn find(chunk: &Chunk<'_>, state: Option<&State>, context: &Context) -> Vec<Fault> {
     let step = &chunk.step;
@@ -28,8 +43,9 @@ fn problem(step: &Step, state: Option<&State>, context: &Context, key: &str, val
     // A state such as `module.run` hands its spare arguments to the function that it names.
     let called = collects(own).then(|| context.function(&step.name).ok()).flatten().map(|function| function.params);
     let params = || own.iter().chain(called.into_iter().flatten()).filter(|param| param.is_single()).map(Param::name);
-    // Several of Salt's states take `create`, which is one slip from `creates`.
-    let perhaps_valid = ["name", "names"].into_iter().chain(state.is_none().then_some("create"));
+    // Several of Salt's states take `create`, which is one slip from `creates`, and is a boolean where that is a path.
+    let may_be_create = state.is_none() || value.as_bool().is_some();
+    let perhaps_valid = ["name", "names"].into_iter().chain(may_be_create.then_some("create"));
     if let Some(meant) = slip_of_argument(key, params().chain(global_arguments()).chain(perhaps_valid)) {
         return Some(format!("there is no argument '{key}'; did you mean '{meant}'?"));
     }

@@ -47,6 +47,7 @@ fn a_state_with_a_slip_stops_the_run() {
         ("cmd.run: [watch-in: [b]]", "'watch-in'; did you mean 'watch_in'?"),
         ("cmd.run: [test: true]", "'test' cannot preview"),
         ("pkg.installed: [test: true]", "cannot preview"),
+        ("file.managed: [content: x]", "'content'; did you mean 'contents'?"),
         ("file.managed: [mdoe: 600]", "'mdoe'; did you mean 'mode'?"),
         ("file.managed: [mdoe: 600, template: jinja, source: salt://t]", "'mdoe'"),
         ("file.managed: [names: [/a: [usre: x]]]", "'usre'; did you mean 'user'?"),
@@ -64,6 +65,7 @@ fn a_name_that_salt_or_a_template_knows_is_no_slip() {
     let files = [("t", "{% include 'u' %}{{ users }}"), ("u", "{{ node }}"), ("d/v", "{{ groups }}")];
     for state in [
         "pkg.installed: [user: root]",
+        "file.directory: [create: true]",
         "cmd.run: [colour: red, test: false]",
         "iptables.append: [chain: INPUT, match: state]",
         "file.managed: [template: jinja, source: salt://t, users: 1, node: 2, greeting: 3]",
@@ -73,6 +75,13 @@ fn a_name_that_salt_or_a_template_knows_is_no_slip() {
         let sls = format!("a: {{{state}}}");
         assert_eq!(Site::new(files.into_iter().chain([("s.sls", &*sls)])).ids("state.apply s"), ["a"], "{state}");
     }
+}
+
+#[test]
+fn dirmode_is_read_as_dir_mode() {
+    let step = Site::of("a: {file.managed: [dirmode: 700]}").plan("state.apply s").steps.remove(0);
+    assert_eq!((step.arguments.get("dir_mode"), step.arguments.get("dirmode")), (Some(&700.into()), None));
+    assert_eq!(step.warnings, ["salt://s.sls:1: 'dirmode' is taken for 'dir_mode'"]);
 }
 
 #[test]
