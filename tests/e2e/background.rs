@@ -55,6 +55,11 @@ impl Background {
 
     pub fn kill(mut self) -> Result<()> {
         self.signal(Signal::KILL)?;
+        self.wait()
+    }
+
+    /// Waits for the end, of whatever kind.
+    pub fn wait(self) -> Result<()> {
         Ok(self.child.wait_with_output().map(drop)?)
     }
 

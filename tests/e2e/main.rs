@@ -25,6 +25,7 @@ mod serving;
 mod shared_store;
 mod site;
 mod soak;
+mod soak_faults;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ fn main() -> Result<ExitCode> {
     trials.extend(logins::on_system_ssh());
     trials.extend([
         on_fleet("turns/soak", soak::run),
+        on_fleet("faults/soak-files", || soak_faults::run(soak_faults::StoreKind::Files)),
+        on_fleet("faults/soak-postgres", || soak_faults::run(soak_faults::StoreKind::Postgres)),
         on_fleet("turns/eight-processes", scenarios::eight_processes_take_turns),
         on_fleet("turns/eight-masters", scenarios::eight_masters_take_turns),
         on_fleet("store/two-masters", shared_store::masters_share_a_queue_and_a_history),
