@@ -13,6 +13,7 @@ pub const TESTS: &[(&str, Test)] = &[
     ("state-folder", a_damaged_state_folder_repeats_nothing_and_hides_nothing),
     ("logins", users_take_turns_and_odd_logins_fail_no_job),
     ("late-result", an_unknown_outcome_is_corrected_and_not_retried),
+    ("closed-session", a_job_outlives_a_session_that_logind_kills),
     ("suspended-master", a_suspended_master_gives_up_an_idle_host),
 ];
 
@@ -148,5 +149,25 @@ fn a_suspended_master_gives_up_an_idle_host() -> Result<()> {
         suspended.signal(Signal::CONT)?;
         suspended.ends(true, "")?;
         scene.expect_log("first gate last next resumed")
+    })
+}
+
+/// The host has no `pam_systemd`, so the test makes the session's scope, and stops it as logind would.
+fn a_job_outlives_a_session_that_logind_kills() -> Result<()> {
+    with_scene("systemd", Map::new(), |scene| {
+        scene.site.write("roster", "h1: {host: @H1@, user: root, priv: @KEY@, sudo: true}\n")?;
+        scene.data("ssh", &["h1", "test.ping"])?;
+        scene.on_host(
+            r#"echo KillUserProcesses=yes >>/etc/systemd/logind.conf
+            echo 'exec systemd-run -q --scope --unit=session-$$ sh -c "$BASH_EXECUTION_STRING"' >/root/.bashrc"#,
+        )?;
+        let mut job = scene.start_up_to_the_gate(APPLY)?;
+        job.signal(Signal::STOP)?;
+        let place = scene.on_host(&format!("{CUT}; systemctl stop 'session-*.scope'; cat /proc/$(pgrep -x brine-runner)/cgroup"))?;
+        ensure!(place.contains("/brine-job-"), "the runner is in {place}");
+        scene.on_host("touch /run/open")?;
+        job.signal(Signal::CONT)?;
+        expect_states(&job.finish()?, 0, &[RAN; 3])?;
+        scene.expect_log("first gate last")
     })
 }

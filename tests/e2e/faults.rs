@@ -196,9 +196,19 @@ fn a_host_that_stays_away_leaves_outcomes_unknown() -> Result<()> {
 
 fn a_killed_runner_is_reported_and_not_started_again() -> Result<()> {
     usual(|scene| {
+        let states = GATED.replace("name: echo first", "name: setsid sleep 1000 >/dev/null 2>&1 & echo first");
+        scene.site.write("states/gated.sls", &states.replace("until test -e /run/open; do sleep 0.05; done", "su -c \"timeout 900 sleep 800\""))?;
         let job = scene.start_up_to_the_gate(APPLY)?;
-        scene.on_host("pkill -KILL -x brine-runner")?;
+        scene.on_host("until pgrep -fx 'sleep 800'; do sleep 0.05; done; pkill -KILL -x brine-runner")?;
+        // The next job finds the daemon of the state that finished, and nothing of the one that was running.
+        let left = scene.data("ssh", &["h1", "cmd.run", "ps -o args= -C sleep,timeout,su | grep -v defunct"])?;
+        ensure!(left == map! { "h1" => "sleep 1000" }.into(), "{left}");
         expect_states(&job.finish()?, 20, &[RAN, (false, "outcome is unknown"), (false, "was not run")])?;
+
+        let job = Background::start(&scene.site, &["h1", "cmd.run", "kill -KILL $PPID; sleep 800"])?;
+        job.ends(false, "the job's runner died")?;
+        let left = scene.data("ssh", &["h1", "cmd.run", "pgrep -cfx 'sleep 800' || true"])?;
+        ensure!(left == map! { "h1" => "0" }.into(), "a command that killed its runner at once lives on");
         scene.expect_log("first")?;
         scene.expect_clean()
     })

@@ -5,13 +5,14 @@ use std::fmt::Display;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use brine_functions::files::{FileInfo, Listing};
 use brine_functions::{Error, Files, Result, TreePath, fail};
 use brine_wire::{Answer, BatchedFile, FileBatch, Question};
+use parking_lot::Mutex;
 
-use crate::link::{Link, locked};
+use crate::link::Link;
 
 /// How many files the first and the largest read-ahead ask for.
 const READ_AHEAD: RangeInclusive<usize> = 32..=1024;
@@ -37,7 +38,7 @@ impl RemoteFiles {
     }
 
     fn with_packed<T>(&self, file: &TreePath, read: impl FnOnce(&BatchedFile) -> T) -> Result<Option<T>> {
-        if let Some(packed) = locked(&self.known).files.get(file) {
+        if let Some(packed) = self.known.lock().files.get(file) {
             return Ok(packed.as_ref().map(read));
         }
         let packed = self.link.ask(
@@ -45,19 +46,19 @@ impl RemoteFiles {
             |answer| Break(if let Answer::File(packed) = answer { Ok(packed) } else { Err(refusal(answer)) }),
         )?;
         let found = packed.as_ref().map(read);
-        locked(&self.known).files.insert(file.clone(), packed);
+        self.known.lock().files.insert(file.clone(), packed);
         Ok(found)
     }
 
     /// A small file that came without its content. Those after it are fetched with it, since a folder is copied in
     /// order, and more of them each time.
     fn read_ahead(&self, file: &TreePath, expected: FileInfo) -> Result<Option<Vec<u8>>> {
-        let mut ahead = locked(&self.ahead);
+        let mut ahead = self.ahead.lock();
         if !ahead.files.contains_key(file) {
             let count = (ahead.files.len() * 4).clamp(*READ_AHEAD.start(), *READ_AHEAD.end());
             let is_wanted =
                 |packed: &BatchedFile| packed.content.is_none() && packed.info.size <= BatchedFile::INLINE_UP_TO;
-            let known = locked(&self.known);
+            let known = self.known.lock();
             let wanted = known.files.range(file..).filter(|(_, packed)| packed.as_ref().is_some_and(is_wanted));
             let wanted: Vec<_> = wanted.map(|(file, _)| file.clone()).take(count).collect();
             drop(known);
@@ -125,14 +126,14 @@ impl Files for RemoteFiles {
     }
 
     fn list(&self, folder: &TreePath) -> Result<Arc<Listing>> {
-        if let Some(listing) = locked(&self.known).listings.get(folder) {
+        if let Some(listing) = self.known.lock().listings.get(folder) {
             return Ok(listing.clone());
         }
         let listing = self.link.ask(
             || Question::List(folder.clone()),
             |answer| Break(if let Answer::List(listing) = answer { Ok(listing) } else { Err(refusal(answer)) }),
         )?;
-        locked(&self.known).listings.insert(folder.clone(), listing.clone());
+        self.known.lock().listings.insert(folder.clone(), listing.clone());
         Ok(listing)
     }
 

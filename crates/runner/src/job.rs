@@ -25,7 +25,7 @@ use crate::record::{self, Record};
 use crate::resume::RejoinSocket;
 use crate::store::Store;
 use crate::work::Reporter;
-use crate::{Streams, boot, processes};
+use crate::{Streams, boot, keeper, logind, processes};
 
 const SILENCE_CHECK: Duration = Duration::from_secs(1);
 /// A runner that has no work yet leaves the host to another job once its master has been silent for this long.
@@ -88,14 +88,21 @@ impl Job {
         python: &PythonChoice,
     ) -> Result<Arc<HostPython>> {
         self.catch_signals().map_err(|cause| Error::during("cannot catch signals", cause))?;
+        let session_warning = recorded.then(logind::outlive_session).flatten();
         let holder = if lock { self.take_lock(parent)? } else { self.label.key.clone() };
         self.link.system.export(brine_wire::PARENT_VARIABLE, holder.to_string());
+        if recorded {
+            let lock = self.lock.as_ref().map(Held::share).transpose();
+            let lock = lock.map_err(|cause| Error::during("cannot share the host lock", cause))?;
+            keeper::watch(&self.link.system, lock, holder.to_string());
+        }
         let collected = grains.then(brine_modules::grains::collect).unwrap_or_default();
         self.grains = collected.grains;
         let (python, warning) = HostPython::find(python, &self.link, &self.label.key)?;
         if recorded {
             self.offer = Some(Offer::make(Store::open()?, &self.label).map_err(unrecordable)?);
         }
+        let warning = [warning, session_warning].into_iter().flatten().reduce(|one, other| format!("{one}; {other}"));
         let (offer, uncollected) = (self.offer.as_ref().map(|offer| offer.number), record::uncollected());
         let greeting = Greeting {
             grains: self.grains.clone(),

@@ -5,7 +5,7 @@ use std::io::{BufReader, BufWriter, Read, Write};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use brine_functions::{Error, Result, fail};
 use brine_system::System;
 use brine_system::process::Printed;
 use brine_wire::{Answer, Question, ToMaster, ToRunner, frame};
+use parking_lot::Mutex;
 
 use crate::Streams;
 use crate::lock::Held;
@@ -74,10 +75,6 @@ pub struct Link {
     pub system: System,
 }
 
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub fn encode(message: &ToMaster) -> Result<Arc<[u8]>> {
     frame::encode(message).map(Into::into).map_err(|cause| Error::during("cannot send the result", cause))
 }
@@ -111,7 +108,7 @@ impl Link {
         let (outbox, outgoing) = mpsc::channel();
         let (writing, written) = mpsc::channel();
         let (answer_sink, answers) = mpsc::sync_channel(ANSWERS_AHEAD);
-        let mut line = locked(&self.line);
+        let mut line = self.line.lock();
         for frame in line.history.iter().skip(seen) {
             let _ = outbox.send(frame.clone());
         }
@@ -145,7 +142,7 @@ impl Link {
                 other => drop(self.wake.send(Incoming::Message(other.into()))),
             }
         }
-        let mut line = locked(&self.line);
+        let mut line = self.line.lock();
         if line.generation == generation {
             (line.heard, line.is_open) = (Instant::now(), false);
             let _ = self.wake.send(Incoming::Disconnected);
@@ -154,12 +151,12 @@ impl Link {
 
     pub fn kill(self: &Arc<Self>) {
         self.stopping.store(true, Ordering::Relaxed);
-        self.system.kill_all();
         if !self.killed.swap(true, Ordering::Relaxed) {
             let _ = self.wake.send(Incoming::Killed);
             let link = self.clone();
             thread::spawn(move || link.exit_after_grace());
         }
+        self.system.kill_all();
     }
 
     fn exit_after_grace(&self) {
@@ -174,12 +171,12 @@ impl Link {
     }
 
     pub fn is_connected(&self) -> bool {
-        locked(&self.line).is_open
+        self.line.lock().is_open
     }
 
     /// Returns how long ago the master was last heard.
     pub fn silence(&self) -> Duration {
-        locked(&self.line).heard.elapsed()
+        self.line.lock().heard.elapsed()
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -187,26 +184,26 @@ impl Link {
     }
 
     pub fn is_master_silent(&self) -> bool {
-        let line = locked(&self.line);
+        let line = self.line.lock();
         line.heard.elapsed()
             > if line.is_open { self.reconnect_timeout.max(LEAST_SILENCE) } else { self.reconnect_timeout }
     }
 
     pub fn send(&self, message: &ToMaster) -> Result<()> {
         let frame = encode(message)?;
-        locked(&self.line).post(Outgoing { frame, urgent: true });
+        self.line.lock().post(Outgoing { frame, urgent: true });
         Ok(())
     }
 
     fn pass_on(&self, Printed { pid, is_stderr, bytes }: Printed<'_>) {
         if let Ok(frame) = encode(&ToMaster::Output { pid, is_stderr, bytes: bytes.to_vec().into() }) {
-            locked(&self.line).post(Outgoing { frame, urgent: false });
+            self.line.lock().post(Outgoing { frame, urgent: false });
         }
     }
 
     /// Sends a frame of progress, now or when a master comes back. `record` sees the frames in the same order.
     pub fn report(&self, frame: Arc<[u8]>, urgent: bool, record: impl FnOnce(&[u8])) {
-        let mut line = locked(&self.line);
+        let mut line = self.line.lock();
         record(&frame);
         line.history.push(frame.clone());
         line.post(Outgoing { frame, urgent });
@@ -218,11 +215,11 @@ impl Link {
         question: impl Fn() -> Question,
         mut take: impl FnMut(Answer) -> ControlFlow<Result<T>>,
     ) -> Result<T> {
-        let mut abandoned = locked(&self.abandoned);
+        let mut abandoned = self.abandoned.lock();
         let mut asked = None;
         while !*abandoned {
             let (generation, answers) = {
-                let line = locked(&self.line);
+                let line = self.line.lock();
                 let Some(connection) = &line.connection else { break };
                 if asked != Some(line.generation) {
                     line.post(Outgoing { frame: encode(&ToMaster::Ask(question()))?, urgent: true });
@@ -230,7 +227,7 @@ impl Link {
                 (line.generation, connection.answers.clone())
             };
             asked = Some(generation);
-            let answer = locked(&answers).recv_timeout(RECHECK);
+            let answer = answers.lock().recv_timeout(RECHECK);
             match answer.map(&mut take) {
                 Ok(ControlFlow::Break(outcome)) => return outcome,
                 Ok(ControlFlow::Continue(())) => continue,
@@ -248,7 +245,7 @@ impl Link {
     }
 
     fn close_within(&self, limit: Duration) {
-        let connection = locked(&self.line).connection.take();
+        let connection = self.line.lock().connection.take();
         if let Some(connection) = connection {
             connection.hurry();
             drop(connection.outbox);
@@ -265,7 +262,7 @@ struct Heard<'a, R> {
 
 impl<R: Read> Read for Heard<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.input.read(buffer).inspect(|_| locked(&self.link.line).heard = Instant::now())
+        self.input.read(buffer).inspect(|_| self.link.line.lock().heard = Instant::now())
     }
 }
 

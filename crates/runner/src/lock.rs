@@ -67,6 +67,13 @@ impl HostLock {
     }
 }
 
+impl Held {
+    /// Returns copies of the open files. A process that has them keeps the lock if this one dies.
+    pub fn share(&self) -> io::Result<[File; 2]> {
+        Ok([self.0.machine.try_clone()?, self.0.note.try_clone()?])
+    }
+}
+
 impl Drop for Held {
     fn drop(&mut self) {
         // Other processes may share the descriptors, so closing alone might not release them.

@@ -5,8 +5,10 @@ mod boot;
 mod cleanup;
 mod files;
 mod job;
+mod keeper;
 mod link;
 mod lock;
+mod logind;
 mod mine;
 mod neighbours;
 mod offer;
@@ -68,6 +70,10 @@ fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let (marker, start_arguments, encoding, folder) = match &arguments[..] {
         [marker, start_arguments, encoding, folder] => (marker, start_arguments, encoding, folder),
+        [flag, runner, holder] if flag == keeper::FLAG => {
+            keeper::serve(runner, holder);
+            return Ok(());
+        }
         [flag] if flag == "--wipe" => {
             return thin::wipe().map_err(|cause| Error::during("cannot wipe the thin", cause));
         }
