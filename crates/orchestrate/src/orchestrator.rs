@@ -9,7 +9,7 @@ use std::time::Duration;
 use brine_functions::catalogue::Catalogue;
 use brine_functions::{Access, Args, Context, Error, Function, Machine, NameKind, Registry, Result, Return};
 use brine_master::{
-    Connections, INTERRUPTED, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder,
+    Connections, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder, Stop,
     Target, TargetKind, Targeted, on_own_thread,
 };
 use brine_roster::Host;
@@ -62,6 +62,8 @@ pub struct OrchestrationContext {
     runtime: Handle,
     origin: Origin,
     interrupt: watch::Receiver<Interrupt>,
+    /// Raises `interrupt` for the caller, for `jobs.cancel` and for `job_timeout`.
+    stop: Stop,
     watcher: mpsc::UnboundedSender<Entry>,
     connections: Arc<Connections>,
     /// The job's own states and functions act on the master through this.
@@ -101,6 +103,8 @@ pub async fn with_context(
     watcher: mpsc::UnboundedSender<Entry>,
     run: impl FnOnce(&Arc<Master>, &Arc<OrchestrationContext>) -> Result<Return> + Send + 'static,
 ) -> Result<Return> {
+    let stop = Stop::new(interrupt, master.job_timeout());
+    let interrupt = stop.interrupt();
     let (runtime, connections) = (Handle::current(), Arc::<Connections>::default());
     let system = System::default();
     Origin::export_causes(&origin.causes, &system);
@@ -120,6 +124,7 @@ pub async fn with_context(
         runtime,
         origin,
         interrupt,
+        stop,
         watcher,
         connections: connections.clone(),
         system,
@@ -165,6 +170,10 @@ impl Orchestrator {
         let lineage = parent.map(|parent| parent.lineage.clone()).unwrap_or_default().then(name, &args);
         let _place = shared.nesting.admit(&lineage, changes)?;
         let (jid, log) = master.begin(jid, changes)?;
+        if log.is_some() {
+            let _runtime = shared.runtime.enter();
+            master.watch_for_cancellation(&jid, &shared.stop);
+        }
         let recorder = Arc::new(Recorder::new(log, shared.watcher.clone()));
         let start = describe_master_job(master, jid.clone(), name, &args, shared.origin.clone());
         recorder.record(Event::Started(JobStart { parent: parent.map(|parent| parent.jid.clone()), ..start }));
@@ -301,7 +310,7 @@ impl Orchestrator {
                 () = tokio::time::sleep(duration) => false,
             }
         });
-        if is_interrupted { Err(Error::new(INTERRUPTED)) } else { Ok(()) }
+        if is_interrupted { Err(Error::new(self.shared.stop.cause())) } else { Ok(()) }
     }
 }
 

@@ -175,3 +175,23 @@ fn the_records_and_the_lock_note_of_format_1_still_open() {
     fs::remove_file(site.journal_path("finished")).unwrap();
     site.refuses(&["--jid=finished", "web", "cmd.run", "echo again"], "has already been started here");
 }
+
+#[test]
+fn an_orchestration_is_cancelled_or_times_out_with_its_step() {
+    let site = Site::gated();
+    let steps = "step: {salt.state: [tgt: web, sls: gated]}\nlater: {cmd.run: [name: echo later >>$HOME/log]}";
+    fs::write(site.0.path().join("states/steps.sls"), steps).unwrap();
+    let mut job = site.brine(&["run", "--jid=whole", "state.orchestrate", "steps"]).stdout(Stdio::null()).spawn().unwrap();
+    eventually(|| !site.logged().is_empty());
+    site.answers(&["jobs.cancel", "whole"], true, "cancelled");
+    assert!(!job.wait().unwrap().success());
+    assert_eq!(site.logged(), "gate");
+
+    let mut job = site.brine(&["run", "--jid=orphan", "state.orchestrate", "steps"]).spawn().unwrap();
+    eventually(|| site.logged() == "gate gate");
+    job.kill().and_then(|()| job.wait()).unwrap();
+    site.answers(&["jobs.cancel", "orphan"], true, "cancelled");
+    site.answers(&["--job-timeout=2", "state.orchestrate", "steps"], false, "");
+    site.is_free();
+    assert!(!site.logged().contains("la"), "{}", site.logged());
+}

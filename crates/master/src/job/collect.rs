@@ -94,7 +94,9 @@ impl Master {
     pub async fn cancel(self: &Arc<Self>, jid: &Jid, cancellation: Cancellation) -> Result<bool> {
         let was_active = self.is_active(jid).await?;
         let Some(job) = self.recall(jid).await? else { fail!("there is no job {jid} in the journal") };
-        if !was_active && job.deliveries.open().next().is_none() {
+        // An orchestration passes a cancellation on to its steps, unless its process is dead or suspended.
+        let mut jobs = if job.has_ended { Vec::new() } else { self.steps_of(jid).await? };
+        if !was_active && jobs.is_empty() && job.deliveries.open().next().is_none() {
             fail!("job {jid} is not running");
         }
         let (control, id) = (self.store.control.clone(), jid.clone());
@@ -103,15 +105,37 @@ impl Master {
         while self.is_active(jid).await? && Instant::now() < deadline {
             sleep(RECHECK).await;
         }
-        if cancellation == Cancellation::Kill {
-            self.kill_on_hosts(jid).await?;
+        let mut open = Vec::new();
+        jobs.push(jid.clone());
+        for jid in &jobs {
+            if cancellation == Cancellation::Kill {
+                self.kill_on_hosts(jid).await?;
+            }
+            let patience = Patience::UntilEnd(watch::channel(Interrupt::None).1);
+            open.extend(self.collect_from(jid, patience, None, Some(cancellation)).await?);
         }
-        let patience = Patience::UntilEnd(watch::channel(Interrupt::None).1);
-        let open = Vec::from_iter(self.collect_from(jid, patience, None, Some(cancellation)).await?);
         if !open.is_empty() {
             fail!("job {jid} may still be running on {}, which did not answer", open.join(", "));
         }
         Ok(!self.is_active(jid).await?)
+    }
+
+    /// Lists the jobs that `jid` has started, at any depth, and that may still be running on a host.
+    async fn steps_of(&self, jid: &Jid) -> Result<Vec<Jid>> {
+        let (journal, mut children) = (self.store.journal.clone(), HashMap::<_, Vec<_>>::new());
+        for entry in on_blocking_thread(move || journal.starts()).await? {
+            if let Event::Started(JobStart { jid, parent: Some(parent), .. }) = entry.event {
+                children.entry(parent).or_default().push(jid);
+            }
+        }
+        let (mut unread, mut open) = (children.remove(jid).unwrap_or_default(), Vec::new());
+        while let Some(step) = unread.pop() {
+            unread.extend(children.remove(&step).unwrap_or_default());
+            if self.recall(&step).await?.is_some_and(|job| job.deliveries.open().next().is_some()) {
+                open.push(step);
+            }
+        }
+        Ok(open)
     }
 
     /// Kills what is left of a job whose own process is gone or suspended.
