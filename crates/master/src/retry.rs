@@ -98,11 +98,12 @@ impl Master {
     ) -> Result<Retry, Fault> {
         let master = self.clone();
         let jid = on_own_thread(move || jid.map_or_else(|| master.last_job(), Ok)).await??;
-        let (master, open) = (self.clone(), self.collect(&jid, Patience::UntilEnd(interrupt)).await?);
-        on_own_thread(move || master.read_retry(jid, open)).await?
+        self.collect(&jid, Patience::UntilEnd(interrupt)).await?;
+        let master = self.clone();
+        on_own_thread(move || master.read_retry(jid)).await?
     }
 
-    fn read_retry(&self, jid: Jid, open: BTreeSet<String>) -> Result<Retry, Fault> {
+    fn read_retry(&self, jid: Jid) -> Result<Retry, Fault> {
         let refuse = |why: &str| Fault::new(format!("job {jid} cannot be retried: {why}"));
         // Asked first, so that the entries which are read next are all that there will be.
         if self.store.journal.is_active(&jid)? {
@@ -130,13 +131,16 @@ impl Master {
         let job_options = recipe.login.as_ref().map(|login| self.repeat_login(login)).transpose();
         let job_options = job_options.map_err(|why| refuse(&why))?;
         let mut hosts = BTreeSet::from_iter(start.hosts);
+        let mut deliveries = crate::Deliveries::default();
         for event in events {
+            deliveries.note(&event);
             if let Event::Returned(returned) | Event::Corrected(returned) = event
                 && !returned.failed
             {
                 hosts.remove(&returned.host);
             }
         }
+        let open = deliveries.open().map(|(host, _)| host.clone()).collect();
         let undecided = recipe.undecided.iter().cloned().collect();
         let (knows_login, job_options) = (job_options.is_some(), job_options.unwrap_or_default());
         // A raw command gets no greeting to test the target on.

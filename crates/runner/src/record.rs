@@ -138,6 +138,11 @@ impl Record {
         let _ = File::create(&self.uncollected);
     }
 
+    /// Takes the job off the list that each greeting carries.
+    pub fn unmark(&self) {
+        let _ = fs::remove_file(&self.uncollected);
+    }
+
     pub fn is_whole(&self) -> bool {
         self.is_whole.load(Ordering::Relaxed)
     }
@@ -162,7 +167,7 @@ impl Record {
     }
 
     pub fn forget_progress(&self) -> io::Result<()> {
-        let _ = fs::remove_file(&self.uncollected);
+        self.unmark();
         self.file.set_permissions(Permissions::from_mode(INCOMPLETE))?;
         self.file.set_len(self.heading_length)
     }

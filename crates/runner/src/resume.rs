@@ -139,6 +139,7 @@ fn replay(record: &Record, is_whole: bool, seen: usize, mut streams: Streams) ->
     streams.output.flush()?;
     if !ended {
         send(&mut streams, &ToMaster::Died { boot: boot::identity(), is_whole })?;
+        record.unmark();
     }
     while let Ok(message) = frame::read(&mut streams.input) {
         if matches!(message, ToRunner::Collected) {

@@ -114,6 +114,7 @@ fn kill_job_ends_a_job_that_is_rendering_and_fails_if_there_is_none() {
 fn a_timeout_ends_a_job_even_if_it_runs_no_command() {
     let site = Site::gated();
     site.is_free();
+    site.refuses(&["--job-timeout=2", "web", "cmd.run", "sleep 200"], "ran out of time (job_timeout)");
     site.refuses(&["--job-timeout=2", "web", "state.apply", "gated"], "ran out of time (job_timeout)");
     site.refuses(
         &["--job-timeout=1", "web", "state.single", "module.run", "test.sleep", "length=200"],

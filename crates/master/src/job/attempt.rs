@@ -277,10 +277,13 @@ impl<'a> Attempt<'a> {
                     let Some(returned) = self.note(progress)? else { continue };
                     let is_stopped = passed_on != Interrupt::None;
                     // The runner knows that it was stopped, but not why.
-                    let returned = returned.map_err(|error| match error.kind() {
-                        ErrorKind::Interrupted if is_stopped => Error::new(job.stop.cause()),
-                        _ => error,
-                    });
+                    let returned = match returned {
+                        Err(error) if is_stopped && error.kind() == ErrorKind::Interrupted => Err(Error::new(job.stop.cause())),
+                        Ok(Return { value, failed: true }) if passed_on == Interrupt::Kill => {
+                            Err(Error::new(format!("{}; until then it had returned: {value}", job.stop.cause())))
+                        }
+                        other => other,
+                    };
                     return Ok(std::mem::take(&mut self.host_job.results).complete(returned));
                 }
                 ToMaster::Output { pid, is_stderr, bytes } => self.pass_on(pid, is_stderr, &bytes)?,
