@@ -163,7 +163,8 @@ fn a_job_outlives_a_session_that_logind_kills() -> Result<()> {
         )?;
         let mut job = scene.start_up_to_the_gate(APPLY)?;
         job.signal(Signal::STOP)?;
-        let place = scene.on_host(&format!("{CUT}; systemctl stop 'session-*.scope'; cat /proc/$(pgrep -x brine-runner)/cgroup"))?;
+        let place = scene
+            .on_host(&format!("{CUT}; systemctl stop 'session-*.scope'; cat /proc/$(pgrep -x brine-runner)/cgroup"))?;
         ensure!(place.contains("/brine-job-"), "the runner is in {place}");
         scene.on_host("touch /run/open")?;
         job.signal(Signal::CONT)?;

@@ -197,7 +197,10 @@ fn a_host_that_stays_away_leaves_outcomes_unknown() -> Result<()> {
 fn a_killed_runner_is_reported_and_not_started_again() -> Result<()> {
     usual(|scene| {
         let states = GATED.replace("name: echo first", "name: setsid sleep 1000 >/dev/null 2>&1 & echo first");
-        scene.site.write("states/gated.sls", &states.replace("until test -e /run/open; do sleep 0.05; done", "su -c \"timeout 900 sleep 800\""))?;
+        scene.site.write(
+            "states/gated.sls",
+            &states.replace("until test -e /run/open; do sleep 0.05; done", "su -c \"timeout 900 sleep 800\""),
+        )?;
         let job = scene.start_up_to_the_gate(APPLY)?;
         scene.on_host("until pgrep -fx 'sleep 800'; do sleep 0.05; done; pkill -KILL -x brine-runner")?;
         // The next job finds the daemon of the state that finished, and nothing of the one that was running.

@@ -150,7 +150,8 @@ pub fn run(store: StoreKind) -> Result<()> {
     let mut tally = BTreeMap::new();
     for trial in &trials {
         let lines = logged.get(&trial.job).copied().unwrap_or(0);
-        let check = |report: &Value| judge(report, lines).with_context(|| format!("{trial:?} logged {lines} lines: {report}"));
+        let check =
+            |report: &Value| judge(report, lines).with_context(|| format!("{trial:?} logged {lines} lines: {report}"));
         let ending = match reports.get(&trial.job).map(check).transpose()? {
             Some(Ending::Succeeded) if trial.mishap != Some(Mishap::MasterDiskFull) => Ending::Succeeded,
             _ => check(&stage.look_up(trial)?)?,
@@ -172,12 +173,15 @@ fn draw_trials(jobs: usize, hosts: usize, seed: usize) -> Vec<Trial> {
         let mishap = ((job + job / 4) % 2 == 0).then_some(kinds[job / 2 % MISHAPS.len()]);
         let site = match mishap {
             Some(Mishap::RestartedDaemon) => SITES - 1,
-            Some(Mishap::KilledMaster | Mishap::ClosedTerminal | Mishap::MasterDiskReadOnly) => random.usize(..SITES - 1),
+            Some(Mishap::KilledMaster | Mishap::ClosedTerminal | Mishap::MasterDiskReadOnly) => {
+                random.usize(..SITES - 1)
+            }
             _ => random.usize(..SITES),
         };
         // Now and then a master is suspended for longer than its lease and its runner's patience.
         let is_long = mishap == Some(Mishap::SuspendedMaster) && jobs > 100 && random.u8(..20) == 0;
-        let [delay, length] = [800, if is_long { 15_000 } else { 600 }].map(|most| Duration::from_millis(random.u64(..most)));
+        let [delay, length] =
+            [800, if is_long { 15_000 } else { 600 }].map(|most| Duration::from_millis(random.u64(..most)));
         Trial { job, host: random.usize(1..=hosts), site, mishap, delay, length }
     };
     (0..jobs).map(draw).collect()
@@ -350,6 +354,9 @@ fn judge(report: &Value, lines: usize) -> Result<Ending> {
         ensure!(!denies || lines <= begun * 2, "a state that ran is called not run");
         ending = ending.max(if is_unknown(&comment) { Ending::Unknown } else { Ending::Stopped });
     }
-    ensure!(ending != Ending::Succeeded || states.len() == STATES, "it is said to have succeeded without all its states");
+    ensure!(
+        ending != Ending::Succeeded || states.len() == STATES,
+        "it is said to have succeeded without all its states"
+    );
     Ok(ending)
 }

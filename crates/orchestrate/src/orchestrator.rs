@@ -9,8 +9,8 @@ use std::time::Duration;
 use brine_functions::catalogue::Catalogue;
 use brine_functions::{Access, Args, Context, Error, Function, Machine, NameKind, Registry, Result, Return};
 use brine_master::{
-    Connections, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder, Stop,
-    Target, TargetKind, Targeted, on_own_thread,
+    Connections, Interrupt, Job, JobMine, JobRequest, LiveOutput, Master, Origin, Outcome, Recorder, Stop, Target,
+    TargetKind, Targeted, on_own_thread,
 };
 use brine_roster::Host;
 use brine_site::sources::Sources;

@@ -58,7 +58,10 @@ fn ticks_since_boot() -> u64 {
 pub fn serve(runner: &str, holder: &str) {
     let (mut running, mut starting) = (HashSet::new(), Vec::new());
     for line in io::stdin().lock().lines().map_while(Result::ok) {
-        let Some((event, Ok(number))) = line.split_once(' ').map(|(event, number)| (event, number.parse::<u64>())) else { continue };
+        let Some((event, Ok(number))) = line.split_once(' ').map(|(event, number)| (event, number.parse::<u64>()))
+        else {
+            continue;
+        };
         match event {
             "starting" => starting.push(number),
             "ended" => running.retain(|&pid| pid != number),
@@ -96,5 +99,8 @@ fn unannounced(since: u64, holder: &str) -> Vec<u64> {
         Some(environment.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes()))
     };
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|&pid| is_command(pid) == Some(true)).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|&pid| is_command(pid) == Some(true))
+        .collect()
 }

@@ -31,9 +31,12 @@ fn is_in_session() -> bool {
 /// Joins `logind.conf` and its drop-ins, in the order in which logind reads them.
 fn read_config() -> String {
     let main = CONFIG_FOLDERS.iter().map(|folder| Path::new(folder).join("logind.conf")).find(|file| file.exists());
-    let folders = CONFIG_FOLDERS.iter().rev().filter_map(|folder| fs::read_dir(Path::new(folder).join("logind.conf.d")).ok());
-    let drop_ins: BTreeMap<_, PathBuf> = folders.flatten().flatten().map(|entry| (entry.file_name(), entry.path())).collect();
-    let files = main.into_iter().chain(drop_ins.into_values()).filter(|file| file.extension().is_some_and(|it| it == "conf"));
+    let folders =
+        CONFIG_FOLDERS.iter().rev().filter_map(|folder| fs::read_dir(Path::new(folder).join("logind.conf.d")).ok());
+    let drop_ins: BTreeMap<_, PathBuf> =
+        folders.flatten().flatten().map(|entry| (entry.file_name(), entry.path())).collect();
+    let files =
+        main.into_iter().chain(drop_ins.into_values()).filter(|file| file.extension().is_some_and(|it| it == "conf"));
     files.filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n")
 }
 
@@ -63,9 +66,15 @@ fn move_to_own_scope() -> Result<()> {
     let pids = if is_root { own_processes() } else { vec![std::process::id().to_string()] };
     let mut call = Command::new("busctl");
     call.args([if is_root { "--system" } else { "--user" }, "--timeout=10", "call", "org.freedesktop.systemd1"]);
-    call.args(["/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))"]);
+    call.args([
+        "/org/freedesktop/systemd1",
+        "org.freedesktop.systemd1.Manager",
+        "StartTransientUnit",
+        "ssa(sv)a(sa(sv))",
+    ]);
     call.args([&format!("brine-job-{}.scope", std::process::id()), "fail", "1", "PIDs", "au", &pids.len().to_string()]);
-    let output = call.args(pids).arg("0").stdin(Stdio::null()).output().map_err(|cause| Error::during("busctl", cause))?;
+    let output =
+        call.args(pids).arg("0").stdin(Stdio::null()).output().map_err(|cause| Error::during("busctl", cause))?;
     if !output.status.success() {
         fail!("busctl: {}", String::from_utf8_lossy(&output.stderr).trim());
     }

@@ -182,7 +182,8 @@ fn an_orchestration_is_cancelled_or_times_out_with_its_step() {
     let site = Site::gated();
     let steps = "step: {salt.state: [tgt: web, sls: gated]}\nlater: {cmd.run: [name: echo later >>$HOME/log]}";
     fs::write(site.0.path().join("states/steps.sls"), steps).unwrap();
-    let mut job = site.brine(&["run", "--jid=whole", "state.orchestrate", "steps"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut job =
+        site.brine(&["run", "--jid=whole", "state.orchestrate", "steps"]).stdout(Stdio::null()).spawn().unwrap();
     eventually(|| !site.logged().is_empty());
     site.answers(&["jobs.cancel", "whole"], true, "cancelled");
     assert!(!job.wait().unwrap().success());

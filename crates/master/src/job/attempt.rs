@@ -278,7 +278,9 @@ impl<'a> Attempt<'a> {
                     let is_stopped = passed_on != Interrupt::None;
                     // The runner knows that it was stopped, but not why.
                     let returned = match returned {
-                        Err(error) if is_stopped && error.kind() == ErrorKind::Interrupted => Err(Error::new(job.stop.cause())),
+                        Err(error) if is_stopped && error.kind() == ErrorKind::Interrupted => {
+                            Err(Error::new(job.stop.cause()))
+                        }
                         Ok(Return { value, failed: true }) if passed_on == Interrupt::Kill => {
                             Err(Error::new(format!("{}; until then it had returned: {value}", job.stop.cause())))
                         }
