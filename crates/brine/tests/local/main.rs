@@ -180,7 +180,9 @@ ext_pillar:
 
 #[test]
 fn a_pillar_that_cannot_be_had_stops_states_but_not_commands() {
-    for (external, cause) in [("git: [x]", "brine has only file_tree"), ("cmd_yaml: exit 3", "ext_pillar 'exit 3'")] {
+    for (external, cause) in
+        [("git: [x]", "ext_pillar: git: it is not available"), ("cmd_yaml: exit 3", "ext_pillar 'exit 3'")]
+    {
         let site = Site::with(&[("master", &format!("{MASTER}ext_pillar: [{external}]\n"))]);
         site.refuses(&["web", "state.single", "test.nop", "name=a"], cause);
         site.returns(&["web", "cmd.run", "echo fine"], "web: fine");

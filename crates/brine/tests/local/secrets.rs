@@ -108,7 +108,7 @@ fn passwords_of_the_roster_and_the_command_line_are_masked() {
     let site = Site::with(&[("roster", "web: {transport: local, passwd: tide-1, priv_passwd: tide-2}")]);
     let (_, stdout, stderr) = site.ssh(&["--passwd=tide-3", "--stream", "web", "-r", "echo tide-1 tide-2 tide-3"]);
     assert_masked(&stdout, &["******** ******** ********"]);
-    assert_eq!(stderr, "web | ******** ******** ********\n");
+    assert_masked(&stderr, &["web | ******** ******** ********\n"]);
 }
 
 #[test]

@@ -207,8 +207,11 @@ fn events_are_lines_of_json() {
         kinds.collect::<Vec<_>>().join(" ")
     };
     assert_eq!((status, stderr.as_str()), (20, ""));
-    assert_eq!(kinds(&stdout), "started began reached planned state_started output state_finished returned ended");
-    assert_eq!(kinds(&site.journal("j")), "started reached state_started state_finished returned ended");
+    assert_eq!(
+        kinds(&stdout),
+        "started began reached planned delivery state_started output state_finished returned ended"
+    );
+    assert_eq!(kinds(&site.journal("j")), "started reached delivery state_started state_finished returned ended");
 }
 
 #[test]
