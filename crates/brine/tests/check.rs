@@ -136,6 +136,7 @@ k: {file.managed: [source: salt://files/nginx.conf, template: jinja]}
             "error missing-file salt/include.sls:2 did you mean 'twin'?",
             "error syntax salt/jinja.sls:2",
             "error unknown-function salt/s.sls:1 did you mean 'file.managed'?",
+            "error argument salt/s.sls:2 did you mean 'cwd'?",
             "error missing-file salt/s.sls:3 did you mean 'nginx.conf'?",
             "error dangling-requisite salt/s.sls:4",
             "error cycle salt/s.sls:5",
@@ -146,14 +147,13 @@ k: {file.managed: [source: salt://files/nginx.conf, template: jinja]}
             "error duplicate-id salt/twin.sls:2",
             "error syntax salt/yaml.sls:2",
             "warning config master:4",
-            "warning argument salt/s.sls:2 did you mean 'cwd'?",
             "not-judged needs-host salt/python.sls:1 --run-python",
         ],
     );
 }
 
 #[test]
-fn an_argument_that_no_template_reads_is_a_warning() {
+fn an_argument_that_no_template_reads_is_a_warning_and_a_slip_an_error() {
     let states = "\
 /a: {file.managed: [mdoe: 644]}
 /b: {file.managed: [source: salt://d/t, template: jinja, onwer: me, port: 1]}
@@ -162,13 +162,15 @@ fn an_argument_that_no_template_reads_is_a_warning() {
 e: {cmd.run: [onchange: [/a]]}";
     let site = Site::with(&[("salt/s.sls", states), ("salt/d/t", "{{ port }}")]);
     let expected = [
-        "warning argument salt/s.sls:1 'mode'?",
-        "warning argument salt/s.sls:2 'owner'?",
-        "warning argument salt/s.sls:3 'clean'?",
-        "warning argument salt/s.sls:4 'require'?",
-        "warning argument salt/s.sls:5 'onchanges'?",
+        "error argument salt/s.sls:1 'mode'?",
+        "error argument salt/s.sls:2 'owner'?",
+        "error argument salt/s.sls:3 'clean'?",
+        "error argument salt/s.sls:4 'require'?",
+        "error argument salt/s.sls:5 'onchanges'?",
     ];
     site.finds(&[], &expected);
+    let site = Site::with(&[("salt/s.sls", "/a: {file.managed: [colour: red]}")]);
+    site.finds(&[], &["warning argument salt/s.sls:1 'colour' has no effect"]);
     assert_eq!((site.brine(&["check"]).0, site.brine(&["check", "--strict"]).0), (0, 1));
 }
 

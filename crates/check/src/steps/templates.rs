@@ -1,6 +1,8 @@
 //! A state's file templates, and the arguments that are only variables for them.
 
+use brine_engine::global_arguments;
 use brine_functions::arguments::Role;
+use brine_functions::arguments::slip_of_argument;
 use brine_functions::render::{Input, Renderer};
 use brine_functions::{FaultKind, Files, TreePath};
 use brine_sls::suggest_argument;
@@ -79,6 +81,11 @@ impl Inspector<'_> {
     /// One that no template reads is a mistake. Where the template is not in the tree, only a near miss counts as one.
     pub fn spare_arguments(&mut self, template_text: Option<&str>) {
         for key in self.spare_keys().map(|key| key.to_string()) {
+            // Compiling has already reported a slip, as an error.
+            let own = self.state.params.iter().filter(|param| param.is_single()).map(|param| param.name());
+            if key != "mode" && slip_of_argument(&key, own.chain(global_arguments())).is_some() {
+                continue;
+            }
             let hint = suggest_argument(self.state, &key);
             let problem = match template_text {
                 _ if key == "mode" && self.takes_folder() => {
