@@ -225,10 +225,10 @@ pub struct Recipe {
     /// In another roster, the same ids may be other machines.
     pub roster: String,
     /// A journal of an earlier release has none.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<JobLogin>,
     /// For these hosts it could not be told whether the target means them.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undecided: Vec<String>,
 }
 

@@ -57,6 +57,7 @@ pub struct JobOptions {
     #[serde(skip)]
     pub password: Option<Password>,
     /// Only a retry sets this, in the form of `ssh_priv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     pub sudo: Option<bool>,
     pub sudo_user: Option<String>,
