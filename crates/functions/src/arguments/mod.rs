@@ -14,7 +14,7 @@ pub use slips::{asks_for_preview, slip_of_argument};
 pub use types::{
     FromArgument, Ignored, IgnoredKeywords, Keywords, Literal, MayBeEmpty, OneOrMany, Only, Rest, Switch, Unsupported,
 };
-pub use unset::{OrUnset, is_unset};
+pub use unset::is_unset;
 
 use crate::Result;
 

@@ -1,4 +1,4 @@
-use brine_functions::arguments::{Ignored, OneOrMany, OrUnset};
+use brine_functions::arguments::{Ignored, OneOrMany};
 use brine_functions::{ChangeContext, Context, Error, Result, Return, arguments};
 use brine_system::process;
 use brine_value::{Map, Value, map};
@@ -59,14 +59,14 @@ command_arguments! {
         /// The script's address.
         source: String,
         /// Its arguments: a list, or a string to split into words.
-        args: OrUnset<Words>,
+        args: Words,
         ;
         /// The environment of a `salt://` address.
-        saltenv: OrUnset<Option<String>>,
+        saltenv: Option<String>,
         /// Variables for a template.
-        context: OrUnset<Option<Map>>,
+        context: Option<Map>,
         /// Variables that `context` overrides.
-        defaults: OrUnset<Option<Map>>,
+        defaults: Option<Map>,
     }
 }
 
@@ -133,9 +133,9 @@ impl RunScript {
         let writer = &context.writer();
         let settings = self.settings(context);
         let context =
-            Context { saltenv: self.saltenv.0.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
-        let variables = [self.defaults.0, self.context.0].into_iter().flatten().flatten().collect();
-        let script = Script { source: self.source, args: self.args.0, variables };
+            Context { saltenv: self.saltenv.unwrap_or_else(|| context.saltenv.clone()), ..Context::clone(context) };
+        let variables = [self.defaults, self.context].into_iter().flatten().flatten().collect();
+        let script = Script { source: self.source, args: self.args, variables };
         let done = settings.run_script(&context, writer, &script)?;
         Ok(Return { failed: done.failed(), value: answer(done)? })
     }
@@ -157,7 +157,7 @@ fn run_bg(context: &ChangeContext, call: Run) -> Result<Return> {
 }
 
 fn script_retcode(context: &ChangeContext, call: RunScript) -> Result<Return> {
-    let template = OrUnset(call.template.0.clone().or(Some("jinja".into())));
+    let template = call.template.clone().or(Some("jinja".into()));
     RunScript { template, ..call }.answer(context, retcode)
 }
 

@@ -13,33 +13,33 @@ macro_rules! command_arguments {
     (struct $name:ident { $($(#[doc = $doc:literal])* $field:ident: $type:ty,)* ; $($after:tt)* }) => {
         $crate::cmd::invocation::command_arguments!(@with $name [$($(#[doc = $doc])* $field: $type,)*] [$($after)*]
             /// The folder to run in; by default the user's home.
-            cwd: ::brine_functions::arguments::OrUnset<Option<String>>,
+            cwd: Option<String>,
             /// Text for the command's standard input.
-            stdin: ::brine_functions::arguments::OrUnset<Option<String>>,
+            stdin: Option<String>,
             /// The user to run as, with that user's groups and login environment.
-            runas: ::brine_functions::arguments::OrUnset<Option<String>>,
+            runas: Option<String>,
             /// The group to run as.
-            group: ::brine_functions::arguments::OrUnset<Option<String>>,
+            group: Option<String>,
             /// The shell; by default the login's own.
-            shell: ::brine_functions::arguments::OrUnset<Option<String>>,
+            shell: Option<String>,
             /// Whether a shell reads the command. If not, it is split into words.
             python_shell: Option<bool>,
             /// Environment variables, as a mapping or a list of mappings.
-            env: ::brine_functions::arguments::OrUnset<$crate::cmd::invocation::Variables>,
+            env: $crate::cmd::invocation::Variables,
             /// Whether to leave out the inherited environment.
             clean_env: bool = false,
             /// `jinja` to render the command, or the script, first.
-            template: ::brine_functions::arguments::OrUnset<Option<String>>,
+            template: Option<String>,
             /// Whether to drop white space from the end of the output.
             rstrip: bool = true,
             /// The umask, in octal.
-            umask: ::brine_functions::arguments::OrUnset<Option<::brine_system::fs::Mode>>,
+            umask: Option<::brine_system::fs::Mode>,
             /// The encoding of the output; by default UTF-8.
-            output_encoding: ::brine_functions::arguments::OrUnset<Option<$crate::shared::encoding::Encoding>>,
+            output_encoding: Option<$crate::shared::encoding::Encoding>,
             /// Whether to leave the output out of the result.
             hide_output: bool = false,
             /// Seconds after which the command and its children are killed.
-            timeout: ::brine_functions::arguments::OrUnset<Option<f64>>,
+            timeout: Option<f64>,
             /// Whether to run in the C locale.
             reset_system_locale: bool = true,
             /// Whether standard error goes to standard output.
@@ -47,19 +47,19 @@ macro_rules! command_arguments {
             /// Whether to leave the command running, without waiting for it.
             bg: bool = false,
             /// Folders to put at the front of `PATH`.
-            prepend_path: ::brine_functions::arguments::OrUnset<Option<String>>,
+            prepend_path: Option<String>,
             /// The exit statuses that count as zero.
-            success_retcodes: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<i32>>,
+            success_retcodes: $crate::shared::arguments::CommaList<i32>,
             /// Texts that mean success if standard output holds one.
-            success_stdout: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<String>>,
+            success_stdout: $crate::shared::arguments::CommaList<String>,
             /// Texts that mean success if standard error holds one.
-            success_stderr: ::brine_functions::arguments::OrUnset<$crate::shared::arguments::CommaList<String>>,
+            success_stderr: $crate::shared::arguments::CommaList<String>,
             /// Whether a backslash and `n` in `stdin` stay as they are, and do not become a newline.
             stdin_raw_newlines: bool = false,
             /// Whether `--stream` shows the output, as it always does for a state or a job. There is no terminal.
             use_vt: bool = false,
             /// Top keys of the pillar to replace, for `template`.
-            pillar: ::brine_functions::arguments::OrUnset<Option<::brine_value::Map>>,
+            pillar: Option<::brine_value::Map>,
         );
     };
     (
@@ -83,11 +83,7 @@ macro_rules! command_arguments {
 
         impl $name {
             fn settings(&self, context: &::brine_functions::Context) -> $crate::cmd::invocation::Settings {
-                // The field's type in `Settings` decides `T`, which takes any `OrUnset` off.
-                fn plain<T: Clone>(setting: &T) -> T {
-                    setting.clone()
-                }
-                let mut settings = $crate::cmd::invocation::Settings { $($field: plain(&self.$field),)* };
+                let mut settings = $crate::cmd::invocation::Settings { $($field: self.$field.clone(),)* };
                 settings.runas = settings.runas.or_else(|| context.runas.clone());
                 settings
             }

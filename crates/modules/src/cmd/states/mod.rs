@@ -3,7 +3,6 @@ mod stateful;
 mod tests;
 
 use brine_engine::{ApplyContext, CheckResult, Intent, Outcome, Report, StateContext};
-use brine_functions::arguments::OrUnset;
 use brine_functions::{Context, Result};
 use brine_system::Writer;
 use brine_value::{Map, map};
@@ -46,16 +45,16 @@ command_arguments! {
         /// The script's address, unless `source` gives it. Any words after the first are arguments.
         name: String,
         /// The script's address.
-        source: OrUnset<Option<String>>,
+        source: Option<String>,
         ;
         /// The script's arguments: a list, or a string to split into words.
-        args: OrUnset<Words>,
+        args: Words,
         /// As for `cmd.run`.
         stateful: Stateful,
         /// Variables for a template.
-        defaults: OrUnset<Option<Map>>,
+        defaults: Option<Map>,
         /// Variables that override `defaults`.
-        context: OrUnset<Option<Map>>,
+        context: Option<Map>,
     }
 }
 
@@ -75,13 +74,13 @@ fn run(turn: &StateContext<'_>, state: Run) -> Result<CheckResult> {
 
 fn script(turn: &StateContext<'_>, state: RunScript) -> Result<CheckResult> {
     let settings = Settings { use_vt: true, ..state.settings(turn.context) };
-    let variables = [state.defaults.0, state.context.0].into_iter().flatten().flatten().collect();
+    let variables = [state.defaults, state.context].into_iter().flatten().flatten().collect();
     Ok(CheckResult::needs_change(Execution {
         context: turn.context.clone(),
         settings,
         name: state.name,
         stateful: state.stateful,
-        kind: Kind::Script { source: state.source.0, args: state.args.0, variables },
+        kind: Kind::Script { source: state.source, args: state.args, variables },
     }))
 }
 

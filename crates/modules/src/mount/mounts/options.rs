@@ -94,7 +94,7 @@ impl Dialect {
         };
         let number = match key {
             // The kernel rounds a size up to whole pages.
-            "size" => bytes(value).and_then(|size| size.checked_next_multiple_of(4096)),
+            "size" => bytes(value).and_then(|size| size.checked_next_multiple_of(rustix::param::page_size() as u64)),
             "nr_inodes" => bytes(value),
             "uid" => User::named(value).ok().flatten().map(|user| user.uid.into()),
             "gid" => Group::named(value).ok().flatten().map(|group| group.gid.into()),
