@@ -51,11 +51,13 @@ impl Hider<'_> {
             let key = key.as_str().unwrap_or_default();
             match value {
                 // A single line such as `New file` quotes nothing.
-                Value::Str(text) if text.contains('\n') && (key == "diff" || text.starts_with("--- \n+++ \n")) => {
-                    if self.is_sensitive(text) || self.is_sensitive_file(path) {
-                        *self.comment = self.comment.replace(text.trim_end(), HIDDEN);
-                        *text = HIDDEN.into();
-                    }
+                Value::Str(text)
+                    if text.contains('\n')
+                        && (key == "diff" || text.starts_with("--- \n+++ \n"))
+                        && (self.is_sensitive(text) || self.is_sensitive_file(path)) =>
+                {
+                    *self.comment = self.comment.replace(text.trim_end(), HIDDEN);
+                    *text = HIDDEN.into();
                 }
                 Value::Map(_)
                     if key == "diff" && (self.is_sensitive(&value.to_string()) || self.is_sensitive_file(path)) =>

@@ -87,7 +87,7 @@ pub struct Target(Test);
 #[derive(Debug)]
 enum Test {
     Glob(String),
-    Regex(String, Regex),
+    Regex(String, Box<Regex>),
     Ids(Vec<String>),
     Grain(NestedPattern),
     Pillar(NestedPattern),
@@ -130,7 +130,7 @@ impl Test {
         let nested = |comparison| NestedPattern::new(text()?, delimiter, comparison);
         Ok(match matcher {
             Matcher::Glob => Self::Glob(text()?),
-            Matcher::Pcre => Self::Regex(text()?, Regex::new(&text()?, Flags::default())?),
+            Matcher::Pcre => Self::Regex(text()?, Regex::new(&text()?, Flags::default())?.into()),
             Matcher::List if expression.as_list().is_some() => Self::Ids(Vec::from_argument(expression.clone())?),
             Matcher::List => Self::Ids(text()?.split(',').map(str::to_owned).collect()),
             Matcher::Grain => Self::Grain(nested(Comparison::Glob)?),

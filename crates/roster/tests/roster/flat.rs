@@ -120,7 +120,7 @@ fn a_slip_in_a_key_is_an_error() {
         ("Sudo: true", "did you mean 'sudo'?"),
         ("minion_opts: {tset: true}", "minion_opts of 'a': there is no option 'tset'; did you mean 'test'?"),
     ] {
-        let site = Site::flat(&format!("a:\n  {entry}"));
+        let site = Site::flat(format!("a:\n  {entry}"));
         let error = site.roster.select(&site.settings().unwrap(), &Target::all()).unwrap_err().to_string();
         assert!(error.ends_with(problem), "{error}");
     }

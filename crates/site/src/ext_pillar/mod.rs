@@ -83,7 +83,7 @@ pub fn from_config(config: &Config) -> Result<Vec<ExtPillar>, Fault> {
 
 /// Each with the name of its kind.
 pub fn entries(config: &Config) -> Result<Vec<(String, Made)>, Fault> {
-    let entries = config.keys.ext_pillar.iter().cloned().flatten();
+    let entries = config.keys.ext_pillar.iter().flat_map(Map::clone);
     let external = |(name, value): (Value, Value)| {
         let made = external(config, &name.to_string(), value);
         (name.to_string(), made.map_err(|error| config.settings.fault("ext_pillar", format_args!("{name}: {error}"))))

@@ -9,14 +9,14 @@ use crate::site::Site;
 /// Returns why the call is refused before any host is asked. A word without `=` is an unnamed argument.
 fn refusal(call: &str) -> String {
     let (mut words, mut args) = (call.split(' '), Args::default());
-    let function = words.next().unwrap();
+    let function = words.next().expect("a function");
     for word in words {
         match argument::split_keyword(word) {
             Some((key, value)) => args = args.with(key, argument::parse(value)),
             None => args.positional.push(argument::parse(word)),
         }
     }
-    Request::parse(function, args).unwrap().unwrap_err().to_string()
+    Request::parse(function, args).expect("a state function").expect_err("a refusal").to_string()
 }
 
 #[test]

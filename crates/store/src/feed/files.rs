@@ -99,13 +99,13 @@ impl Tail {
                 }
                 Err(cause) => return tracing::error!("cannot follow the journals any longer: {cause}"),
             };
+            let is_deleted = change.events().contains(ReadFlags::DELETE);
             match change.file_name().and_then(|name| FileJournal::jid_of(name.to_str().ok()?)) {
-                // A running job puts its file back, and what was read of it is no news then.
-                Some(jid) if change.events().contains(ReadFlags::DELETE) => {
-                    if self.read.get(&jid) == Some(&ENDED) {
-                        self.read.remove(&jid);
-                    }
+                Some(jid) if is_deleted && self.read.get(&jid) == Some(&ENDED) => {
+                    self.read.remove(&jid);
                 }
+                // A running job puts its file back, and what was read of it is no news then.
+                Some(_) if is_deleted => {}
                 Some(jid) => self.follow_jobs(vec![jid]),
                 None if change.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
                     tracing::warn!("jobs came faster than they could be followed: some may be missing from the events");

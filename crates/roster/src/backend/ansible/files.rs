@@ -63,9 +63,12 @@ fn walk(path: &Path, is_wanted: &dyn Fn(&str) -> bool, depth: usize) -> Result<V
     Ok(files)
 }
 
+/// Holds a file's text, or why it cannot be read, with its place.
+type Content = (Result<String, String>, Place);
+
 /// The text of the files in `group_vars` or `host_vars`, under the name of each file or folder there.
 #[derive(Default, Hash)]
-pub(super) struct Folder(BTreeMap<String, Vec<(Result<String, String>, Place)>>);
+pub(super) struct Folder(BTreeMap<String, Vec<Content>>);
 
 impl Folder {
     /// A file that cannot be read is an error only for the hosts that it is about.
