@@ -13,7 +13,7 @@ struct Failing;
 impl Machine for Failing {
     fn functions(&self) -> &Registry {
         static FUNCTIONS: Registry = Registry(&[functions! {
-            "cmd.run" => |_, ()| Ok(Return { value: "oops".into(), failed: true }), Changes;
+            "cmd.run" => |_: &brine_functions::ChangeContext, ()| Ok(Return { value: "oops".into(), failed: true }), Changes;
         }]);
         &FUNCTIONS
     }

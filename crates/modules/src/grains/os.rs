@@ -138,6 +138,7 @@ fn debian_architecture<'a>(root: &Path, cpuarch: &'a str) -> &'a str {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "the files are temporary")]
 mod tests {
     use super::*;
 

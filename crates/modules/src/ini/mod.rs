@@ -191,6 +191,7 @@ impl Effect for Ini {
 }
 
 #[cfg(test)]
+#[allow(clippy::disallowed_methods, reason = "the files are temporary")]
 mod tests {
     use brine_value::yaml;
 
