@@ -170,7 +170,7 @@ fn draw_trials(jobs: usize, hosts: usize, seed: usize) -> Vec<Trial> {
         if job.is_multiple_of(2 * MISHAPS.len()) {
             random.shuffle(&mut kinds);
         }
-        let mishap = ((job + job / 4) % 2 == 0).then_some(kinds[job / 2 % MISHAPS.len()]);
+        let mishap = ((job + job / 4).is_multiple_of(2)).then_some(kinds[job / 2 % MISHAPS.len()]);
         let site = match mishap {
             Some(Mishap::RestartedDaemon) => SITES - 1,
             Some(Mishap::KilledMaster | Mishap::ClosedTerminal | Mishap::MasterDiskReadOnly) => {
