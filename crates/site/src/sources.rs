@@ -98,6 +98,11 @@ impl Sources {
         self.snapshot.disk();
     }
 
+    /// Tells whether the files on the disk have changed since `time`. This blocks.
+    pub fn have_changed_since(&self, time: std::time::SystemTime) -> bool {
+        self.snapshot.has_changed_since(time)
+    }
+
     /// `grains` are those that the host reported.
     pub fn view(&self, host: &Host, mut grains: Map) -> HostView<'_> {
         let given_grains = opts::given_grains(&self.site.opts, host);

@@ -8,7 +8,9 @@ mod ready;
 mod rollout;
 mod state;
 
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
 use brine_engine::{DebtStore, Library, Observer, PythonStates, StateResult, Step};
 use brine_functions::{Args, Context, Error, Result, fail};
@@ -49,7 +51,8 @@ pub fn run(context: &Context, function: &str, args: Args) -> Result<Outcome> {
             let python = view.python();
             let states = python.states(&plan, &context, &LIBRARY)?;
             let results = Mutex::new(Results { plan: Some(plan.clone()), ..Results::default() });
-            let watch = Watch { orchestrator, id: &context.id, results, states: &states };
+            let watch =
+                Watch { orchestrator, id: &context.id, results, states: &states, local_starts: Mutex::default() };
             brine_engine::run(&plan, &context, &LIBRARY, &watch);
             let end =
                 if watch.should_stop() { Err(Error::new("the job was interrupted")) } else { Ok(Value::Null.into()) };
@@ -63,6 +66,8 @@ struct Watch<'a> {
     id: &'a str,
     results: Mutex<Results>,
     states: &'a dyn PythonStates,
+    /// Maps the tag of each running state that acts on the master itself to its start.
+    local_starts: Mutex<HashMap<String, SystemTime>>,
 }
 
 impl Observer for Watch<'_> {
@@ -71,10 +76,18 @@ impl Observer for Watch<'_> {
     }
 
     fn started(&self, step: &Step) {
+        if STEPS.find(&step.state_name()).is_none() {
+            self.local_starts.lock().insert(step.tag(), SystemTime::now());
+        }
         self.orchestrator.recorder.record(Event::StateStarted { host: self.id.to_owned(), tag: step.tag() });
     }
 
     fn finished(&self, result: &StateResult) {
+        // What the orchestration itself builds or pulls into the tree is meant for its later steps.
+        let start = self.local_starts.lock().remove(&result.tag).filter(|_| !result.report.changes.is_empty());
+        if start.is_some_and(|start| self.orchestrator.sources().have_changed_since(start)) {
+            self.orchestrator.renew_snapshot();
+        }
         let event = Event::StateFinished { host: self.id.to_owned(), tag: result.tag.clone(), result: result.to_map() };
         self.orchestrator.recorder.record(event);
         self.results.lock().finished.push(result.clone());

@@ -4,17 +4,20 @@
 //! when the job first needs it, and is refused if it has changed by then.
 
 use std::collections::{HashSet, VecDeque};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::content::SharedContents;
-use super::disk::{Disk, EntryKind};
+use super::disk::{Disk, EntryKind, Folder};
 
 /// A tree that is being written to, as by a `git pull`, gets this many tries to hold still.
 const ATTEMPTS: u32 = 4;
 const PAUSE: Duration = Duration::from_millis(50);
+/// The times of files come from a clock that lags by up to this much.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Says how much a snapshot reads at once.
 #[derive(Clone, Copy)]
@@ -62,9 +65,18 @@ impl Snapshot {
         })
     }
 
-    /// Notes every version first, and then reads them. If none has changed in between, they all were there at one
-    /// moment, and this returns true. What cannot be read is left to fail the job that needs it.
-    fn copy_into(&self, disk: &Disk) -> bool {
+    /// Tells whether anything under the roots has been written, added or removed since `time`. This blocks.
+    pub fn has_changed_since(&self, time: SystemTime) -> bool {
+        let is_newer = |path: &PathBuf| {
+            let changed = path.metadata().map(|it| Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32));
+            changed.is_ok_and(|changed| UNIX_EPOCH + changed + CLOCK_TICK >= time)
+        };
+        let folders = self.folders(&Disk::default());
+        let entries = folders.iter().flat_map(|folder| folder.entries.values());
+        entries.filter(|entry| !entry.is_version_control()).map(|entry| &entry.path).chain(&self.roots).any(is_newer)
+    }
+
+    fn folders(&self, disk: &Disk) -> Vec<Arc<Folder>> {
         let roots = self.roots.iter().filter_map(|root| disk.find(root, "").ok()?);
         let mut pending: VecDeque<_> = roots.filter(|root| root.kind == EntryKind::Folder).collect();
         let (mut folders, mut seen, mut names) = (Vec::new(), HashSet::new(), 0);
@@ -78,6 +90,13 @@ impl Snapshot {
                 folders.push(folder);
             }
         }
+        folders
+    }
+
+    /// Notes every version first, and then reads them. If none has changed in between, they all were there at one
+    /// moment, and this returns true. What cannot be read is left to fail the job that needs it.
+    fn copy_into(&self, disk: &Disk) -> bool {
+        let mut folders = self.folders(disk);
         // SLS files come first, and crowded folders last, since those tend to hold bulk data.
         folders.sort_by_key(|folder| folder.entries.len());
         let entries = folders.iter().flat_map(|folder| &folder.entries);
