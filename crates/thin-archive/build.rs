@@ -40,7 +40,8 @@ fn main() -> Result<()> {
     }
 
     let program = fs::read(&runner).map_err(|cause| format!("cannot read {}: {cause}", runner.display()))?;
-    let archive = pack(&program, if is_release { Compression::best() } else { Compression::fast() })?;
+    let is_measured = is_release || env::var_os(PROFILE_VARIABLE).is_some();
+    let archive = pack(&program, if is_measured { Compression::best() } else { Compression::fast() })?;
     println!("cargo::rustc-env=THIN_SHA256={}", hex::encode(Sha256::digest(&archive)));
     println!("cargo::rustc-env=RUNNER_SIZE={}", program.len());
     Ok(fs::write(out.join("thin.tar.gz"), archive)?)
