@@ -299,7 +299,7 @@ external_auth:
     let script = r#"
         /usr/local/bin/brine serve & trap "kill $!" EXIT
         until curl -so /dev/null localhost:8000; do kill -0 $! || exit; sleep 0.05; done
-        try() { curl -s localhost:8000/login -d eauth="$1" -d username="$2" -d password="$3" | grep -o '"perms.*]}]\|401'; }
+        try() { curl -sw '\n%{http_code}' localhost:8000/login -d eauth="$1" -d username="$2" -d password="$3" | grep -o '"perms.*]}]\|^401$'; }
         try pam ops ops; try pam ops wrong; try pam deploy ''; try pam nobody-else ops
         try file ann fine; try file ann wrong; try file bob fine; try file ops ops
         token() { curl -s localhost:8000/login -d eauth="$1" -d username="$2" -d password="$3" | grep -o '[0-9a-f]\{64\}'; }

@@ -134,6 +134,7 @@ fn a_refusal_ends_reconnects_and_presence_probes() -> Result<()> {
     eventually("four more probes", || Ok((tries("deploy")? >= before + 4).then_some(())))?;
     ensure!(tries("ops")? == 1, "the probes sent the password {} times", tries("ops")?);
     site.write("roster", &(roster("newer") + other))?;
-    daemon.await_log("salt/minion/h1/start")?;
+    // A probe has logged in again. It finds the boot in which the first job ran.
+    daemon.await_log("h1: it was managed in this boot already")?;
     daemon.stop()
 }
