@@ -34,6 +34,17 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
+/// `QUICK` leaves these out. Each spends most of its time installing or starting a large program, and has a shorter
+/// counterpart that stays.
+const SLOW: [&str; 6] = [
+    "states/mysql",
+    "states/pip-virtualenv",
+    "states/pkg-zypper",
+    "states/postgres",
+    "states/postgres-corners",
+    "bundle/core-cases",
+];
+
 fn main() -> Result<ExitCode> {
     let mut trials = cases_under("tests/cases", "")?;
     if site::trees().is_some() {
@@ -75,6 +86,13 @@ fn main() -> Result<ExitCode> {
         on_fleet("hosts/thin-cleanup", bundle::thin_cleanup_waits_without_the_lock),
         Trial::test("readme/example", || scenarios::example_needs_no_root().map_err(failure)),
     ]);
+    if env::var_os("QUICK").is_some() {
+        let shorten = |trial: Trial| {
+            let is_slow = SLOW.contains(&trial.name());
+            trial.with_ignored_flag(is_slow)
+        };
+        trials = trials.into_iter().map(shorten).collect();
+    }
     let mut arguments = Arguments::from_args();
     // More tests than cores, since each spends part of its time waiting for a host.
     arguments.test_threads.get_or_insert(std::thread::available_parallelism()?.get() * 2);

@@ -68,7 +68,7 @@ fn what_cannot_be_read_is_refused_by_its_cause() {
         (&b"\xff\xfea\0:\0"[..], "a.sls: the file is saved as UTF-16"),
         (b"a\0:\0", "UTF-16"),
         (b"a: 1\nb: caf\xe9", "a.sls:2: the text is not valid UTF-8"),
-        (b"#!py\ndef run(): pass", "a.sls:1: the renderer 'py' is not available"),
+        (b"#!py\ndef run(): pass", "a.sls:1: the renderer 'py' is not one of brine's own"),
         (b"#!jinja|yml\n", "did you mean 'yaml'?"),
         (b"#!yaml|jinja\na: 1", "'jinja' needs text, but the one before it gave a mapping"),
         (b"#!json\n{\n\"a\" 1}", "a.sls:3: "),

@@ -95,7 +95,7 @@ fn a_bad_roster_is_explained_with_its_line() {
         ("a: x\na: y", "roster:2: found conflicting ID 'a'"),
         ("a:\n\thost: x", "roster:2: found a tab"),
         ("\n- a", "roster:2: expected a mapping of ids to hosts, found a list"),
-        ("#!py\nx", "roster:1: brine cannot render a roster with 'py'"),
+        ("#!py\nx", "roster:1: it needs Python, which is not run here"),
         ("a: {{ imported }}", "roster: nothing to import"),
         ("", "target '*': no host matches in roster"),
     ];
