@@ -1,5 +1,7 @@
 //! A slip in a call or a state never makes a real change.
 
+#![cfg(test)]
+
 use brine_functions::Args;
 use brine_sls::{Prepared, Request};
 use brine_value::argument;
