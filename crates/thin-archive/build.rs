@@ -60,6 +60,8 @@ fn build(workspace: &Path, out: &Path, profile: &str) -> Result<PathBuf> {
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
         .env("CARGO_BUILD_BUILD_DIR", &folder)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        // ring watches this variable, which differs between clippy and a build, and each would compile the runner anew.
+        .env_remove("OUT_DIR")
         .status()?;
     if !status.success() {
         return Err(format!("building {RUNNER} failed ({status})").into());
