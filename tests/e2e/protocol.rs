@@ -109,8 +109,6 @@ impl Stage<'_> {
     fn kill(&self) -> Result<()> {
         let mut job = self.begin("4", 0)?;
         interrupt(&mut job, "Stopping")?;
-        // Signals that follow each other more closely count as one.
-        std::thread::sleep(std::time::Duration::from_millis(400));
         interrupt(&mut job, "Killing")?;
         job.ends(false, "interrupted")?;
         self.nothing_runs()

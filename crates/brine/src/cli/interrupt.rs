@@ -6,7 +6,7 @@ use brine_functions::Fault;
 use brine_master::Interrupt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::printer::tell;
 
@@ -19,21 +19,24 @@ pub fn listen() -> Result<watch::Receiver<Interrupt>, Fault> {
     let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
     let (sender, receiver) = watch::channel(Interrupt::None);
     tokio::spawn(async move {
-        let steps = [
-            (Interrupt::Stop, "Stopping once the running states have finished. Interrupt again to kill them."),
-            (Interrupt::Kill, "Killing the running states."),
-        ];
-        for (level, message) in steps {
+        let mut next = async || {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            sender.send_replace(level);
-            sleep(ONE_REQUEST).await;
-            let _ = timeout(Duration::ZERO, interrupt.recv()).await;
-            let _ = timeout(Duration::ZERO, terminate.recv()).await;
-            tell(message);
-        }
+        };
+        next().await;
+        sender.send_replace(Interrupt::Stop);
+        let echoes = async {
+            loop {
+                next().await;
+            }
+        };
+        let _ = timeout(ONE_REQUEST, echoes).await;
+        tell("Stopping once the running states have finished. Interrupt again to kill them.");
+        next().await;
+        tell("Killing the running states.");
+        sender.send_replace(Interrupt::Kill);
     });
     Ok(receiver)
 }
